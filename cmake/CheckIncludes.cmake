@@ -1,0 +1,10 @@
+# Fails when a file below FOLDER has a quoted include whose first folder does not match ALLOWED.
+file(GLOB_RECURSE files ${FOLDER}/*.cpp ${FOLDER}/*.h)
+foreach(file IN LISTS files)
+  file(STRINGS ${file} includes REGEX "^#include \"")
+  list(FILTER includes EXCLUDE REGEX "^#include \"(${ALLOWED})/")
+  if(includes)
+    message(FATAL_ERROR "${file} has ${includes}, but may include only from ${ALLOWED}")
+  endif()
+endforeach()
+file(TOUCH ${STAMP})

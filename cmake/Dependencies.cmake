@@ -1,0 +1,7 @@
+# The libraries that the layers without LLVM use. scripts/setup.sh installs them.
+find_package(Threads REQUIRED)
+find_package(tl-expected REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_program(FLATC flatc REQUIRED)

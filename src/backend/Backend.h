@@ -1,0 +1,62 @@
+// What the compiler asks of each back end.
+#pragma once
+
+#include "graph/Kernel.h"
+#include "schedule/Schedule.h"
+#include "target/Target.h"
+#include "tile/Tiling.h"
+
+#include <memory>
+
+namespace tw {
+
+struct BackendOptions {
+  bool allowTf32 = false;
+  int threads = 1; // that a CPU schedule should keep busy
+};
+
+/// A schedule, and the sizes that it is for. Guards of the form "symbol is a multiple of constant"
+/// also reach the tile IR, as alignment facts.
+struct GuardedSchedule {
+  std::vector<Guard> guards;
+  Schedule schedule;
+};
+
+/// A tile function whose programs have been assigned.
+struct TiledKernel {
+  mlir::func::FuncOp function;
+  const Schedule *schedule;
+};
+
+struct LaunchNeeds {
+  int64_t scratchBytes = 0;
+  int threads = 1;
+};
+
+/// How far to compile. The text forms end up in GeneratedCode::code.
+enum class CodeForm : uint8_t { LlvmIr, Assembly, Binary, Disassembly };
+
+struct GeneratedCode {
+  std::string code;
+  std::string portableCode;
+  std::vector<LaunchNeeds> launches; // one for each kernel
+};
+
+class Backend {
+public:
+  virtual ~Backend() = default;
+
+  /// The first one whose guards hold is run. The last has none.
+  virtual std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const = 0;
+  virtual tile::TilingPolicy tilingPolicy() const = 0;
+  /// Compiles all `kernels`, which are the functions of `module`, and may consume it.
+  virtual Result<GeneratedCode>
+  generate(mlir::ModuleOp module, std::span<const TiledKernel> kernels, CodeForm form) const = 0;
+  /// Identifies the outside tools and libraries that the code depends on, for the cache's key.
+  virtual Result<std::string> toolFingerprint() const = 0;
+};
+
+/// `target` has its chip.
+Result<std::unique_ptr<Backend>> createBackend(const Target &target, const BackendOptions &options);
+
+} // namespace tw

@@ -1,0 +1,1 @@
+tilewright_layer(USES CLI11::CLI11)

@@ -1,0 +1,3 @@
+tilewright_layer(MLIR)
+tilewright_dialect(graph Graph)
+tilewright_dialect(graph Kernel)

@@ -1,0 +1,111 @@
+#include "graph/GraphDialect.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+llvm::hash_code tw::hash_value(const Shape &sizes) { return llvm::hash_value(formatShape(sizes)); }
+
+#include "graph/GraphDialect.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "graph/GraphAttrs.cpp.inc"
+#define GET_OP_CLASSES
+#include "graph/GraphOps.cpp.inc"
+
+namespace tw::graph {
+
+void GraphDialect::initialize() {
+  addAttributes<SizesAttr>();
+  addOperations<SizeOp, ReshapeOp>();
+}
+
+const Shape &SizesAttr::getSizes() const { return getImpl()->sizes; }
+
+Attribute SizesAttr::parse(AsmParser &parser, Type) {
+  Shape sizes;
+  auto parseSize = [&]() -> ParseResult {
+    std::string text;
+    if (failed(parser.parseOptionalString(&text))) {
+      int64_t value = 0;
+      if (parser.parseInteger(value))
+        return failure();
+      sizes.emplace_back(value);
+      return success();
+    }
+    Result<SizeExpr> size = SizeExpr::parse(text);
+    if (!size)
+      return parser.emitError(parser.getCurrentLocation(), size.error().message);
+    sizes.push_back(*size);
+    return success();
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater, parseSize))
+    return {};
+  return get(parser.getContext(), sizes);
+}
+
+void SizesAttr::print(AsmPrinter &printer) const {
+  printer << "<";
+  llvm::interleaveComma(getSizes(), printer, [&](const SizeExpr &size) {
+    printer << (size.constant() ? size.str() : '"' + size.str() + '"');
+  });
+  printer << ">";
+}
+
+LogicalResult SizeOp::verify() {
+  return getSize().getSizes().size() == 1 ? success() : emitOpError("takes one size");
+}
+
+Type mlirTypeOf(ElementType type, MLIRContext *context) {
+  switch (type) {
+  case ElementType::Bool:
+    return IntegerType::get(context, 1);
+  case ElementType::F16:
+    return Float16Type::get(context);
+  case ElementType::BF16:
+    return BFloat16Type::get(context);
+  case ElementType::F32:
+    return Float32Type::get(context);
+  case ElementType::F64:
+    return Float64Type::get(context);
+  default:
+    return IntegerType::get(context, 8 * bytesOf(type));
+  }
+}
+
+RankedTensorType tensorType(const Shape &shape, Type elementType) {
+  auto dims = llvm::map_to_vector(
+      shape, [](const SizeExpr &size) { return size.constant().value_or(ShapedType::kDynamic); });
+  if (ShapedType::isStaticShape(dims))
+    return RankedTensorType::get(dims, elementType);
+  return RankedTensorType::get(dims, elementType, SizesAttr::get(elementType.getContext(), shape));
+}
+
+Shape shapeOf(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return {};
+  if (auto sizes = dyn_cast_if_present<SizesAttr>(tensor.getEncoding()))
+    return sizes.getSizes();
+  return {tensor.getShape().begin(), tensor.getShape().end()};
+}
+
+int64_t storageBytes(Type elementType) {
+  return elementType.isIndex() ? 8 : ceilDiv(elementType.getIntOrFloatBitWidth(), 8);
+}
+
+std::vector<uint8_t> bytesOfConstant(ElementsAttr constant) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
+    return {resource.getData().begin(), resource.getData().end()};
+  auto dense = cast<DenseElementsAttr>(constant);
+  if (dense.getElementType().isInteger(1))
+    return {dense.value_begin<bool>(), dense.value_end<bool>()};
+  std::vector<uint8_t> bytes;
+  for (int64_t copies = dense.isSplat() ? dense.size() : 1; copies > 0; --copies)
+    llvm::append_range(bytes, dense.getRawData());
+  return bytes;
+}
+
+} // namespace tw::graph

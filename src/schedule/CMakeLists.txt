@@ -1,0 +1,1 @@
+tilewright_layer(USES nlohmann_json::nlohmann_json)

@@ -1,0 +1,2 @@
+tilewright_layer(MLIR)
+tilewright_dialect(tile Tile)

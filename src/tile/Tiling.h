@@ -1,0 +1,35 @@
+// From a kernel and its schedule to tile IR.
+#pragma once
+
+#include "graph/Kernel.h"
+#include "schedule/Schedule.h"
+#include "tile/TileDialect.h"
+
+namespace tw::tile {
+
+/// What a back end asks of the tiles that it is given.
+struct TilingPolicy {
+  /// Move each axis's last, partial tile out of its loop, so that the others need no mask. Where
+  /// the size is fixed, that tile gets its true size and needs none either.
+  bool peelEdges = false;
+  /// Round each tile size up to a power of two, and mask what that adds.
+  bool powerOfTwoTiles = false;
+  /// Follow the schedule's `pack`. A back end that stages operands by itself turns this off.
+  bool packs = true;
+  /// A larger tile is walked in smaller ones. For a dot this bounds each of its three matrices.
+  int64_t maxTileElements = 1024;
+  /// Partial sums that need more scratch than this are refused.
+  int64_t maxScratchBytes = int64_t{1} << 30;
+  bool allowTf32 = false;
+};
+
+/// Adds the tile function `name` to `into`. `guards` are known to hold when it runs.
+Result<mlir::func::FuncOp> tileKernel(const kernel::Kernel &kernel, const Schedule &schedule,
+                                      std::span<const Guard> guards, const TilingPolicy &policy,
+                                      llvm::StringRef name, mlir::ModuleOp into);
+
+/// Replaces each tile.parallel by the iteration that tile.program_id picks, inner loops changing
+/// fastest. Returns the number of programs.
+SizeExpr assignPrograms(mlir::func::FuncOp function);
+
+} // namespace tw::tile

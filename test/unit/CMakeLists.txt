@@ -1,0 +1,23 @@
+# One GoogleTest program for each folder here, named after the layer that it tests.
+find_package(GTest REQUIRED)
+set(layers_without_llvm support target runtime sim schedule)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+set(suites ${sources})
+list(TRANSFORM suites REPLACE ".*/([^/]+)/[^/]+$" "\\1")
+list(REMOVE_DUPLICATES suites)
+
+foreach(suite IN LISTS suites)
+  set(own ${sources})
+  list(FILTER own INCLUDE REGEX "/${suite}/[^/]+$")
+  add_executable(${suite}_test ${own})
+  target_compile_options(${suite}_test PRIVATE -O0)
+  target_link_libraries(${suite}_test PRIVATE GTest::gmock GTest::gtest_main)
+  if(suite IN_LIST layers_without_llvm)
+    # Linking these alone also shows that they need no LLVM.
+    list(TRANSFORM layers_without_llvm PREPEND tw_ OUTPUT_VARIABLE objects)
+    target_link_libraries(${suite}_test PRIVATE ${objects})
+  else()
+    target_link_libraries(${suite}_test PRIVATE tilewright_compiler)
+  endif()
+  add_test(NAME ${suite} COMMAND ${suite}_test)
+endforeach()
