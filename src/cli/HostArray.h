@@ -1,0 +1,35 @@
+#pragma once
+
+#include "support/ArrayView.h"
+#include "support/Error.h"
+
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+namespace tw::cli {
+
+/// A row-major array in host memory that the command owns.
+class HostArray {
+public:
+  /// The elements are not initialized. Fails if there is not enough memory.
+  static Result<HostArray> allocate(ElementType type, std::vector<int64_t> shape);
+
+  Result<HostArray> clone() const;
+  ArrayView view() const { return {storage.get(), type, shape, strides}; }
+  std::span<std::byte> bytes() const { return {storage.get(), size_t(count) * bytesOf(type)}; }
+
+  ElementType type = ElementType::F32;
+  std::vector<int64_t> shape;
+  int64_t count = 0;
+
+private:
+  struct Free {
+    void operator()(std::byte *memory) const { std::free(memory); }
+  };
+  std::vector<int64_t> strides;
+  std::unique_ptr<std::byte, Free> storage;
+};
+
+} // namespace tw::cli
