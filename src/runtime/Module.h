@@ -1,0 +1,89 @@
+// A compiled module, read from the bytes of a .twm and verified. ModuleFormat.fbs explains the
+// fields. Executable.h shows how to call a function.
+#pragma once
+
+#include "support/Signature.h"
+#include "target/Target.h"
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tw::runtime {
+
+/// Of constants, workspace and scratch.
+inline constexpr int kBufferAlignment = 64;
+
+struct Operand {
+  enum class Kind : uint8_t { Argument, Result, Constant, Workspace, Size } kind = Kind::Size;
+  int index = 0;
+  SizeExpr size;
+};
+
+struct Launch {
+  std::string symbol;
+  std::vector<Operand> operands;
+  SizeExpr programs;
+  int64_t scratchBytes = 0;
+  int threads = 1;
+  int ordinal = 0; // among all the launches of its variant
+};
+
+struct Alternative {
+  std::vector<Guard> guards;
+  std::vector<Launch> launches;
+  std::string schedule; // JSON
+};
+
+struct Axis {
+  std::string name;
+  SizeExpr size;
+};
+
+/// One kernel.
+struct Step {
+  std::string name;
+  std::vector<Axis> axes;
+  std::vector<Alternative> alternatives;
+};
+
+struct Variant {
+  Target target;
+  std::string_view code;
+  std::string_view portableCode;
+  std::string_view constants;
+  SizeExpr workspaceBytes;
+  std::vector<Step> steps;
+};
+
+/// May be copied, and may outlive its module.
+struct Function {
+  Signature signature;
+  std::vector<Variant> variants;     // at least one
+  std::shared_ptr<const void> bytes; // that the variants point into
+};
+
+/// A module holds native code: trust it as you would a shared library.
+class Module {
+public:
+  static Result<Module> fromBytes(std::string bytes);
+  static Result<Module> fromFile(const std::filesystem::path &path);
+
+  /// At least one.
+  std::span<const Function> functions() const { return allFunctions; }
+  /// The empty name stands for the only function, or else for `main`.
+  Result<const Function *> function(std::string_view name = {}) const;
+  /// The contents of its .twm file.
+  std::string_view bytes() const { return *contents; }
+
+private:
+  Module() = default;
+
+  std::shared_ptr<const std::string> contents;
+  std::vector<Function> allFunctions;
+};
+
+} // namespace tw::runtime

@@ -1,0 +1,22 @@
+// Writes .twm files. The compiler fills in the FlatBuffers objects of ModuleFormat.fbs, with every
+// size as SizeExpr::str() and every target as Target::str().
+#pragma once
+
+#include "runtime/ModuleFormat_generated.h"
+#include "support/Signature.h"
+
+#include <memory>
+#include <string>
+
+namespace tw::runtime {
+
+/// Of the modules that this build writes. It reads those of this version and earlier ones.
+inline constexpr uint32_t kModuleVersion = 1;
+
+std::unique_ptr<format::GuardT> toFormat(const Guard &guard);
+std::unique_ptr<format::SignatureT> toFormat(const Signature &signature);
+
+/// The bytes of a .twm. Sets the version and adds the checksum.
+Result<std::string> writeModule(format::ModuleT module);
+
+} // namespace tw::runtime

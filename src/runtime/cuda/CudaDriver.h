@@ -1,0 +1,99 @@
+// The part of the CUDA driver API that the runtime uses, declared here so that building needs no
+// CUDA headers. Each member of Driver has the arguments and the meaning of the function that it is
+// named after: `memAlloc` is cuMemAlloc. One table is filled from libcuda, another by the
+// simulator, and the CUDA device runs the same code on either.
+#pragma once
+
+#include "support/Error.h"
+#include "target/Target.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace tw::cuda {
+
+/// CUresult. The driver may return others.
+enum class Code : int {
+  Success = 0,
+  InvalidValue = 1,
+  OutOfMemory = 2,
+  NoDevice = 100,
+  InvalidDevice = 101,
+  InvalidImage = 200,
+  InvalidContext = 201,
+  NoBinaryForGpu = 209,
+  InvalidPtx = 218,
+  UnsupportedPtxVersion = 222,
+  NotFound = 500,
+  IllegalAddress = 700,
+  LaunchOutOfResources = 701,
+  LaunchFailed = 719,
+};
+
+enum class DeviceAttribute : int { ComputeCapabilityMajor = 75, ComputeCapabilityMinor = 76 };
+enum class FunctionAttribute : int { MaxDynamicSharedSizeBytes = 8 };
+enum class JitOption : int { ErrorLogBuffer = 5, ErrorLogBufferSizeBytes = 6 };
+
+/// A kernel must opt in, with MaxDynamicSharedSizeBytes, to more shared memory than this.
+inline constexpr int kDefaultSharedBytes = 48 * 1024;
+
+using DevicePointer = unsigned long long;
+using Context = struct OpaqueContext *;
+using ModuleHandle = struct OpaqueModule *;
+using FunctionHandle = struct OpaqueFunction *;
+using Stream = struct OpaqueStream *;
+
+struct Driver {
+  Code (*init)(unsigned flags);
+  Code (*driverGetVersion)(int *version);
+  Code (*getErrorString)(Code code, const char **text);
+
+  Code (*deviceGetCount)(int *count);
+  Code (*deviceGet)(int *device, int ordinal);
+  Code (*deviceGetName)(char *name, int capacity, int device);
+  Code (*deviceGetAttribute)(int *value, DeviceAttribute attribute, int device);
+
+  Code (*devicePrimaryCtxRetain)(Context *context, int device);
+  Code (*ctxPushCurrent)(Context context);
+  Code (*ctxPopCurrent)(Context *context);
+
+  /// `image` is a cubin, or PTX that ends in a zero byte.
+  Code (*moduleLoadDataEx)(ModuleHandle *module, const void *image, unsigned optionCount,
+                           JitOption *options, void **optionValues);
+  Code (*moduleUnload)(ModuleHandle module);
+  Code (*moduleGetFunction)(FunctionHandle *function, ModuleHandle module, const char *name);
+  Code (*funcSetAttribute)(FunctionHandle function, FunctionAttribute attribute, int value);
+  Code (*launchKernel)(FunctionHandle function, unsigned gridX, unsigned gridY, unsigned gridZ,
+                       unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
+                       Stream stream, void **parameters, void **extra);
+
+  Code (*memAlloc)(DevicePointer *pointer, size_t bytes);
+  Code (*memFree)(DevicePointer pointer);
+  Code (*memcpyHtoDAsync)(DevicePointer to, const void *from, size_t bytes, Stream stream);
+  Code (*memcpyDtoHAsync)(void *to, DevicePointer from, size_t bytes, Stream stream);
+  Code (*streamSynchronize)(Stream stream);
+};
+
+/// The initialized table of the installed driver.
+Result<const Driver *> installedDriver();
+
+/// What the simulator supplies. Its driver has a device for each chip record: ordinal N is
+/// nvidiaChips()[N]. It is given PTX only, and is called from many threads at once.
+struct Simulator {
+  Driver driver;
+  /// Like memAlloc, but the address is `offset` bytes past a multiple of 256. The bytes before it
+  /// are out of bounds, and memFree takes the address that this gave.
+  Code (*memAllocAtOffset)(DevicePointer *pointer, size_t bytes, size_t offset);
+  /// Why this thread's last driver call failed, once. A fault is never sticky.
+  std::optional<Error> (*takeFault)();
+  /// The counters of this thread's launches, summed by name, since it last took them.
+  std::map<std::string, int64_t> (*takeCounters)();
+};
+
+/// Set by a static initializer in the simulator; null in a program that is linked without it.
+inline const Simulator *linkedSimulator = nullptr;
+
+} // namespace tw::cuda
