@@ -1,0 +1,168 @@
+#include "backend/nvidia/Toolkit.h"
+
+#include "support/Files.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Program.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <cstdlib>
+#include <vector>
+
+namespace fs = std::filesystem;
+
+namespace tw::nvidia {
+namespace {
+
+constexpr const char *kFolderVariable = "TILEWRIGHT_CUDA_DIR";
+constexpr unsigned kTimeLimitSeconds = 300;
+
+struct ToolInfo {
+  std::string_view name;
+  std::string_view file; // below a toolkit's root; the Python packages have the same tree
+  std::string_view package;
+};
+
+constexpr std::array<ToolInfo, 3> kTools{{
+    {"ptxas", "bin/ptxas", "nvidia-cuda-nvcc"},
+    {"libdevice", "nvvm/libdevice/libdevice.10.bc", "nvidia-nvvm"},
+    {"nvdisasm", "bin/nvdisasm", "nvidia-cuda-nvdisasm"},
+}};
+
+const ToolInfo &infoOf(Tool tool) { return kTools[static_cast<size_t>(tool)]; }
+
+/// Empty if the variable is not set.
+fs::path folderFrom(const char *variable) {
+  const char *value = std::getenv(variable);
+  return value ? value : "";
+}
+
+/// In descending order of their names, so that cu13 comes before cu12.
+std::vector<fs::path> childrenOf(const fs::path &folder) {
+  std::error_code ignored;
+  std::vector<fs::path> children(fs::directory_iterator(folder, ignored), {});
+  std::ranges::sort(children, std::greater());
+  return children;
+}
+
+std::vector<fs::path> sitePackageFolders() {
+  std::vector<fs::path> folders;
+  if (Dl_info self; dladdr(&kTools, &self) != 0)
+    for (fs::path above = self.dli_fname; above.has_relative_path(); above = above.parent_path())
+      if (above.filename() == "tilewright")
+        folders.push_back(above.parent_path());
+
+  fs::path cache = folderFrom("XDG_CACHE_HOME");
+  if (cache.empty())
+    cache = folderFrom("HOME") / ".cache";
+  for (const fs::path &environment :
+       {folderFrom("VIRTUAL_ENV"), folderFrom("CONDA_PREFIX"), cache / "tilewright-dev/venv"})
+    if (environment.is_absolute())
+      for (const fs::path &python : childrenOf(environment / "lib"))
+        if (python.filename().string().starts_with("python"))
+          folders.push_back(python / "site-packages");
+  return folders;
+}
+
+std::vector<fs::path> toolkitRoots() {
+  std::vector<fs::path> roots{folderFrom("CUDA_HOME"), folderFrom("CUDA_PATH")};
+  if (llvm::ErrorOr<std::string> onPath = llvm::sys::findProgramByName("ptxas"))
+    roots.push_back(fs::path(*onPath).parent_path().parent_path());
+  roots.emplace_back("/usr/local/cuda");
+  for (const fs::path &packages : sitePackageFolders())
+    llvm::append_range(roots, childrenOf(packages / "nvidia"));
+  std::erase(roots, fs::path());
+  return roots;
+}
+
+struct ToolRun {
+  std::string log;    // standard output and error
+  std::string output; // the file that `outputFlag` asked for
+};
+
+/// Runs `program flags... [outputFlag OUTPUT] [INPUT]`, with both files in a temporary folder.
+Result<ToolRun> run(const fs::path &program, llvm::ArrayRef<std::string> flags,
+                    std::string_view input = {}, std::string_view outputFlag = {}) {
+  llvm::SmallString<128> created;
+  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tilewright", created))
+    return fail(ErrorKind::Input, "cannot make a temporary folder: {}", error.message())
+        .note("set TMPDIR to a folder that can be written");
+  const llvm::scope_exit cleanUp([&] { llvm::sys::fs::remove_directories(created); });
+  const fs::path folder = created.c_str();
+  const std::string inputFile = folder / "input";
+  const std::string outputFile = folder / "output";
+  const std::string logFile = folder / "log";
+
+  llvm::SmallVector<llvm::StringRef> command{program.native()};
+  llvm::append_range(command, flags);
+  if (!outputFlag.empty())
+    command.append({outputFlag, outputFile});
+  if (!input.empty()) {
+    TW_CHECK(writeFile(inputFile, input));
+    command.push_back(inputFile);
+  }
+  std::string problem;
+  const int status = llvm::sys::ExecuteAndWait(program.native(), command, std::nullopt,
+                                               {llvm::StringRef(), logFile, logFile},
+                                               kTimeLimitSeconds, /*MemoryLimit=*/0, &problem);
+  ToolRun result{.log = readFile(logFile).value_or("")};
+  if (status != 0)
+    return fail(ErrorKind::Internal, "{} failed: {}", program.string(),
+                llvm::StringRef(result.log + problem).trim().str());
+  if (!outputFlag.empty()) {
+    TW_TRY(result.output, readFile(outputFile));
+  }
+  return result;
+}
+
+} // namespace
+
+Result<fs::path> findTool(Tool tool) {
+  const ToolInfo &info = infoOf(tool);
+  const fs::path chosen = folderFrom(kFolderVariable);
+  for (const fs::path &root : chosen.empty() ? toolkitRoots() : std::vector{chosen})
+    if (std::error_code ignored; fs::is_regular_file(root / info.file, ignored))
+      return root / info.file;
+  if (!chosen.empty())
+    return fail(ErrorKind::Device, "cannot find {}: {} is '{}', which has no {}", info.name,
+                kFolderVariable, chosen.string(), info.file)
+        .note("set it to the root of a CUDA toolkit, or unset it and run `pip install {}`",
+              info.package);
+  return fail(ErrorKind::Device, "cannot find NVIDIA's {}", info.name)
+      .note("run `pip install {}`, or set {} to the root of a CUDA toolkit", info.package,
+            kFolderVariable);
+}
+
+Result<Assembler> findAssembler() {
+  TW_TRY(fs::path path, findTool(Tool::Ptxas));
+  TW_TRY(const ToolRun answer, run(path, {"--version"}));
+  // "Cuda compilation tools, release 13.0, V13.0.88"
+  const llvm::StringRef version = llvm::StringRef(answer.log).split(", V").second.split('\n').first;
+  return Assembler{.path = std::move(path), .version = version.str()};
+}
+
+Result<std::string> assemble(std::string_view ptx, std::string_view chip) {
+  TW_TRY(const fs::path ptxas, findTool(Tool::Ptxas));
+  Result<ToolRun> result = run(ptxas, {fmt::format("--gpu-name={}", chip)}, ptx, "-o");
+  if (result)
+    return std::move(result->output);
+  const llvm::StringRef message = result.error().message;
+  if (!message.contains("Unsupported .version") && !message.contains("for option 'gpu-name'"))
+    return Failure(result.error());
+  return fail(ErrorKind::Device, "this ptxas cannot assemble code for {}", chip)
+      .note("{}", message.str())
+      .note("install a newer one with `pip install --upgrade {}`, and set {} to its folder if an "
+            "older toolkit is found first",
+            infoOf(Tool::Ptxas).package, kFolderVariable);
+}
+
+Result<std::string> disassemble(std::string_view cubin) {
+  TW_TRY(const fs::path nvdisasm, findTool(Tool::Nvdisasm));
+  TW_TRY(ToolRun result, run(nvdisasm, {"--print-code"}, cubin));
+  return std::move(result.log);
+}
+
+} // namespace tw::nvidia
