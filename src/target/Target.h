@@ -41,6 +41,11 @@ struct NvidiaChip {
   GpuLimits limits;
   bool hasAsyncCopy; // cp.async
   bool hasWideMma;   // mma.sync with m16n8k16 for f16 and bf16, and m16n8k8 for TF32
+
+  /// Whether its code runs on a GPU of this compute capability, from PTX if need be.
+  bool runsOn(int deviceSm) const;
+  /// Whether its cubin does.
+  bool cubinRunsOn(int deviceSm) const;
 };
 
 enum class BackendKind : uint8_t { Cpu, Cuda };
@@ -54,12 +59,20 @@ struct Target {
 
   static Result<Target> parse(std::string_view text);
   std::string str() const;
+  bool hasChip() const { return cpu != nullptr || nvidia != nullptr; }
 };
 
 std::span<const CpuChip> cpuChips();
 std::span<const NvidiaChip> nvidiaChips();
 
-/// The record that fits the processor we are running on best.
-const CpuChip &hostCpuChip();
+std::string_view nameOf(BackendKind backend);
+
+/// The record that gets the most from a GPU of this compute capability; null if it is too old.
+const NvidiaChip *bestNvidiaChip(int deviceSm);
+
+/// The record that fits the processor we are running on best, among those that it can run.
+Result<const CpuChip *> hostCpuChip();
+/// How well code for `chip` suits that processor: higher is better, and 0 cannot run.
+int hostSuitability(const CpuChip &chip);
 
 } // namespace tw

@@ -77,8 +77,33 @@ struct Driver {
   Code (*streamSynchronize)(Stream stream);
 };
 
+/// Each member, with its symbol in libcuda.
+#define TW_CUDA_FUNCTIONS(X)                                                                       \
+  X(init, cuInit)                                                                                  \
+  X(driverGetVersion, cuDriverGetVersion)                                                          \
+  X(getErrorString, cuGetErrorString)                                                              \
+  X(deviceGetCount, cuDeviceGetCount)                                                              \
+  X(deviceGet, cuDeviceGet)                                                                        \
+  X(deviceGetName, cuDeviceGetName)                                                                \
+  X(deviceGetAttribute, cuDeviceGetAttribute)                                                      \
+  X(devicePrimaryCtxRetain, cuDevicePrimaryCtxRetain)                                              \
+  X(ctxPushCurrent, cuCtxPushCurrent_v2)                                                           \
+  X(ctxPopCurrent, cuCtxPopCurrent_v2)                                                             \
+  X(moduleLoadDataEx, cuModuleLoadDataEx)                                                          \
+  X(moduleUnload, cuModuleUnload)                                                                  \
+  X(moduleGetFunction, cuModuleGetFunction)                                                        \
+  X(funcSetAttribute, cuFuncSetAttribute)                                                          \
+  X(launchKernel, cuLaunchKernel)                                                                  \
+  X(memAlloc, cuMemAlloc_v2)                                                                       \
+  X(memFree, cuMemFree_v2)                                                                         \
+  X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2)                                                         \
+  X(memcpyDtoHAsync, cuMemcpyDtoHAsync_v2)                                                         \
+  X(streamSynchronize, cuStreamSynchronize)
+
 /// The initialized table of the installed driver.
 Result<const Driver *> installedDriver();
+
+std::string describe(const Driver &driver, Code code);
 
 /// What the simulator supplies. Its driver has a device for each chip record: ordinal N is
 /// nvidiaChips()[N]. It is given PTX only, and is called from many threads at once.

@@ -1,0 +1,246 @@
+#include "runtime/Module.h"
+
+#include "runtime/Checksum.h"
+#include "runtime/ModuleWriter.h"
+#include "support/Files.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace tw::runtime {
+namespace {
+
+Failure damaged(std::string_view cause) {
+  return fail(ErrorKind::Input, "the module is damaged: {}", cause).note("compile it again");
+}
+
+Status require(bool condition, std::string_view otherwise) {
+  return condition ? Status() : damaged(otherwise);
+}
+
+// A FlatBuffer leaves out what is empty, and gives null for it.
+std::string textOf(const flatbuffers::String *text) { return flatbuffers::GetString(text); }
+
+std::string_view bytesOf(const flatbuffers::Vector<uint8_t> *bytes) {
+  if (bytes == nullptr)
+    return {};
+  return {reinterpret_cast<const char *>(bytes->data()), bytes->size()};
+}
+
+template <typename Stored>
+using List = flatbuffers::Vector<flatbuffers::Offset<Stored>>;
+
+/// Reads one function, and checks every index and symbol in it, so that calls need not.
+class FunctionReader {
+public:
+  Result<Function> read(const format::Function *stored) {
+    TW_CHECK(readSignature(stored->signature()));
+    std::vector<Variant> variants;
+    TW_CHECK(readAll(stored->variants(), variants));
+    TW_CHECK(require(!variants.empty(), "a function has no code for any target"));
+    return Function{.signature = signature, .variants = std::move(variants)};
+  }
+
+private:
+  Result<SizeExpr> read(const flatbuffers::String *text) {
+    if (text == nullptr)
+      return SizeExpr();
+    auto size = SizeExpr::parse(text->string_view());
+    if (!size)
+      return damaged(size.error().message);
+    for (const int symbol : size->symbols())
+      TW_CHECK(require(symbol < std::ssize(signature.symbols), "a size has an unknown symbol"));
+    return size;
+  }
+
+  Result<Guard> read(const format::Guard *stored) {
+    TW_CHECK(require(stored->relation() <= format::Relation::MAX, "a guard has an unknown kind"));
+    Guard guard{.kind = static_cast<Guard::Kind>(stored->relation())};
+    TW_TRY(guard.left, read(stored->left()));
+    TW_TRY(guard.right, read(stored->right()));
+    return guard;
+  }
+
+  Result<Parameter> read(const format::Parameter *stored) {
+    TW_CHECK(require(stored->type() < kElementInfo.size(), "an element type is unknown"));
+    Parameter parameter{.name = textOf(stored->name()),
+                        .type = static_cast<ElementType>(stored->type()),
+                        .alignment = stored->alignment(),
+                        .isScalar = stored->is_scalar()};
+    TW_CHECK(readAll(stored->shape(), parameter.shape));
+    TW_CHECK(readAll(stored->strides(), parameter.strides));
+    if (stored->tied_argument() >= 0)
+      parameter.tiedArgument = stored->tied_argument();
+    TW_CHECK(require(parameter.shape.size() == parameter.strides.size(),
+                     "a parameter does not have one stride for each dimension"));
+    TW_CHECK(require(std::has_single_bit(static_cast<unsigned>(parameter.alignment)) &&
+                         parameter.alignment > 0 && parameter.alignment <= kBufferAlignment,
+                     "an alignment is out of range"));
+    TW_CHECK(require(!parameter.isScalar ||
+                         (parameter.shape.empty() && parameter.type == ElementType::F64),
+                     "a scalar is not a single f64"));
+    return parameter;
+  }
+
+  Result<Operand> read(const format::Operand *stored) {
+    TW_CHECK(require(stored->kind() <= format::OperandKind::MAX, "an operand has an unknown kind"));
+    Operand operand{.kind = static_cast<Operand::Kind>(stored->kind()), .index = stored->index()};
+    TW_TRY(operand.size, read(stored->size()));
+    TW_CHECK(require(isInRange(operand), "an operand is out of range"));
+    return operand;
+  }
+
+  Result<Launch> read(const format::Launch *stored) {
+    Launch launch{.symbol = textOf(stored->symbol()),
+                  .scratchBytes = stored->scratch_bytes(),
+                  .threads = stored->threads(),
+                  .ordinal = launchCount++};
+    TW_CHECK(readAll(stored->operands(), launch.operands));
+    TW_TRY(launch.programs, read(stored->programs()));
+    TW_CHECK(require(launch.scratchBytes >= 0 && launch.threads >= 0, "a launch is out of range"));
+    return launch;
+  }
+
+  Result<Alternative> read(const format::Alternative *stored) {
+    Alternative alternative{.schedule = textOf(stored->schedule())};
+    TW_CHECK(readAll(stored->guards(), alternative.guards));
+    TW_CHECK(readAll(stored->launches(), alternative.launches));
+    return alternative;
+  }
+
+  Result<Axis> read(const format::Axis *stored) {
+    TW_TRY(SizeExpr size, read(stored->size()));
+    return Axis{textOf(stored->name()), std::move(size)};
+  }
+
+  Result<Step> read(const format::Step *stored) {
+    Step step{.name = textOf(stored->name())};
+    TW_CHECK(readAll(stored->axes(), step.axes));
+    TW_CHECK(readAll(stored->alternatives(), step.alternatives));
+    TW_CHECK(require(!step.alternatives.empty(), "a kernel has no code"));
+    return step;
+  }
+
+  Result<Variant> read(const format::Variant *stored) {
+    Variant variant{.code = bytesOf(stored->code()),
+                    .portableCode = bytesOf(stored->portable_code()),
+                    .constants = bytesOf(stored->constants())};
+    constantBytes = std::ssize(variant.constants);
+    launchCount = 0;
+    TW_TRY(variant.target, Target::parse(textOf(stored->target())));
+    TW_CHECK(require(variant.target.hasChip(), "a target has no chip"));
+    TW_TRY(variant.workspaceBytes, read(stored->workspace_bytes()));
+    TW_CHECK(readAll(stored->steps(), variant.steps));
+    TW_CHECK(require(launchCount == 0 || !variant.code.empty() || !variant.portableCode.empty(),
+                     "a launch has no code"));
+    return variant;
+  }
+
+  template <typename Stored, typename Item>
+  Status readAll(const List<Stored> *list, std::vector<Item> &items) {
+    for (size_t index = 0; index < flatbuffers::VectorLength(list); ++index) {
+      TW_TRY(items.emplace_back(), read(list->Get(index)));
+    }
+    return {};
+  }
+
+  Status readSignature(const format::Signature *stored) {
+    TW_CHECK(require(stored != nullptr, "a function has no signature"));
+    signature.name = textOf(stored->name());
+    signature.printsAsToy = stored->prints_as_toy();
+    for (size_t index = 0; index < flatbuffers::VectorLength(stored->symbols()); ++index)
+      signature.symbols.push_back(textOf(stored->symbols()->Get(index)));
+    TW_CHECK(readAll(stored->arguments(), signature.arguments));
+    TW_CHECK(readAll(stored->results(), signature.results));
+    TW_CHECK(readAll(stored->constraints(), signature.constraints));
+    for (const Parameter &result : signature.results)
+      TW_CHECK(require(!result.isScalar &&
+                           result.tiedArgument.value_or(-1) < std::ssize(signature.arguments),
+                       "a result is a scalar, or is tied to no argument"));
+    return {};
+  }
+
+  bool isInRange(const Operand &operand) const {
+    const int64_t offset = operand.size.constant().value_or(0);
+    switch (operand.kind) {
+    case Operand::Kind::Argument:
+      return operand.index >= 0 && operand.index < std::ssize(signature.arguments);
+    case Operand::Kind::Result:
+      return operand.index >= 0 && operand.index < std::ssize(signature.results);
+    case Operand::Kind::Constant:
+      return offset >= 0 && offset <= constantBytes;
+    case Operand::Kind::Workspace:
+      return offset >= 0;
+    case Operand::Kind::Size:
+      break;
+    }
+    return true;
+  }
+
+  Signature signature;
+  int64_t constantBytes = 0;
+  int launchCount = 0;
+};
+
+Result<const format::Module *> verifiedRoot(std::string_view bytes) {
+  constexpr size_t kHeaderBytes = 8;
+  if (bytes.size() < kHeaderBytes || !format::ModuleBufferHasIdentifier(bytes.data()))
+    return fail(ErrorKind::Input, "this is not a Tilewright module")
+        .note("`tilewright compile` makes one");
+  const auto contents = checkedContents(bytes);
+  if (!contents || contents->size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
+    return fail(ErrorKind::Input, "the module is truncated or damaged: its checksum does not match")
+        .note("copy or compile it again");
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(contents->data()),
+                                 contents->size());
+  TW_CHECK(require(format::VerifyModuleBuffer(verifier), "its tables are malformed"));
+
+  const format::Module *root = format::GetModule(contents->data());
+  if (root->version() == 0 || root->version() > kModuleVersion)
+    return fail(ErrorKind::Unsupported,
+                "the module has format version {}, and this Tilewright reads up to {}",
+                root->version(), kModuleVersion)
+        .note("upgrade Tilewright, or compile the module again");
+  TW_CHECK(require(flatbuffers::VectorLength(root->functions()) > 0, "it has no functions"));
+  return root;
+}
+
+} // namespace
+
+Result<Module> Module::fromBytes(std::string bytes) {
+  Module module;
+  module.contents = std::make_shared<const std::string>(std::move(bytes));
+  TW_TRY(const format::Module *root, verifiedRoot(*module.contents));
+  for (const format::Function *stored : *root->functions()) {
+    TW_TRY(Function function, FunctionReader().read(stored));
+    function.bytes = module.contents;
+    module.allFunctions.push_back(std::move(function));
+  }
+  return module;
+}
+
+Result<Module> Module::fromFile(const std::filesystem::path &path) {
+  TW_TRY(std::string bytes, readFile(path));
+  auto module = fromBytes(std::move(bytes));
+  if (!module)
+    return Failure(module.error()).at({.file = path.string()});
+  return module;
+}
+
+Result<const Function *> Module::function(std::string_view name) const {
+  if (name.empty() && allFunctions.size() == 1)
+    return &allFunctions.front();
+  const std::string_view wanted = name.empty() ? "main" : name;
+  std::vector<std::string_view> names;
+  for (const Function &function : allFunctions) {
+    if (function.signature.name == wanted)
+      return &function;
+    names.push_back(function.signature.name);
+  }
+  return fail(ErrorKind::Input, "the module has no function named '{}'", wanted)
+      .note("choose one of: {}", fmt::join(names, ", "));
+}
+
+} // namespace tw::runtime

@@ -1,0 +1,75 @@
+#include "runtime/ModuleWriter.h"
+
+#include "runtime/Checksum.h"
+
+namespace tw::runtime {
+namespace {
+
+std::vector<std::string> toFormat(const Shape &shape) {
+  std::vector<std::string> sizes;
+  for (const SizeExpr &size : shape)
+    sizes.push_back(size.str());
+  return sizes;
+}
+
+std::unique_ptr<format::ParameterT> toFormat(const Parameter &parameter) {
+  auto stored = std::make_unique<format::ParameterT>();
+  stored->name = parameter.name;
+  stored->type = static_cast<uint8_t>(parameter.type);
+  stored->shape = toFormat(parameter.shape);
+  stored->strides = toFormat(parameter.strides);
+  stored->alignment = parameter.alignment;
+  stored->is_scalar = parameter.isScalar;
+  stored->tied_argument = parameter.tiedArgument.value_or(-1);
+  return stored;
+}
+
+size_t payloadBytes(const format::ModuleT &module) {
+  size_t bytes = 0;
+  for (const auto &function : module.functions)
+    for (const auto &variant : function->variants)
+      bytes += variant->code.size() + variant->portable_code.size() + variant->constants.size();
+  return bytes;
+}
+
+} // namespace
+
+std::unique_ptr<format::GuardT> toFormat(const Guard &guard) {
+  auto stored = std::make_unique<format::GuardT>();
+  stored->relation = static_cast<format::Relation>(guard.kind);
+  stored->left = guard.left.str();
+  stored->right = guard.right.str();
+  return stored;
+}
+
+std::unique_ptr<format::SignatureT> toFormat(const Signature &signature) {
+  auto stored = std::make_unique<format::SignatureT>();
+  stored->name = signature.name;
+  stored->symbols = signature.symbols;
+  for (const Parameter &argument : signature.arguments)
+    stored->arguments.push_back(toFormat(argument));
+  for (const Parameter &result : signature.results)
+    stored->results.push_back(toFormat(result));
+  for (const Guard &constraint : signature.constraints)
+    stored->constraints.push_back(toFormat(constraint));
+  stored->prints_as_toy = signature.printsAsToy;
+  return stored;
+}
+
+Result<std::string> writeModule(format::ModuleT module) {
+  constexpr size_t kRoomForPlans = size_t{64} << 20;
+  const size_t payload = payloadBytes(module);
+  if (payload > FLATBUFFERS_MAX_BUFFER_SIZE - kRoomForPlans)
+    return fail(ErrorKind::Unsupported,
+                "the code and constants take {} MiB, and a module holds less than 2 GiB",
+                payload >> 20)
+        .note("pass the largest constants as arguments, or compile for fewer targets");
+
+  module.version = kModuleVersion;
+  flatbuffers::FlatBufferBuilder builder(payload + (size_t{16} << 10));
+  format::FinishModuleBuffer(builder, format::Module::Pack(builder, &module));
+  return withChecksum(
+      {reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize()});
+}
+
+} // namespace tw::runtime

@@ -1,0 +1,104 @@
+#include "runtime/cpu/CpuDevice.h"
+
+#include "runtime/Executable.h"
+#include "runtime/Plan.h"
+#include "runtime/Staging.h"
+#include "runtime/cpu/SharedObject.h"
+#include "runtime/cpu/ThreadPool.h"
+
+namespace tw::runtime {
+namespace {
+
+/// Kept between calls. Each calling thread has its own, so calls need no lock.
+struct CallerMemory {
+  AlignedBuffer workspace;
+  AlignedBuffer scratch;
+};
+thread_local CallerMemory callerMemory;
+
+class CpuVariant final : public LoadedVariant {
+public:
+  explicit CpuVariant(const Variant &variant) : variant(variant) {}
+
+  Status load() {
+    TW_CHECK(constants.reserve(variant.constants.size()));
+    variant.constants.copy(reinterpret_cast<char *>(constants.data()), variant.constants.size());
+    for (const Launch *launch : launchesOf(variant)) {
+      if (!code) {
+        TW_TRY(code, SharedObject::load(variant.code));
+      }
+      TW_TRY(void *const address, code->find(launch->symbol));
+      kernels.push_back(reinterpret_cast<CpuKernel>(address));
+    }
+    return {};
+  }
+
+  void markCopies(Call &call, const CallOptions &) const override { markOverlaps(call); }
+
+  Status run(Call &call, const CallOptions &options) const override {
+    if (options.arraysOnDevice)
+      return fail(ErrorKind::Device, "the arrays are on a GPU, but '{}' is loaded on the CPU",
+                  call.signature.name);
+    HostMemory host;
+    return withUsableArrays(call, host, [&] { return launchAll(call); });
+  }
+
+private:
+  Status launchAll(Call &call) const {
+    CallerMemory &memory = callerMemory;
+    TW_CHECK(memory.workspace.reserve(variant.workspaceBytes.evaluate(call.symbols)));
+    const auto start = [&](const Launch &launch, std::span<const uint64_t> operands,
+                           int64_t programs) -> Status {
+      const CpuJob job{kernels[launch.ordinal], operands.data(), programs,
+                       static_cast<size_t>(launch.scratchBytes)};
+      TW_CHECK(memory.scratch.reserve(job.scratchBytes));
+      if (programs == 1)
+        job.kernel(job.operands, 0, 1, memory.scratch.data());
+      else
+        ThreadPool::shared().run(job, memory.scratch.data());
+      return {};
+    };
+    return runPlan(variant, call, {constants.data(), memory.workspace.data()}, start);
+  }
+
+  const Variant &variant;
+  AlignedBuffer constants;
+  std::unique_ptr<SharedObject> code;
+  std::vector<CpuKernel> kernels; // by ordinal
+};
+
+class CpuDevice final : public Device {
+public:
+  explicit CpuDevice(const CpuChip &chip) : chip(chip) {}
+
+  std::string name() const override { return "cpu"; }
+  std::string description() const override {
+    const int threads = defaultThreadCount();
+    return fmt::format("{}, {}-bit vectors, {} thread{}", chip.name, chip.vectorBytes * 8, threads,
+                       threads == 1 ? "" : "s");
+  }
+  Target target() const override { return {.backend = BackendKind::Cpu, .cpu = &chip}; }
+  int suitability(const Target &target) const override {
+    return target.cpu != nullptr ? hostSuitability(*target.cpu) : 0;
+  }
+  Status synchronize(void *) override { return {}; }
+
+  Result<std::unique_ptr<LoadedVariant>> load(const Variant &variant) override {
+    auto loaded = std::make_unique<CpuVariant>(variant);
+    TW_CHECK(loaded->load());
+    return loaded;
+  }
+
+private:
+  const CpuChip &chip;
+};
+
+} // namespace
+
+Result<Device *> openCpuDevice() {
+  TW_TRY(const CpuChip *chip, hostCpuChip());
+  static auto *const device = new CpuDevice(*chip);
+  return device;
+}
+
+} // namespace tw::runtime

@@ -1,0 +1,223 @@
+#include "runtime/cuda/CudaDevice.h"
+
+#include "runtime/Layout.h"
+#include "runtime/Plan.h"
+#include "runtime/cuda/CallMemory.h"
+
+namespace tw::cuda {
+namespace {
+
+using namespace runtime;
+
+/// What all the variants on one GPU share.
+struct Resources {
+  explicit Resources(Gpu opened) : gpu(std::move(opened)) {}
+
+  const Gpu gpu;
+  StreamPools pools;
+  StridedCopier copier{gpu};
+};
+
+class CudaVariant final : public LoadedVariant {
+public:
+  CudaVariant(const Variant &variant, Resources &resources)
+      : variant(variant), resources(resources), gpu(resources.gpu) {}
+
+  Status load() {
+    for (const Launch *launch : launchesOf(variant)) {
+      if (!code) {
+        TW_TRY(code, loadCode());
+      }
+      TW_TRY(kernels.emplace_back(), gpu.findKernel(code, launch->symbol, launch->scratchBytes));
+    }
+    if (variant.constants.empty())
+      return {};
+    TW_TRY(constants, gpu.allocate(variant.constants.size()));
+    TW_CHECK(gpu.upload(constants.get(), variant.constants.data(), variant.constants.size(), {}));
+    return gpu.synchronize({}); // Calls may come on any stream.
+  }
+
+  void markCopies(Call &call, const CallOptions &options) const override {
+    // Host results come back as one block each, which must not cover what lies between elements.
+    if (!options.arraysOnDevice)
+      for (Slot &result : call.results())
+        result.needsCopy = !isDense(result.array);
+    markOverlaps(call);
+  }
+
+  Status run(Call &call, const CallOptions &options) const override {
+    return gpu.within([&] {
+      CallMemory memory(gpu, resources.pools, resources.copier, options);
+      if (options.arraysOnDevice)
+        return withUsableArrays(call, memory, [&] { return launchAll(call, memory); });
+      HostMemory host;
+      return withUsableArrays(call, host, [&] {
+        // Even after a failure, queued copies must end before the host arrays may go.
+        Status queued = queueOnHostArrays(call, memory);
+        Status finished = gpu.synchronize(memory.stream());
+        memory.trim();
+        return queued ? std::move(finished) : std::move(queued);
+      });
+    });
+  }
+
+private:
+  Result<Gpu::LoadedCode> loadCode() const {
+    if (!gpu.isSimulated() && !variant.code.empty() && variant.target.nvidia->cubinRunsOn(gpu.sm)) {
+      // A driver that is older than the assembler refuses the cubin, but may well take the PTX.
+      auto cubin = gpu.load(variant.code);
+      if (cubin || variant.portableCode.empty())
+        return cubin;
+    }
+    return gpu.load(variant.portableCode);
+  }
+
+  Status launchAll(Call &call, CallMemory &memory) const {
+    TW_TRY(std::byte *const workspace,
+           memory.allocate(variant.workspaceBytes.evaluate(call.symbols)));
+    std::pmr::vector<void *> parameters(call.memory());
+    const auto start = [&](const Launch &launch, std::span<uint64_t> operands, int64_t programs) {
+      parameters.resize(operands.size());
+      std::ranges::transform(operands, parameters.begin(), [](uint64_t &it) { return &it; });
+      return gpu.launch(kernels[launch.ordinal], {programs, launch.threads, launch.scratchBytes},
+                        parameters.data(), memory.stream());
+    };
+    return runPlan(variant, call, {constants.get(), workspace}, start);
+  }
+
+  /// Each array has the same strides on the GPU as on the host, and is aligned no better than
+  /// there.
+  Status queueOnHostArrays(Call &call, CallMemory &memory) const {
+    struct Mirror {
+      Slot *slot;
+      void *hostData;
+      std::byte *host;
+      std::byte *device;
+      int64_t bytes;
+    };
+    std::pmr::vector<Mirror> mirrors(call.memory());
+    for (Slot &slot : call.slots) {
+      const Extent extent = slot.parameter->isScalar ? Extent() : extentOf(slot.array);
+      if (extent.bytes() == 0)
+        continue;
+      std::byte *const host = static_cast<std::byte *>(slot.array.data) + extent.begin;
+      const size_t offset = reinterpret_cast<uintptr_t>(host) % kBufferAlignment;
+      TW_TRY(std::byte *const device, memory.allocateAt(offset, extent.bytes()));
+      mirrors.push_back({&slot, slot.array.data, host, device, extent.bytes()});
+      slot.array.data = device - extent.begin;
+    }
+
+    const auto isResult = [&](const Mirror &it) { return it.slot >= call.results().data(); };
+    for (const Mirror &mirror : mirrors)
+      if (!isResult(mirror))
+        TW_CHECK(gpu.upload(mirror.device, mirror.host, mirror.bytes, memory.stream()));
+    TW_CHECK(launchAll(call, memory));
+    for (const Mirror &mirror : mirrors) {
+      mirror.slot->array.data = mirror.hostData;
+      if (isResult(mirror))
+        TW_CHECK(gpu.download(mirror.host, mirror.device, mirror.bytes, memory.stream()));
+    }
+    return {};
+  }
+
+  const Variant &variant;
+  Resources &resources;
+  const Gpu &gpu;
+  Gpu::LoadedCode code;
+  Gpu::Memory constants;
+  std::vector<FunctionHandle> kernels; // by ordinal
+};
+
+class CudaDevice final : public Device {
+public:
+  CudaDevice(Gpu gpu, const NvidiaChip &chip, std::string name)
+      : resources(std::move(gpu)), chip(chip), deviceName(std::move(name)) {}
+
+  std::string name() const override { return deviceName; }
+  std::string description() const override {
+    const Gpu &gpu = resources.gpu;
+    if (gpu.isSimulated())
+      return fmt::format("the PTX simulator, as {}", chip.name);
+    return fmt::format("{} (sm_{}), CUDA driver {}.{}", gpu.product, gpu.sm,
+                       gpu.driverVersion / 1000, gpu.driverVersion % 1000 / 10);
+  }
+  Target target() const override { return {.backend = BackendKind::Cuda, .nvidia = &chip}; }
+  int suitability(const Target &target) const override {
+    if (target.nvidia == nullptr || !target.nvidia->runsOn(resources.gpu.sm))
+      return 0;
+    return target.nvidia->sm * 10 + static_cast<int>(target.nvidia->reach);
+  }
+  Status synchronize(void *stream) override {
+    const Gpu &gpu = resources.gpu;
+    return gpu.within([&] { return gpu.synchronize(static_cast<Stream>(stream)); });
+  }
+
+  Result<std::unique_ptr<LoadedVariant>> load(const Variant &variant) override {
+    auto loaded = std::make_unique<CudaVariant>(variant, resources);
+    TW_CHECK(resources.gpu.within([&] { return loaded->load(); }));
+    return loaded;
+  }
+
+private:
+  Resources resources;
+  const NvidiaChip &chip;
+  std::string deviceName;
+};
+
+/// Opens each device of each driver once. It is never closed, as calls may go on during exit.
+template <typename Open>
+Result<Device *> openOnce(const Driver &driver, int ordinal, Open open) {
+  static std::mutex mutex;
+  static auto &devices = *new std::map<std::pair<const Driver *, int>, std::unique_ptr<Device>>;
+  const std::scoped_lock lock(mutex);
+  std::unique_ptr<Device> &device = devices[{&driver, ordinal}];
+  if (!device) {
+    TW_TRY(device, open());
+  }
+  return device.get();
+}
+
+} // namespace
+
+std::unique_ptr<Device> createDevice(Gpu gpu, const NvidiaChip &chip, std::string name) {
+  return std::make_unique<CudaDevice>(std::move(gpu), chip, std::move(name));
+}
+
+Result<Device *> openGpu(int ordinal) {
+  TW_TRY(const Driver *driver, installedDriver());
+  TW_TRY(const int count, cudaDeviceCount());
+  if (ordinal >= count)
+    return fail(ErrorKind::Device, "there is no device cuda:{}: the last GPU is cuda:{}", ordinal,
+                count - 1);
+  return openOnce(*driver, ordinal, [&]() -> Result<std::unique_ptr<Device>> {
+    TW_TRY(Gpu gpu, Gpu::open(*driver, ordinal, nullptr));
+    const NvidiaChip *chip = bestNvidiaChip(gpu.sm);
+    if (chip == nullptr)
+      return fail(ErrorKind::Device, "the GPU {} is sm_{}, and kernels need {} or later",
+                  gpu.product, gpu.sm, nvidiaChips().front().name);
+    return createDevice(std::move(gpu), *chip, fmt::format("cuda:{}", ordinal));
+  });
+}
+
+Result<Device *> openSimulator(const NvidiaChip &chip) {
+  if (linkedSimulator == nullptr)
+    return fail(ErrorKind::Device, "this program was linked without the simulator");
+  const Driver &driver = linkedSimulator->driver;
+  const int ordinal = static_cast<int>(&chip - nvidiaChips().data());
+  return openOnce(driver, ordinal, [&]() -> Result<std::unique_ptr<Device>> {
+    TW_TRY(Gpu gpu, Gpu::open(driver, ordinal, linkedSimulator));
+    return createDevice(std::move(gpu), chip, "sim");
+  });
+}
+
+} // namespace tw::cuda
+
+tw::Result<int> tw::runtime::cudaDeviceCount() {
+  TW_TRY(const cuda::Driver *driver, cuda::installedDriver());
+  int count = 0;
+  if (const cuda::Code code = driver->deviceGetCount(&count); code != cuda::Code::Success)
+    return fail(ErrorKind::Device, "cannot count the GPUs: {}", describe(*driver, code));
+  if (count == 0)
+    return fail(ErrorKind::Device, "the CUDA driver sees no GPU");
+  return count;
+}

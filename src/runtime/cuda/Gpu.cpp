@@ -1,0 +1,113 @@
+#include "runtime/cuda/Gpu.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+namespace tw::cuda {
+namespace {
+
+DevicePointer addressOf(const std::byte *memory) { return reinterpret_cast<DevicePointer>(memory); }
+
+} // namespace
+
+Result<Gpu> Gpu::open(const Driver &driver, int ordinal, const Simulator *simulator) {
+  Gpu gpu(driver, simulator);
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  std::array<char, 256> product{};
+  const auto ask = [&](Code code) { return gpu.check(code, "open the GPU"); };
+  TW_CHECK(ask(driver.driverGetVersion(&gpu.driverVersion)));
+  TW_CHECK(ask(driver.deviceGet(&device, ordinal)));
+  TW_CHECK(ask(driver.deviceGetName(product.data(), product.size() - 1, device)));
+  TW_CHECK(ask(driver.deviceGetAttribute(&major, DeviceAttribute::ComputeCapabilityMajor, device)));
+  TW_CHECK(ask(driver.deviceGetAttribute(&minor, DeviceAttribute::ComputeCapabilityMinor, device)));
+  TW_CHECK(ask(driver.devicePrimaryCtxRetain(&gpu.context, device)));
+  gpu.product = product.data();
+  gpu.sm = major * 10 + minor;
+  return gpu;
+}
+
+Failure Gpu::failure(Code code, std::string_view action) const {
+  if (isSimulated())
+    if (auto fault = simulator->takeFault())
+      return Failure(std::move(*fault));
+  return fail(ErrorKind::Device, "cannot {}: {}", action, describe(driver, code));
+}
+
+// A release fails only once the context is lost or the process is ending. Both free everything.
+void Gpu::Release::operator()(std::byte *memory) const {
+  std::ignore = gpu->within(
+      [&] { return gpu->check(gpu->driver.memFree(addressOf(memory)), "free GPU memory"); });
+}
+
+void Gpu::Release::operator()(ModuleHandle module) const {
+  std::ignore =
+      gpu->within([&] { return gpu->check(gpu->driver.moduleUnload(module), "unload GPU code"); });
+}
+
+Result<Gpu::Memory> Gpu::allocate(size_t bytes, size_t offset) const {
+  DevicePointer address = 0;
+  const Code code = isSimulated() ? simulator->memAllocAtOffset(&address, bytes, offset)
+                                  : driver.memAlloc(&address, bytes);
+  if (code != Code::Success)
+    return failure(code, fmt::format("allocate {} bytes on the GPU", bytes));
+  return Memory(reinterpret_cast<std::byte *>(address), {this});
+}
+
+Status Gpu::upload(std::byte *to, const void *from, size_t bytes, Stream stream) const {
+  return check(driver.memcpyHtoDAsync(addressOf(to), from, bytes, stream), "copy to the GPU");
+}
+
+Status Gpu::download(void *to, const std::byte *from, size_t bytes, Stream stream) const {
+  return check(driver.memcpyDtoHAsync(to, addressOf(from), bytes, stream), "copy from the GPU");
+}
+
+Status Gpu::synchronize(Stream stream) const {
+  return check(driver.streamSynchronize(stream), "finish the GPU's work");
+}
+
+Result<Gpu::LoadedCode> Gpu::load(std::string_view image) const {
+  const std::string terminated(image); // and aligned, as the driver's ELF reader needs
+  std::array<char, 4096> log{};
+  std::array options{JitOption::ErrorLogBuffer, JitOption::ErrorLogBufferSizeBytes};
+  std::array<void *, 2> values{log.data(), reinterpret_cast<void *>(log.size() - 1)};
+  ModuleHandle module = nullptr;
+  const Code code = driver.moduleLoadDataEx(&module, terminated.c_str(), options.size(),
+                                            options.data(), values.data());
+  if (code == Code::Success)
+    return LoadedCode(module, {this});
+
+  Failure error = failure(code, "load the GPU code");
+  if (log.front() != 0)
+    std::move(error).note("{}", log.data());
+  if (code == Code::UnsupportedPtxVersion)
+    std::move(error).note("update the driver, or lower the target's +ptxNN");
+  return error;
+}
+
+Result<FunctionHandle> Gpu::findKernel(const LoadedCode &code, const std::string &name,
+                                       int64_t sharedBytes) const {
+  FunctionHandle kernel = nullptr;
+  TW_CHECK(check(driver.moduleGetFunction(&kernel, code.get(), name.c_str()),
+                 fmt::format("find the kernel '{}'", name)));
+  if (sharedBytes > kDefaultSharedBytes)
+    TW_CHECK(check(driver.funcSetAttribute(kernel, FunctionAttribute::MaxDynamicSharedSizeBytes,
+                                           std::min<int64_t>(sharedBytes, INT_MAX)),
+                   fmt::format("give the kernel '{}' {} bytes of shared memory on sm_{}", name,
+                               sharedBytes, sm)));
+  return kernel;
+}
+
+Status Gpu::launch(FunctionHandle kernel, Grid grid, void **parameters, Stream stream) const {
+  if (grid.blocks > INT_MAX)
+    return fail(ErrorKind::Device, "a kernel needs {} blocks, and a GPU launches at most {}",
+                grid.blocks, INT_MAX)
+        .note("schedule it with larger tiles");
+  return check(driver.launchKernel(kernel, grid.blocks, 1, 1, grid.threads, 1, 1, grid.sharedBytes,
+                                   stream, parameters, nullptr),
+               "launch a kernel");
+}
+
+} // namespace tw::cuda

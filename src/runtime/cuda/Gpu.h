@@ -1,0 +1,76 @@
+// The driver's calls for one GPU, real or simulated, with every return code made into a Status.
+#pragma once
+
+#include "runtime/cuda/CudaDriver.h"
+
+#include <memory>
+#include <span>
+
+namespace tw::cuda {
+
+/// Works in the GPU's primary context, which it shares with PyTorch and the CUDA runtime.
+class Gpu {
+public:
+  /// `simulator` is null for a real GPU.
+  static Result<Gpu> open(const Driver &driver, int ordinal, const Simulator *simulator);
+
+  /// Makes the context current while it calls `body`, which returns a Status. The functions below
+  /// are for use in there.
+  template <typename Body>
+  Status within(Body body) const {
+    TW_CHECK(check(driver.ctxPushCurrent(context), "enter the GPU's context"));
+    Status status = body();
+    Context left = nullptr;
+    Status leaving = check(driver.ctxPopCurrent(&left), "leave the GPU's context");
+    return status ? std::move(leaving) : std::move(status);
+  }
+
+  /// Releases device memory or code from anywhere, in the context or not.
+  struct Release {
+    const Gpu *gpu;
+    void operator()(std::byte *memory) const;
+    void operator()(ModuleHandle module) const;
+  };
+  using Memory = std::unique_ptr<std::byte, Release>;
+  using LoadedCode = std::unique_ptr<OpaqueModule, Release>;
+
+  /// In the simulator, the address is `offset` bytes past an aligned one.
+  Result<Memory> allocate(size_t bytes, size_t offset = 0) const;
+  Status upload(std::byte *to, const void *from, size_t bytes, Stream stream) const;
+  Status download(void *to, const std::byte *from, size_t bytes, Stream stream) const;
+  Status synchronize(Stream stream) const;
+
+  /// `image` is a cubin or PTX.
+  Result<LoadedCode> load(std::string_view image) const;
+  /// Finds a kernel, and allows it `sharedBytes` of dynamic shared memory.
+  Result<FunctionHandle> findKernel(const LoadedCode &code, const std::string &name,
+                                    int64_t sharedBytes) const;
+
+  struct Grid {
+    int64_t blocks;
+    int threads;
+    int64_t sharedBytes;
+  };
+  /// `parameters` points to each of the kernel's.
+  Status launch(FunctionHandle kernel, Grid grid, void **parameters, Stream stream) const;
+
+  bool isSimulated() const { return simulator != nullptr; }
+
+  std::string product;   // "NVIDIA H100 PCIe"
+  int sm = 0;            // 90
+  int driverVersion = 0; // 13000 for CUDA 13.0
+
+private:
+  Gpu(const Driver &driver, const Simulator *simulator) : driver(driver), simulator(simulator) {}
+
+  Status check(Code code, std::string_view action) const {
+    return code == Code::Success ? Status() : failure(code, action);
+  }
+  Failure failure(Code code, std::string_view action) const;
+
+  const Driver &driver;
+  const Simulator *simulator;
+  Context context = nullptr;
+};
+
+} // namespace tw::cuda
