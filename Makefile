@@ -1,0 +1,48 @@
+# Each target installs what it needs and builds first. docs/development.md has the details.
+VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilewright-dev/venv
+PYTHON := PYTHONPATH="$(CURDIR)/build/python" "$(VENV)/bin/python"
+JOBS ?= $(shell nproc)
+
+.PHONY: build demo test test-unit test-lit test-python lint format bench gpu-archive clean
+.NOTPARALLEL:
+
+build:
+	@scripts/setup.sh
+	@test -f build/build.ninja || cmake --preset default
+	@cmake --build build --parallel $(JOBS)
+
+demo: build
+	@$(PYTHON) examples/demo.py
+
+test: test-unit test-lit test-python
+
+test-unit: build
+	@scripts/setup.sh test
+	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
+
+test-lit: build
+	@scripts/setup.sh test
+	"$(VENV)/bin/lit" --succinct --verbose --workers $(JOBS) test/lit
+
+test-python: build
+	@scripts/setup.sh test peers
+	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+
+lint: build
+	@scripts/setup.sh lint
+	scripts/lint --jobs $(JOBS)
+
+format:
+	@scripts/setup.sh lint
+	scripts/lint --fix --no-tidy
+
+bench: build
+	@scripts/setup.sh peers
+	$(PYTHON) -m bench $(ARGS)
+
+gpu-archive:
+	@scripts/setup.sh archive
+	scripts/gpu-archive/build.sh
+
+clean:
+	rm -rf build build-*/ dist

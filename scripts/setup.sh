@@ -1,0 +1,67 @@
+#!/bin/bash
+# Installs what building Tilewright needs on Debian 12, and then what each named stage needs:
+#
+#   scripts/setup.sh [test] [peers] [lint] [archive]
+#
+# A stage is a list of Debian packages and one of Python packages, in scripts/packages. The latter
+# go into one environment that all checkouts share. What is already there costs no time.
+set -euo pipefail
+
+lists=$(dirname "$0")/packages
+home=${XDG_CACHE_HOME:-$HOME/.cache}/tilewright-dev
+venv=$home/venv
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+toolkit_has() {
+  command -v "$1" >/dev/null || [ -x "${CUDA_HOME:-/usr/local/cuda}/bin/$1" ]
+}
+
+install_debian_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "note: this is not Debian, so install the equivalents of these yourself:" "$@" >&2
+    return
+  fi
+  local missing
+  mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) \
+    <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u))
+  if [ ${#missing[@]} -gt 0 ]; then
+    as_root apt-get update
+    as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get install --yes --no-install-recommends "${missing[@]}"
+  fi
+}
+
+# The environment keeps a copy of each list that it has installed.
+install_python_packages() {
+  [ -x "$venv/bin/python" ] && [ -x "$venv/bin/pip" ] || python3 -m venv --clear "$venv"
+  local list
+  for list; do
+    cmp -s "$list" "$venv/${list##*/}" && continue
+    "$venv/bin/pip" install --disable-pip-version-check --requirement "$list"
+    cp "$list" "$venv"
+  done
+}
+
+stages=(build "$@")
+toolkit_has ptxas || stages+=(ptxas)
+toolkit_has nvdisasm || stages+=(nvdisasm)
+
+debian=()
+python=()
+for stage in "${stages[@]}"; do
+  if ! compgen -G "$lists/$stage-*.txt" >/dev/null; then
+    echo "usage: $0 [test] [peers] [lint] [archive]" >&2
+    exit 2
+  fi
+  [ -f "$lists/$stage-apt.txt" ] && mapfile -t -O ${#debian[@]} debian <"$lists/$stage-apt.txt"
+  [ -f "$lists/$stage-pip.txt" ] && python+=("$lists/$stage-pip.txt")
+done
+
+mkdir -p "$home"
+exec 9>"$home/setup.lock"
+flock 9
+install_debian_packages "${debian[@]}"
+install_python_packages "${python[@]}"
