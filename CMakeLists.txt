@@ -21,6 +21,7 @@ include(cmake/Mlir.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(src)
+include(cmake/Install.cmake)
 if(TILEWRIGHT_TESTS)
   enable_testing()
   add_subdirectory(test/unit)

@@ -1,4 +1,4 @@
-tilewright_layer(USES Threads::Threads ${CMAKE_DL_LIBS})
+tilewright_layer(USES dlpack::dlpack Threads::Threads ${CMAKE_DL_LIBS})
 
 set(schema ${CMAKE_CURRENT_SOURCE_DIR}/ModuleFormat.fbs)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/ModuleFormat_generated.h)

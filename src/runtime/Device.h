@@ -9,6 +9,7 @@
 #include "target/Target.h"
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,8 @@ public:
   virtual std::string name() const = 0;
   /// For people: "NVIDIA H100 PCIe (sm_90), CUDA driver 13.0".
   virtual std::string description() const = 0;
+  /// The N of cuda:N. Other devices have none, and take host arrays only.
+  virtual std::optional<int> gpuOrdinal() const { return std::nullopt; }
   /// The target to compile for, to get the most from this device.
   virtual Target target() const = 0;
   /// How well code for `target` suits the device: higher is better, and 0 cannot run.

@@ -48,13 +48,17 @@ Executable::~Executable() = default;
 Result<std::unique_ptr<Executable>> Executable::load(const Function &function,
                                                      std::string_view deviceName) {
   TW_TRY(Device *const device, openDevice(deviceName, leadingTarget(function, deviceName)));
+  return load(function, *device);
+}
+
+Result<std::unique_ptr<Executable>> Executable::load(const Function &function, Device &device) {
   std::unique_ptr<Executable> executable(new Executable(function));
-  executable->chosenDevice = device;
+  executable->chosenDevice = &device;
 
   // The best variant may still ask for more than the device has, such as shared memory.
   std::optional<Error> firstError;
-  for (const Variant *variant : candidates(executable->function, *device)) {
-    auto loaded = device->load(*variant);
+  for (const Variant *variant : candidates(executable->function, device)) {
+    auto loaded = device.load(*variant);
     if (loaded) {
       executable->chosenVariant = variant;
       executable->loaded = std::move(*loaded);
@@ -62,7 +66,7 @@ Result<std::unique_ptr<Executable>> Executable::load(const Function &function,
     }
     firstError = firstError.value_or(loaded.error());
   }
-  return firstError ? Failure(*firstError) : noVariant(function, *device);
+  return firstError ? Failure(*firstError) : noVariant(function, device);
 }
 
 Status Executable::call(std::span<const ArrayView> arguments, std::span<const ArrayView> results,

@@ -35,6 +35,7 @@ public:
   /// variant is for the CPU, and else the default one of the first variant.
   static Result<std::unique_ptr<Executable>> load(const Function &function,
                                                   std::string_view device = {});
+  static Result<std::unique_ptr<Executable>> load(const Function &function, Device &device);
   ~Executable();
 
   /// Checks the arrays against the signature, and runs. Any number of threads may call at once.

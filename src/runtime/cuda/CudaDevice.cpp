@@ -130,10 +130,14 @@ private:
 
 class CudaDevice final : public Device {
 public:
-  CudaDevice(Gpu gpu, const NvidiaChip &chip, std::string name)
-      : resources(std::move(gpu)), chip(chip), deviceName(std::move(name)) {}
+  CudaDevice(Gpu gpu, const NvidiaChip &chip) : resources(std::move(gpu)), chip(chip) {}
 
-  std::string name() const override { return deviceName; }
+  std::string name() const override {
+    return gpuOrdinal() ? fmt::format("cuda:{}", *gpuOrdinal()) : "sim";
+  }
+  std::optional<int> gpuOrdinal() const override {
+    return resources.gpu.isSimulated() ? std::nullopt : std::optional(resources.gpu.ordinal);
+  }
   std::string description() const override {
     const Gpu &gpu = resources.gpu;
     if (gpu.isSimulated())
@@ -161,7 +165,6 @@ public:
 private:
   Resources resources;
   const NvidiaChip &chip;
-  std::string deviceName;
 };
 
 /// Opens each device of each driver once. It is never closed, as calls may go on during exit.
@@ -179,8 +182,8 @@ Result<Device *> openOnce(const Driver &driver, int ordinal, Open open) {
 
 } // namespace
 
-std::unique_ptr<Device> createDevice(Gpu gpu, const NvidiaChip &chip, std::string name) {
-  return std::make_unique<CudaDevice>(std::move(gpu), chip, std::move(name));
+std::unique_ptr<Device> createDevice(Gpu gpu, const NvidiaChip &chip) {
+  return std::make_unique<CudaDevice>(std::move(gpu), chip);
 }
 
 Result<Device *> openGpu(int ordinal) {
@@ -195,7 +198,7 @@ Result<Device *> openGpu(int ordinal) {
     if (chip == nullptr)
       return fail(ErrorKind::Device, "the GPU {} is sm_{}, and kernels need {} or later",
                   gpu.product, gpu.sm, nvidiaChips().front().name);
-    return createDevice(std::move(gpu), *chip, fmt::format("cuda:{}", ordinal));
+    return createDevice(std::move(gpu), *chip);
   });
 }
 
@@ -206,7 +209,7 @@ Result<Device *> openSimulator(const NvidiaChip &chip) {
   const int ordinal = static_cast<int>(&chip - nvidiaChips().data());
   return openOnce(driver, ordinal, [&]() -> Result<std::unique_ptr<Device>> {
     TW_TRY(Gpu gpu, Gpu::open(driver, ordinal, linkedSimulator));
-    return createDevice(std::move(gpu), chip, "sim");
+    return createDevice(std::move(gpu), chip);
   });
 }
 

@@ -24,6 +24,7 @@ Result<Gpu> Gpu::open(const Driver &driver, int ordinal, const Simulator *simula
   TW_CHECK(ask(driver.deviceGetAttribute(&major, DeviceAttribute::ComputeCapabilityMajor, device)));
   TW_CHECK(ask(driver.deviceGetAttribute(&minor, DeviceAttribute::ComputeCapabilityMinor, device)));
   TW_CHECK(ask(driver.devicePrimaryCtxRetain(&gpu.context, device)));
+  gpu.ordinal = ordinal;
   gpu.product = product.data();
   gpu.sm = major * 10 + minor;
   return gpu;

@@ -56,6 +56,7 @@ public:
 
   bool isSimulated() const { return simulator != nullptr; }
 
+  int ordinal = 0;
   std::string product;   // "NVIDIA H100 PCIe"
   int sm = 0;            // 90
   int driverVersion = 0; // 13000 for CUDA 13.0

@@ -48,9 +48,7 @@ constexpr std::string_view kLoop = R"(
   mad.lo.s64 %from, %digit, %stride, %from;
 )";
 
-} // namespace
-
-std::string StridedCopier::kernelText(size_t loops, int unitBytes) {
+std::string kernelText(size_t loops, int unitBytes) {
   std::string parameters;
   std::string innermostFirst;
   for (size_t loop = 0; loop < loops; ++loop) {
@@ -60,6 +58,8 @@ std::string StridedCopier::kernelText(size_t loops, int unitBytes) {
   return fmt::format(kKernel, fmt::arg("parameters", parameters), fmt::arg("threads", kThreads),
                      fmt::arg("loops", innermostFirst), fmt::arg("bits", unitBytes * 8));
 }
+
+} // namespace
 
 Result<FunctionHandle> StridedCopier::kernelFor(size_t loops, int unitBytes) {
   const std::scoped_lock lock(mutex);

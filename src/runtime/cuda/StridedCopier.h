@@ -17,9 +17,6 @@ public:
   /// Queues the copy. The arrays have one shape and type, have elements, and do not overlap.
   Status copy(const ArrayView &to, const ArrayView &from, Stream stream);
 
-  /// The kernel `copy(to, from, count, {count, toStride, fromStride} for each loop)`.
-  static std::string kernelText(size_t loops, int unitBytes);
-
 private:
   Result<FunctionHandle> kernelFor(size_t loops, int unitBytes);
 

@@ -1,0 +1,79 @@
+/* Uses the installed runtime as a C program would: runtime_test MODULE.twm DEVICE */
+#include <tilewright/runtime.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECK(condition) check(condition, #condition, __LINE__)
+
+static void check(int holds, const char *text, int line) {
+  if (holds)
+    return;
+  fprintf(stderr, "line %d: %s is false; the last error is: %s\n", line, text, tw_last_error());
+  exit(1);
+}
+
+static DLTensor matrix(float *data, int64_t *shape, int64_t *strides) {
+  return (DLTensor){.data = data,
+                    .device = {kDLCPU, 0},
+                    .ndim = 2,
+                    .dtype = {kDLFloat, 32, 1},
+                    .shape = shape,
+                    .strides = strides};
+}
+
+static TwFunction *load(const char *path, const char *device) {
+  TwModule *module = NULL;
+  TwFunction *function = NULL;
+  CHECK(tw_module_load_file("missing.twm", &module) == TW_ERROR_INPUT);
+  CHECK(strstr(tw_last_error(), "missing.twm") != NULL);
+  CHECK(tw_module_load_bytes("....TWM1", 8, &module) == TW_ERROR_INPUT);
+  CHECK(tw_module_load_file(NULL, &module) == TW_ERROR_INPUT);
+
+  CHECK(tw_module_load_file(path, &module) == TW_OK);
+  CHECK(tw_module_function_count(module) == 1);
+  CHECK(strcmp(tw_module_function_name(module, 0), "product") == 0);
+  CHECK(tw_module_function_name(module, 1) == NULL);
+  CHECK(tw_function_load(module, "other", device, &function) == TW_ERROR_INPUT);
+  CHECK(tw_function_load(module, "product", "cuda:999", &function) == TW_ERROR_DEVICE);
+  CHECK(tw_function_load(module, NULL, device, &function) == TW_OK);
+  tw_module_free(module);
+  return function;
+}
+
+int main(int argc, char **argv) {
+  CHECK(argc == 3);
+  TwFunction *product = load(argv[1], argv[2]);
+
+  size_t count = 0;
+  const TwParameter *parameters = tw_function_arguments(product, &count);
+  CHECK(count == 2 && parameters[0].ndim == 2 && parameters[0].dtype.bits == 32);
+  CHECK(parameters[0].shape[0] == -1 && parameters[0].shape[1] == 3);
+  CHECK(tw_function_results(product, &count)->tied_argument == -1 && count == 1);
+
+  float a[] = {1, 2, 3, 4, 5, 6};
+  float paddedTransposeOfB[] = {-1, 1, 0, 1, 0, 1, 10};
+  DLTensor arguments[] = {matrix(a, (int64_t[]){2, 3}, NULL),
+                          matrix(paddedTransposeOfB, (int64_t[]){3, 2}, (int64_t[]){1, 3})};
+  arguments[1].byte_offset = sizeof(float);
+  int64_t shape[2];
+  CHECK(tw_function_result_shape(product, arguments, 2, 0, shape) == TW_OK);
+  CHECK(shape[0] == 2 && shape[1] == 2);
+
+  float c[4] = {0};
+  DLTensor result = matrix(c, shape, NULL);
+  CHECK(tw_function_call(product, arguments, 2, &result, 1, NULL) == TW_OK);
+  CHECK(tw_function_synchronize(product, NULL) == TW_OK);
+  CHECK(c[0] == 4 && c[1] == 32 && c[2] == 10 && c[3] == 65);
+
+  CHECK(tw_function_call(product, arguments, 1, &result, 1, NULL) == TW_ERROR_INPUT);
+  shape[0] = 1;
+  CHECK(tw_function_call(product, arguments, 2, &result, 1, NULL) == TW_ERROR_SHAPE);
+  result.dtype.code = kDLInt;
+  CHECK(tw_function_call(product, arguments, 2, &result, 1, NULL) == TW_ERROR_TYPE);
+  result.device.device_type = kDLCUDA;
+  CHECK(tw_function_call(product, arguments, 2, &result, 1, NULL) == TW_ERROR_DEVICE);
+  tw_function_free(product);
+  return 0;
+}

@@ -1,0 +1,74 @@
+// Compares our declarations of the driver API with NVIDIA's header.
+#include "runtime/cuda/CudaDriver.h"
+
+#include <gtest/gtest.h>
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+
+namespace tw::cuda {
+namespace {
+
+/// Our name for one of NVIDIA's types.
+template <typename T>
+struct Ours : std::type_identity<T> {};
+template <typename T>
+struct Ours<T *> : std::type_identity<typename Ours<T>::type *> {};
+template <typename R, typename... Arguments>
+struct Ours<R(Arguments...)>
+    : std::type_identity<typename Ours<R>::type(typename Ours<Arguments>::type...)> {};
+
+#define TW_SAME(theirs, ours)                                                                      \
+  template <>                                                                                      \
+  struct Ours<theirs> : std::type_identity<ours> {};                                               \
+  static_assert(sizeof(theirs) == sizeof(ours))
+TW_SAME(CUresult, Code);
+TW_SAME(CUdevice_attribute, DeviceAttribute);
+TW_SAME(CUfunction_attribute, FunctionAttribute);
+TW_SAME(CUjit_option, JitOption);
+TW_SAME(CUcontext, Context);
+TW_SAME(CUmodule, ModuleHandle);
+TW_SAME(CUfunction, FunctionHandle);
+TW_SAME(CUstream, Stream);
+
+// The header renames a function that has a newer version, so expanding a name must not change it.
+#define TW_EXPANDED(symbol) #symbol
+#define TW_COMPARE(member, symbol)                                                                 \
+  EXPECT_TRUE((std::is_same_v<decltype(Driver::member), Ours<decltype(&(symbol))>::type>))         \
+      << #symbol;                                                                                  \
+  EXPECT_STREQ(#symbol, TW_EXPANDED(symbol));
+
+TEST(CudaDriver, HasTheFunctionsOfTheHeader){TW_CUDA_FUNCTIONS(TW_COMPARE)}
+
+TEST(CudaDriver, HasTheConstantsOfTheHeader) {
+  const auto same = [](auto ours, int theirs) { EXPECT_EQ(static_cast<int>(ours), theirs); };
+  same(Code::Success, CUDA_SUCCESS);
+  same(Code::InvalidValue, CUDA_ERROR_INVALID_VALUE);
+  same(Code::OutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
+  same(Code::NoDevice, CUDA_ERROR_NO_DEVICE);
+  same(Code::InvalidDevice, CUDA_ERROR_INVALID_DEVICE);
+  same(Code::InvalidImage, CUDA_ERROR_INVALID_IMAGE);
+  same(Code::InvalidContext, CUDA_ERROR_INVALID_CONTEXT);
+  same(Code::NoBinaryForGpu, CUDA_ERROR_NO_BINARY_FOR_GPU);
+  same(Code::InvalidPtx, CUDA_ERROR_INVALID_PTX);
+  same(Code::UnsupportedPtxVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+  same(Code::NotFound, CUDA_ERROR_NOT_FOUND);
+  same(Code::IllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS);
+  same(Code::LaunchOutOfResources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  same(Code::LaunchFailed, CUDA_ERROR_LAUNCH_FAILED);
+  same(DeviceAttribute::ComputeCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  same(DeviceAttribute::ComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  same(FunctionAttribute::MaxDynamicSharedSizeBytes,
+       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  same(JitOption::ErrorLogBuffer, CU_JIT_ERROR_LOG_BUFFER);
+  same(JitOption::ErrorLogBufferSizeBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+}
+
+} // namespace
+} // namespace tw::cuda
+
+#else
+
+TEST(CudaDriver, HasTheFunctionsOfTheHeader) { GTEST_SKIP() << "cuda.h was not found"; }
+
+#endif
