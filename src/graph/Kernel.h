@@ -49,6 +49,12 @@ struct Contraction {
   int depth;
 };
 
+/// The ops of a kernel's contraction, whatever its axes are. Those are left unset.
+std::optional<Contraction> matchSumOfProducts(mlir::func::FuncOp kernel);
+
+/// Checks that a function read from text has the form that Kernel relies on.
+mlir::LogicalResult verifyKernel(mlir::func::FuncOp function);
+
 /// What back ends and the tiler ask about a kernel.
 class Kernel {
 public:

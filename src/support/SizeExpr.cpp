@@ -47,11 +47,7 @@ std::string format(const SizeExpr::Factor &factor, std::span<const std::string> 
 std::strong_ordering SizeExpr::Factor::operator<=>(const Factor &) const = default;
 std::strong_ordering SizeExpr::operator<=>(const SizeExpr &) const = default;
 
-SizeExpr SizeExpr::symbol(int index) {
-  SizeExpr result;
-  result.terms.push_back({.factors = {{.symbol = index}}});
-  return result;
-}
+SizeExpr SizeExpr::symbol(int index) { return SizeExpr(Factor{.symbol = index}); }
 
 SizeExpr SizeExpr::opaque(Kind kind, const SizeExpr &a, const SizeExpr &b) {
   if (a.terms.empty() && b.terms.empty())
@@ -62,9 +58,7 @@ SizeExpr SizeExpr::opaque(Kind kind, const SizeExpr &a, const SizeExpr &b) {
     if (b < a)
       return opaque(kind, b, a);
   }
-  SizeExpr result;
-  result.terms.push_back({.factors = {{.kind = kind, .operands = {a, b}}}});
-  return result;
+  return SizeExpr(Factor{.kind = kind, .operands = {a, b}});
 }
 
 SizeExpr operator+(const SizeExpr &a, const SizeExpr &b) {

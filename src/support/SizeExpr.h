@@ -38,6 +38,7 @@ public:
   };
 
   SizeExpr(int64_t value = 0) : offset(value) {}
+  explicit SizeExpr(Factor factor) : terms{{.factors = {std::move(factor)}}} {}
   /// The symbol at `index` of the function's signature. It prints as s0, s1, ...
   static SizeExpr symbol(int index);
   /// Reads what str() writes when it is given no names.

@@ -1,0 +1,22 @@
+// From a graph to kernels, and a host function that calls them in order:
+//
+//   func.func @host(%x: memref<?xf32>, %w1: ..., %w2: ..., %result: memref<?xf32>) {
+//     %t = kernel.temporary <"s0", 1536> : memref<?xf32>
+//     call @matmul_0(%x, %w1, %t)
+//     call @matmul_1(%t, %w2, %result)
+//   }
+//
+// The host function takes the signature's arguments, then its results.
+#pragma once
+
+#include "graph/Program.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tw::graph {
+
+inline constexpr llvm::StringLiteral kHostFunction = "host";
+
+Result<mlir::OwningOpRef<mlir::ModuleOp>> outlineKernels(const Program &program);
+
+} // namespace tw::graph
