@@ -48,7 +48,7 @@ struct Loop {
   std::string axis;
   int64_t step = 1;
   /// Spreads the iterations over threads or blocks, at any depth. A loop that would race (one along
-  /// a reduced axis, or below a split of one) runs in sequence all the same.
+  /// a reduced axis, or in a segment of unfinished sums) runs in sequence all the same.
   bool parallel = false;
   int64_t unroll = 1;
   /// Each iteration first copies its part of these operands into contiguous scratch.

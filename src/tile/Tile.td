@@ -25,9 +25,11 @@ def Tile_ParallelOp : Op<TileDialect, "parallel", [
   let summary = "A loop whose iterations belong to different programs";
   let description = [{
     It may stand at any depth: a program runs everything around it, and one iteration of it.
-    `max_trips` bounds the number of iterations. `assignPrograms` removes these loops.
+    `max_trips` bounds the number of iterations, and with `exact` is that number.
+    `assignPrograms` removes these loops.
   }];
-  let arguments = (ins Index:$lower, Index:$upper, I64Attr:$step, SizesAttr:$max_trips);
+  let arguments = (ins Index:$lower, Index:$upper, I64Attr:$step, SizesAttr:$max_trips,
+                       UnitAttr:$exact);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$lower `to` $upper `step` $step `trips` $max_trips $region attr-dict";
 }
@@ -72,10 +74,12 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
   let summary = "The tile of a view that starts at `indices`";
   let description = [{
     Elements out of bounds are not read, and are `padding`. Only the dimensions marked in `masked`
-    can leave the bounds, and the tile's first element is always within them.
+    can leave the bounds, and the tile's first element is always within them. `any_padding` says
+    that nothing depends on those elements, so that they may have any value.
   }];
   let arguments = (ins Arg<ViewType, "", [MemRead]>:$view, Variadic<Index>:$indices,
-                       DenseBoolArrayAttr:$masked, TypedAttrInterface:$padding);
+                       DenseBoolArrayAttr:$masked, TypedAttrInterface:$padding,
+                       UnitAttr:$any_padding);
   let results = (outs Tile:$result);
   let assemblyFormat = [{
     $view `[` $indices `]` `masked` $masked `pad` `(` $padding `)` attr-dict

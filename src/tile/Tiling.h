@@ -18,7 +18,7 @@ struct TilingPolicy {
   bool packs = true;
   /// A larger tile is walked in smaller ones. For a dot this bounds each of its three matrices.
   int64_t maxTileElements = 1024;
-  /// Partial sums that need more scratch than this are refused.
+  /// Bounds each packed operand, and the partial sums that do not fit in the output.
   int64_t maxScratchBytes = int64_t{1} << 30;
   bool allowTf32 = false;
 };

@@ -1,0 +1,228 @@
+#include "schedule/Schedule.h"
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+namespace tw {
+namespace {
+
+using Json = nlohmann::ordered_json;
+constexpr std::array<std::string_view, 2> kOperandNames{"lhs", "rhs"};
+constexpr int kMaxDepth = 64;
+
+/// One loop on each line, since people edit these files.
+void print(std::string &text, const Json &json, int indent) {
+  const bool isLoop = json.contains("step");
+  if (!json.is_structured() || json.empty() || isLoop) {
+    text += json.dump();
+    return;
+  }
+  const char *separator = json.is_array() ? "[" : "{";
+  for (const auto &[key, value] : json.items()) {
+    text += fmt::format("{}\n{:{}}", std::exchange(separator, ","), "", indent + 2);
+    if (json.is_object())
+      text += Json(key).dump() + ": ";
+    print(text, value, indent + 2);
+  }
+  text += fmt::format("\n{:{}}{}", "", indent, json.is_array() ? ']' : '}');
+}
+
+std::string printed(const Json &json) {
+  std::string text;
+  print(text, json, 0);
+  return text + "\n";
+}
+
+Json encode(const Loop &loop) {
+  Json json{{"axis", loop.axis}, {"step", loop.step}};
+  if (loop.parallel)
+    json["parallel"] = true;
+  if (loop.unroll != 1)
+    json["unroll"] = loop.unroll;
+  for (const DotOperand operand : loop.pack)
+    json["pack"].push_back(kOperandNames[static_cast<size_t>(operand)]);
+  if (loop.buffer)
+    json["buffer"] = true;
+  return json;
+}
+
+Json encode(const Nest &nest, Json json = Json::object()) {
+  json["loops"] = Json::array();
+  for (const Loop &loop : nest.loops)
+    json["loops"].push_back(encode(loop));
+  if (!nest.segments.empty())
+    json["split"] = nest.splitAxis;
+  for (const Segment &segment : nest.segments)
+    json["segments"].push_back(
+        encode(segment.nest, segment.end ? Json{{"end", *segment.end}} : Json::object()));
+  return json;
+}
+
+Json encode(const Schedule &schedule) {
+  Json json = encode(schedule.nest);
+  if (!schedule.vectorAxis.empty())
+    json["vector_axis"] = schedule.vectorAxis;
+  if (!schedule.knobs.empty())
+    json["knobs"] = schedule.knobs;
+  return json;
+}
+
+/// A JSON value that knows its path, for messages.
+class Node {
+public:
+  Node(const Json &json, std::string path) : json(json), path(std::move(path)) {}
+
+  Failure expected(std::string_view what) const {
+    return fail(ErrorKind::Schedule, "{} must be {}", path.empty() ? "a schedule" : path, what);
+  }
+
+  /// Refuses other keys, so that a misspelt one is not passed over.
+  Status isObjectOf(std::initializer_list<std::string_view> keys) const {
+    if (!json.is_object())
+      return expected("an object");
+    for (const auto &[key, value] : json.items())
+      if (std::ranges::find(keys, key) == keys.end())
+        return (*this)[key].expected(fmt::format("one of: {}", fmt::join(keys, ", ")));
+    return {};
+  }
+
+  bool has(const std::string &key) const { return json.contains(key); }
+  Node operator[](const std::string &key) const {
+    static const Json missing;
+    return {has(key) ? json[key] : missing, path.empty() ? key : path + "." + key};
+  }
+
+  /// A missing list is empty.
+  Result<std::vector<Node>> list() const {
+    if (!json.is_array() && !json.is_null())
+      return expected("a list");
+    std::vector<Node> items;
+    for (const Json &item : json)
+      items.emplace_back(item, fmt::format("{}[{}]", path, items.size()));
+    return items;
+  }
+
+  template <typename T>
+  Result<T> as(std::optional<T> otherwise = std::nullopt) const {
+    if (json.is_null() && otherwise)
+      return *otherwise;
+    if constexpr (std::is_same_v<T, bool>)
+      return json.is_boolean() ? Result<T>(json.get<T>()) : expected("true or false");
+    else if constexpr (std::is_integral_v<T>)
+      return json.is_number_integer() ? Result<T>(json.get<T>()) : expected("an integer");
+    else
+      return json.is_string() ? Result<T>(json.get<T>()) : expected("a string");
+  }
+
+  const Json &json;
+
+private:
+  std::string path;
+};
+
+Result<Loop> decodeLoop(const Node &node) {
+  TW_CHECK(node.isObjectOf({"axis", "step", "parallel", "unroll", "pack", "buffer"}));
+  Loop loop;
+  TW_TRY(loop.axis, node["axis"].as<std::string>());
+  TW_TRY(loop.step, node["step"].as<int64_t>(1));
+  TW_TRY(loop.parallel, node["parallel"].as<bool>(false));
+  TW_TRY(loop.unroll, node["unroll"].as<int64_t>(1));
+  TW_TRY(loop.buffer, node["buffer"].as<bool>(false));
+  TW_TRY(const auto operands, node["pack"].list());
+  for (const Node &operand : operands) {
+    const auto *name = std::ranges::find(kOperandNames, operand.as<std::string>().value_or(""));
+    if (name == kOperandNames.end())
+      return operand.expected(R"("lhs" or "rhs")");
+    loop.pack.push_back(static_cast<DotOperand>(name - kOperandNames.begin()));
+  }
+  return loop;
+}
+
+Result<Nest> decodeNest(const Node &node) {
+  Nest nest;
+  TW_TRY(const auto loops, node["loops"].list());
+  for (const Node &loop : loops) {
+    TW_TRY(nest.loops.emplace_back(), decodeLoop(loop));
+  }
+  if (node.has("split") || node.has("segments")) {
+    TW_TRY(nest.splitAxis, node["split"].as<std::string>());
+  }
+  TW_TRY(const auto segments, node["segments"].list());
+  for (const Node &item : segments) {
+    TW_CHECK(item.isObjectOf({"end", "loops", "split", "segments"}));
+    Segment &segment = nest.segments.emplace_back();
+    if (!item["end"].json.is_null()) {
+      TW_TRY(segment.end, item["end"].as<int64_t>());
+    }
+    TW_TRY(segment.nest, decodeNest(item));
+  }
+  return nest;
+}
+
+Result<Schedule> decodeSchedule(const Node &node) {
+  TW_CHECK(node.isObjectOf({"loops", "split", "segments", "vector_axis", "knobs"}));
+  Schedule schedule;
+  TW_TRY(schedule.nest, decodeNest(node));
+  TW_TRY(schedule.vectorAxis, node["vector_axis"].as<std::string>(""));
+  const Node knobs = node["knobs"];
+  if (!knobs.json.is_object() && !knobs.json.is_null())
+    return knobs.expected("an object");
+  for (const auto &[name, value] : knobs.json.items()) {
+    TW_TRY(schedule.knobs[name], knobs[name].as<int64_t>());
+  }
+  return schedule;
+}
+
+Result<ScheduleSet> decodeSet(const Node &root) {
+  ScheduleSet schedules;
+  if (!root.json.is_object() || root.has("loops") || root.has("split")) {
+    TW_TRY(schedules[""], decodeSchedule(root));
+    return schedules;
+  }
+  for (const auto &[name, value] : root.json.items()) {
+    TW_TRY(schedules[name], decodeSchedule(root[name]));
+  }
+  return schedules;
+}
+
+SourceLocation locationOf(std::string_view text, size_t position, const std::string &file) {
+  const std::string_view before = text.substr(0, position == 0 ? 0 : position - 1);
+  return {file, static_cast<int>(std::ranges::count(before, '\n')) + 1,
+          static_cast<int>(before.size() - before.rfind('\n'))};
+}
+
+} // namespace
+
+std::string toJson(const Schedule &schedule) { return printed(encode(schedule)); }
+
+std::string toJson(const ScheduleSet &schedules) {
+  Json json = Json::object();
+  for (const auto &[name, schedule] : schedules)
+    json[name] = encode(schedule);
+  return printed(json);
+}
+
+Result<ScheduleSet> parseSchedules(std::string_view text, const std::string &fileName) {
+  bool isTooDeep = false;
+  Json json;
+  try {
+    json = Json::parse(text, [&](int depth, Json::parse_event_t, Json &) {
+      isTooDeep |= depth > kMaxDepth;
+      return !isTooDeep;
+    });
+  } catch (const Json::parse_error &error) {
+    const std::string_view message = error.what();
+    return fail(ErrorKind::Schedule, "this is not JSON: {}", message.substr(message.find(": ") + 2))
+        .at(locationOf(text, error.byte, fileName));
+  } catch (const Json::exception &error) {
+    return fail(ErrorKind::Schedule, "{}", error.what()).at({fileName});
+  }
+  if (isTooDeep)
+    return fail(ErrorKind::Schedule, "a schedule may nest {} levels deep", kMaxDepth).at({fileName});
+  Result<ScheduleSet> schedules = decodeSet({json, ""});
+  if (!schedules)
+    return Failure(schedules.error()).at({fileName});
+  return schedules;
+}
+
+} // namespace tw

@@ -1,0 +1,99 @@
+#include "schedule/Schedule.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace tw {
+namespace {
+
+constexpr int64_t kMaxStep = int64_t{1} << 40;
+/// Unrolling copies code, and nested loops multiply the copies.
+constexpr int64_t kMaxCopies = 1024;
+
+class Checker {
+public:
+  explicit Checker(const IterationSpace &space) : space(space) {}
+
+  Result<const Axis *> axisNamed(const std::string &name) const {
+    if (std::optional<int> index = space.find(name))
+      return &space.axes[*index];
+    std::vector<std::string> names;
+    names.reserve(space.axes.size());
+    for (const Axis &axis : space.axes)
+      names.push_back(axis.name);
+    return refuse("there is no axis '{}'", name).note("its axes are {}", fmt::join(names, ", "));
+  }
+
+  Status check(const Nest &nest, int64_t copies, bool isInsideReduced) const {
+    for (const Loop &loop : nest.loops) {
+      TW_TRY(const Axis *axis, axisNamed(loop.axis));
+      TW_CHECK(checkLoop(loop));
+      copies *= std::min(loop.unroll, kMaxCopies + 1);
+      if (copies > kMaxCopies)
+        return refuse("unrolling the loop over '{}' makes more than {} copies", loop.axis, kMaxCopies);
+      if (space.hasSeveralPasses && !axis->isReduced && (isInsideReduced || loop.buffer))
+        return refuseInterleaving(fmt::format("the loop over '{}'", loop.axis));
+      isInsideReduced |= axis->isReduced;
+    }
+    if (nest.segments.empty() && nest.splitAxis.empty())
+      return {};
+    TW_TRY(const Axis *axis, axisNamed(nest.splitAxis));
+    if (space.hasSeveralPasses && (axis->isReduced || isInsideReduced))
+      return refuseInterleaving(fmt::format("the split of '{}'", nest.splitAxis));
+    TW_CHECK(checkEnds(nest));
+    for (const Segment &segment : nest.segments)
+      TW_CHECK(check(segment.nest, copies, isInsideReduced));
+    return {};
+  }
+
+private:
+  template <typename... Args>
+  Failure refuse(fmt::format_string<Args...> format, Args &&...args) const {
+    return fail(ErrorKind::Schedule, "in the schedule of {}: {}", space.kernel,
+                fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  Failure refuseInterleaving(std::string_view what) const {
+    return refuse("{} would interrupt a pass over the reduced axes", what)
+        .note("this kernel walks them several times, so their loops must be the innermost, "
+              "with no split and no buffer on an outer axis");
+  }
+
+  Status checkLoop(const Loop &loop) const {
+    if (loop.step < 1 || loop.step > kMaxStep)
+      return refuse("the loop over '{}' has step {}, which is not from 1 to 2^40", loop.axis,
+                    loop.step);
+    if (loop.unroll < 1)
+      return refuse("the loop over '{}' has unroll {}, which is below 1", loop.axis, loop.unroll);
+    if (!loop.pack.empty() && !space.isContraction)
+      return refuse("the loop over '{}' packs, but only a matmul has operands to pack", loop.axis);
+    return {};
+  }
+
+  Status checkEnds(const Nest &nest) const {
+    if (nest.segments.empty() || nest.segments.back().end)
+      return refuse("the split of '{}' must end with a segment that has no end", nest.splitAxis);
+    int64_t start = 0;
+    for (const Segment &segment : std::span(nest.segments).first(nest.segments.size() - 1)) {
+      if (!segment.end || *segment.end <= start || *segment.end > kMaxStep)
+        return refuse("the segment of '{}' that starts at {} needs an end after that",
+                      nest.splitAxis, start);
+      start = *segment.end;
+    }
+    return {};
+  }
+
+  const IterationSpace &space;
+};
+
+} // namespace
+
+Status checkSchedule(const Schedule &schedule, const IterationSpace &space) {
+  const Checker checker(space);
+  if (!schedule.vectorAxis.empty())
+    TW_CHECK(checker.axisNamed(schedule.vectorAxis));
+  return checker.check(schedule.nest, 1, false);
+}
+
+} // namespace tw

@@ -1,0 +1,170 @@
+#include "tile/Loops.h"
+
+#include <bit>
+#include <numeric>
+
+using namespace mlir;
+
+namespace tw::tile {
+
+bool Range::isOneStepOf(int64_t step) const {
+  return !lengths.empty() && lengths.front() > 0 && lengths.back() <= step;
+}
+
+Range LoopEmitter::withLengths(Value start, Value end, SmallVector<int64_t, 2> lengths) {
+  llvm::sort(lengths);
+  lengths.erase(llvm::unique(lengths), lengths.end());
+  if (lengths.size() == 1)
+    end = builder.add(start, builder.valueOf(lengths.front()));
+  const int64_t divisor =
+      std::accumulate(lengths.begin(), lengths.end(), int64_t{0}, std::gcd<int64_t, int64_t>);
+  return {start, end, lengths, lengths.back(), divisor};
+}
+
+Ranges LoopEmitter::wholeRanges() {
+  Ranges ranges;
+  const Value zero = builder.valueOf(0);
+  for (const Axis &axis : space.axes) {
+    const SizeExpr size = builder.known(axis.size);
+    if (std::optional<int64_t> length = size.constant())
+      ranges.push_back(withLengths(zero, {}, {*length}));
+    else
+      ranges.push_back({zero, builder.valueOf(size), {}, builder.limitOf(size), builder.divisorOf(size)});
+    ranges.back().interiorDivisor = 0;
+  }
+  return ranges;
+}
+
+Range LoopEmitter::segmentOf(const Range &range, int64_t begin, std::optional<int64_t> end) {
+  auto clamped = [&](int64_t offset) {
+    return builder.min(builder.add(range.start, builder.valueOf(offset)), range.end);
+  };
+  const Value start = begin == 0 ? range.start : clamped(begin);
+  const Value stop = end ? clamped(*end) : range.end;
+  if (range.lengths.empty())
+    return {start, stop, {}, end ? SizeExpr(*end - begin) : range.limit};
+  return withLengths(start, stop, llvm::map_to_vector<2>(range.lengths, [&](int64_t length) {
+                       return std::max<int64_t>(std::min(length, end.value_or(length)) - begin, 0);
+                     }));
+}
+
+Range LoopEmitter::rangeOfStep(const Range &range, Value start, int64_t step) {
+  if (range.divisor % step == 0)
+    return withLengths(start, {}, {step});
+  const int64_t limit = range.limit.constant().value_or(INT64_MAX);
+  const Value end =
+      limit <= step ? range.end : builder.min(builder.add(start, builder.valueOf(step)), range.end);
+  if (range.lengths.empty())
+    return {start, end, {}, std::min(step, limit), std::gcd(range.divisor, step)};
+  SmallVector<int64_t, 2> lengths;
+  for (const int64_t length : range.lengths) {
+    if (length >= step)
+      lengths.push_back(step);
+    if (length % step != 0)
+      lengths.push_back(length % step);
+  }
+  return withLengths(start, end, lengths);
+}
+
+int64_t LoopEmitter::tileSizeFor(int64_t step) const {
+  return policy.powerOfTwoTiles ? static_cast<int64_t>(std::bit_ceil<uint64_t>(step)) : step;
+}
+
+Value LoopEmitter::emitPlain(const Loop &loop, const Range &range, Value carried, Iteration body) {
+  if (range.limit == 0)
+    return carried;
+  if (range.isOneStepOf(loop.step))
+    return body(range.start, carried);
+  const OpBuilder::InsertionGuard guard(builder);
+  if (loop.parallel) {
+    auto trips = graph::SizesAttr::get(builder.getContext(), {ceilDiv(range.limit, loop.step)});
+    const bool isExact = range.lengths.size() == 1 ||
+                         (range.interiorDivisor == 0 && !range.limit.constant());
+    auto parallel = ParallelOp::create(builder, range.start, range.end, loop.step, trips, isExact);
+    Block *block = builder.createBlock(&parallel.getRegion(), {}, builder.getIndexType(), builder.getLoc());
+    return body(block->getArgument(0), carried);
+  }
+  auto sequential = scf::ForOp::create(builder, range.start, range.end, builder.valueOf(loop.step),
+                                       carried ? ValueRange(carried) : ValueRange(),
+                                       [](OpBuilder &, Location, Value, ValueRange) {});
+  if (loop.unroll > 1)
+    sequential->setAttr(kUnrollAttr, builder.getI64IntegerAttr(loop.unroll));
+  builder.setInsertionPointToStart(sequential.getBody());
+  const Value next =
+      body(sequential.getInductionVar(), carried ? sequential.getRegionIterArg(0) : Value());
+  scf::YieldOp::create(builder, carried ? ValueRange(next) : ValueRange());
+  return carried ? sequential.getResult(0) : Value();
+}
+
+Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value carried, Body body) {
+  const int axis = *space.find(loop.axis);
+  const Range &range = ranges[axis];
+  const int64_t step = loop.step;
+  auto enter = [&](Range part, Value carriedIn) {
+    const bool endsEvenly = range.interiorDivisor % step == 0;
+    part.interiorDivisor = endsEvenly ? step : 1;
+    if (edge != Edge::NotLast) {
+      const bool shrinks = edge == Edge::Shrinks && policy.peelEdges;
+      part.tileSize = shrinks ? *part.limit.constant() : tileSizeFor(step);
+      part.isMasked = part.lengths.size() != 1 || part.lengths.front() != part.tileSize;
+      part.masksOnlyAtAxisEnd = !policy.peelEdges && endsEvenly && part.tileSize == step;
+    }
+    Ranges inner = ranges;
+    inner[axis] = part;
+    return body(inner, carriedIn);
+  };
+  const bool hasWholeSteps = range.limit.constant().value_or(step) >= step;
+  if (edge == Edge::NotLast || !policy.peelEdges || range.divisor % step == 0 || !hasWholeSteps)
+    return emitPlain(loop, range, carried, [&](Value start, Value carriedIn) {
+      return enter(rangeOfStep(range, start, step), carriedIn);
+    });
+
+  auto whole = [&](Value start, Value carriedIn) {
+    return enter(withLengths(start, {}, {step}), carriedIn);
+  };
+  auto partial = [&](Value start, Value carriedIn) {
+    Range rest = rangeOfStep(range, start, step);
+    llvm::erase(rest.lengths, step);
+    return enter(rest.lengths.empty() ? Range{start, range.end, {}, step, rest.divisor}
+                                      : withLengths(start, range.end, rest.lengths),
+                 carriedIn);
+  };
+  if (loop.parallel)
+    return emitPlain(loop, range, carried, [&](Value start, Value) {
+      const Value fits = builder.compare(arith::CmpIPredicate::sle,
+                                         builder.add(start, builder.valueOf(step)), range.end);
+      return builder.choose(
+          fits, [&] { return whole(start, {}); }, [&] { return partial(start, {}); });
+    });
+
+  const Value length = builder.sub(range.end, range.start);
+  const Value rest = builder.createOrFold<arith::RemUIOp>(length, builder.valueOf(step));
+  Range even{range.start, builder.sub(range.end, rest), {}, range.limit};
+  if (!range.lengths.empty())
+    even = withLengths(even.start, even.end, llvm::map_to_vector<2>(range.lengths, [&](int64_t n) {
+                         return n - n % step;
+                       }));
+  carried = emitPlain(loop, even, carried, whole);
+  return builder.choose(
+      builder.compare(arith::CmpIPredicate::ne, rest, builder.valueOf(0)),
+      [&] { return partial(even.end, carried); }, [&] { return carried; });
+}
+
+Edge LoopEmitter::edgeOf(std::span<const Loop> loops, Edge ifLast) {
+  const bool isLast = llvm::none_of(loops.subspan(1), [&](const Loop &later) {
+    return later.axis == loops.front().axis;
+  });
+  return isLast ? ifLast : Edge::NotLast;
+}
+
+void LoopEmitter::emitAll(std::span<const Loop> loops, const Ranges &ranges,
+                          llvm::function_ref<void(const Ranges &)> body) {
+  if (loops.empty())
+    return body(ranges);
+  emit(loops.front(), edgeOf(loops, Edge::Shrinks), ranges, {}, [&](const Ranges &inner, Value) {
+    emitAll(loops.subspan(1), inner, body);
+    return Value();
+  });
+}
+
+} // namespace tw::tile

@@ -1,0 +1,24 @@
+// Packing: copy the part of a matmul operand that a loop's iteration needs into scratch, laid out
+// in the order in which the tiles below will read it.
+//
+// For B[k, j] and tiles of 16 columns, that is one panel for each 16 columns, each panel holding
+// its rows back to back: packed[j / 16][k][j % 16]. The register kernel then reads one stream.
+#pragma once
+
+#include "tile/Formulas.h"
+
+namespace tw::tile {
+
+struct PackRequest {
+  DotOperand operand;
+  int vectorAxis;
+  /// The tiles' size along the operand's own outer axis, if every tile below starts at a multiple
+  /// of it. Otherwise the operand becomes one panel.
+  std::optional<int64_t> panelWidth;
+};
+
+/// Emits the copy for the ranges of `formulas`, and has them read from it.
+Status packOperand(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kernel &kernel,
+                   const TilingPolicy &policy, const PackRequest &request, Formulas &formulas);
+
+} // namespace tw::tile
