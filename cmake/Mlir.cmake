@@ -9,6 +9,18 @@ execute_process(COMMAND ${LLVM_CONFIG} --version OUTPUT_VARIABLE llvm_version)
 file(GLOB archives ${TILEWRIGHT_LLVM_ROOT}/lib/libMLIR*.a
      ${TILEWRIGHT_LLVM_ROOT}/lib/libLLVM*.a ${TILEWRIGHT_LLVM_ROOT}/lib/liblld*.a)
 add_library(mlir_archives INTERFACE)
+
+# For its link-time optimization, which we never run, lld would bring in all of LLVM's targets.
+execute_process(COMMAND ${LLVM_CONFIG} --targets-built OUTPUT_VARIABLE unused_targets)
+separate_arguments(unused_targets NATIVE_COMMAND ${unused_targets})
+list(REMOVE_ITEM unused_targets X86 AArch64 NVPTX)
+foreach(target IN LISTS unused_targets)
+  list(FILTER archives EXCLUDE REGEX "/libLLVM${target}(CodeGen|AsmParser|Desc|Info)\\.a$")
+  foreach(part Target TargetInfo TargetMC AsmPrinter AsmParser)
+    target_link_options(mlir_archives INTERFACE
+                        LINKER:--defsym=LLVMInitialize${target}${part}=twSkipLlvmTarget)
+  endforeach()
+endforeach()
 target_link_libraries(mlir_archives INTERFACE ${archives} libz.a libzstd.a)
 
 # Compile time in these layers is spent in MLIR's own code, so ours is built for a quick build.

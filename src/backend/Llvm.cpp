@@ -106,6 +106,7 @@ translateToLlvm(ModuleOp module, const llvm::TargetMachine &machine, llvm::LLVMC
 }
 
 Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_view pipeline) {
+  const std::shared_lock lock(llvmOptionsMutex());
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraphs;
@@ -125,6 +126,7 @@ Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_
 
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
                              llvm::CodeGenFileType type) {
+  const std::shared_lock lock(llvmOptionsMutex());
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
   llvm::legacy::PassManager passes;
@@ -133,6 +135,11 @@ Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
                 machine.getTargetTriple().str());
   passes.run(module);
   return std::string(code);
+}
+
+std::shared_mutex &llvmOptionsMutex() {
+  static std::shared_mutex mutex;
+  return mutex;
 }
 
 } // namespace tw

@@ -8,6 +8,7 @@
 #include "llvm/Target/TargetMachine.h"
 
 #include <memory>
+#include <shared_mutex>
 
 namespace tw {
 
@@ -29,5 +30,8 @@ Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_
 
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
                              llvm::CodeGenFileType type);
+
+/// lld resets LLVM's global options, so it holds this alone while optimize and emitCode share it.
+std::shared_mutex &llvmOptionsMutex();
 
 } // namespace tw

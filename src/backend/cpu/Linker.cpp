@@ -1,0 +1,40 @@
+#include "backend/cpu/Linker.h"
+
+#include "backend/Llvm.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/Plugins/PassPlugin.h"
+
+#include <sys/mman.h>
+
+LLD_HAS_DRIVER(elf)
+
+// What only lld's link-time optimization would call. cmake/Mlir.cmake leaves the real ones out.
+extern "C" void twSkipLlvmTarget() {}
+llvm::PassPluginLibraryInfo getPollyPluginInfo() { return {}; }
+
+namespace tw::cpu {
+
+Result<std::string> linkSharedObject(std::string_view object) {
+  // lld reads only files. One in memory works without a writable disk, and leaves nothing behind.
+  const int descriptor = memfd_create("kernels.o", MFD_CLOEXEC);
+  if (descriptor < 0)
+    return fail(ErrorKind::Device, "cannot make a file in memory: {}", std::strerror(errno));
+  llvm::raw_fd_ostream input(descriptor, /*shouldClose=*/true, /*unbuffered=*/true);
+  input << object;
+  const std::string path = fmt::format("/proc/self/fd/{}", descriptor);
+
+  std::string linked;
+  std::string messages;
+  llvm::raw_string_ostream output(linked);
+  llvm::raw_string_ostream errors(messages);
+  const std::unique_lock lock(llvmOptionsMutex());
+  const lld::Result result =
+      lld::lldMain({"ld.lld", "-shared", "--no-undefined", "--threads=1", path.c_str(), "-o", "-"},
+                   output, errors, {{lld::Gnu, &lld::elf::link}});
+  if (result.retCode != 0)
+    return fail(ErrorKind::Internal, "linking the kernels failed: {}", messages);
+  return linked;
+}
+
+} // namespace tw::cpu

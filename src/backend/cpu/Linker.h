@@ -1,0 +1,12 @@
+#pragma once
+
+#include "support/Error.h"
+
+#include <string>
+
+namespace tw::cpu {
+
+/// Links an ELF object into a shared object that needs no other library, with lld in this process.
+Result<std::string> linkSharedObject(std::string_view object);
+
+} // namespace tw::cpu

@@ -1,0 +1,267 @@
+// A matmul's vectors lie along its columns, its rows or its depth, whichever is estimated cheapest.
+// Below, "wide" is the outer axis along the vectors, and "tall" the other one. The loops then take
+// one of three forms:
+//
+//   resident   The wide operand fits in cache as it is. Each tile takes its whole depth.
+//   streamed   There are too few rows to repay packing. The wide operand is read once, a few of its
+//              rows at a time, which the hardware prefetches well.
+//   packed     A block of the wide operand is packed into L2, and all rows pass over it.
+#include "backend/cpu/Schedules.h"
+
+namespace tw::cpu {
+namespace {
+
+// Every chip that we know is near these.
+constexpr double kMultiplyAddsPerCycle = 2;
+constexpr double kLoadsPerCycle = 2;
+constexpr double kMultiplyAddLatency = 4;
+constexpr double kCyclesToTransposeElement = 0.7;
+constexpr double kCyclesToReduceLanes = 3;
+
+/// Up to this many rows, packing costs more than it saves.
+constexpr int64_t kFewRows = 16;
+constexpr int64_t kStreamedDepth = 16;
+constexpr int64_t kPackedDepth = 384;
+/// With fewer rows than this for each packed block, packing would show in the time.
+constexpr int64_t kRowsForAPack = 384;
+/// An epilogue that costs more would crowd the accumulators out of their registers.
+constexpr int64_t kCheapEpilogue = 10;
+
+/// The least multiple of `unit` that cuts `size` into as few parts as `most` would.
+int64_t evenStep(int64_t size, int64_t most, int64_t unit) {
+  return roundUp(ceilDiv(size, ceilDiv(size, std::max(most / unit, int64_t{1}) * unit)), unit);
+}
+
+/// An outer axis, and the operand that varies along it.
+struct Side {
+  const Axis *axis;
+  DotOperand operand;
+  int64_t size;
+  bool isContiguousAcross;
+  bool isContiguousInDepth;
+  bool isContiguousInResult;
+  int64_t tile = 1;
+};
+
+struct Plan {
+  Side tall;
+  Side wide;
+  bool isAlongDepth;
+  double cycles = INFINITY; // for one batch
+};
+
+class MatmulPlanner {
+public:
+  MatmulPlanner(const kernel::Kernel &kernel, const Machine &machine, std::optional<int64_t> rows)
+      : kernel(kernel), dot(*kernel.contraction()), axes(kernel.axes()), machine(machine),
+        lanes(lanesOf(kernel, machine.chip)), bytes(graph::storageBytes(dot.lhs.getType())),
+        depth(sizeOf(dot.depth)), row(sideOf(dot.row, dot.lhs, DotOperand::Lhs)),
+        column(sideOf(dot.column, dot.rhs, DotOperand::Rhs)) {
+    row.size = rows.value_or(row.size);
+  }
+
+  Schedule plan() {
+    const bool rowsAreMore = row.size >= column.size;
+    best = std::min({outerProducts(row, column), outerProducts(column, row),
+                     innerProducts(rowsAreMore ? row : column, rowsAreMore ? column : row)},
+                    [](const Plan &a, const Plan &b) { return a.cycles < b.cycles; });
+    schedule.vectorAxis = best.isAlongDepth ? axes[dot.depth].name : best.wide.axis->name;
+
+    const int64_t wideBytes = best.wide.size * depth * bytes;
+    const bool isReadable = best.isAlongDepth ? best.wide.isContiguousInDepth : best.wide.isContiguousAcross;
+    const bool isNarrow = best.wide.size <= 2 * best.wide.tile;
+    if (isReadable && (wideBytes <= machine.chip.level1Bytes || isNarrow || best.isAlongDepth))
+      planResident();
+    else if (isReadable && best.tall.size <= kFewRows)
+      planStreamed();
+    else
+      planPacked();
+    return schedule;
+  }
+
+private:
+  int64_t sizeOf(int axis) const {
+    return std::max<int64_t>(axes[axis].size.constant().value_or(kTypicalSize), 1);
+  }
+
+  Side sideOf(int axis, kernel::ReadOp read, DotOperand operand) const {
+    const bool isSingle = axes[axis].size == 1;
+    return {&axes[axis], operand, sizeOf(axis), isSingle || kernel::strideOf(read, axis) == 1,
+            kernel::strideOf(read, dot.depth) == 1,
+            isSingle || kernel::strideOf(kernel.write(), axis) == 1};
+  }
+
+  /// The cycles for one step along the depth, when a grid of accumulators is covered by tiles.
+  static double stepCycles(int64_t height, int64_t width, int64_t tileHeight, int64_t tileWidth) {
+    auto cyclesOf = [](double rows, double vectors) {
+      // The last terms break ties: the wide operand comes from further away than the tall one.
+      return std::max({rows * vectors / kMultiplyAddsPerCycle, (rows + vectors) / kLoadsPerCycle,
+                       kMultiplyAddLatency}) + 0.1 * vectors + 0.02 * rows;
+    };
+    double cycles = 0;
+    for (auto [rows, down] : {std::pair(tileHeight, height / tileHeight), {height % tileHeight, 1}})
+      for (auto [vectors, across] : {std::pair(tileWidth, width / tileWidth), {width % tileWidth, 1}})
+        if (rows > 0 && vectors > 0)
+          cycles += static_cast<double>(down * across) * cyclesOf(rows, vectors);
+    return cycles;
+  }
+
+  /// Picks the register tile for a grid of accumulators, and gives its stepCycles.
+  double chooseTile(Plan &plan, int64_t width) const {
+    constexpr int64_t kLongestSide = 12;
+    double least = INFINITY;
+    for (int64_t rows = 1; rows <= std::min(plan.tall.size, kLongestSide); ++rows)
+      for (int64_t vectors = 1; vectors <= std::min(width, kLongestSide); ++vectors) {
+        // The shorter side's operands stay in registers while the other's pass through one.
+        const int64_t registers = rows * vectors + (rows == 1 ? 0 : vectors) + 1;
+        const double cycles = stepCycles(plan.tall.size, width, rows, vectors);
+        if (registers <= machine.chip.vectorRegisters && cycles < least) {
+          least = cycles;
+          plan.tall.tile = rows;
+          plan.wide.tile = vectors;
+        }
+      }
+    return least;
+  }
+
+  static double transposing(bool isNeeded, int64_t rows, int64_t columns) {
+    return isNeeded ? kCyclesToTransposeElement * static_cast<double>(rows) * static_cast<double>(columns) : 0;
+  }
+
+  Plan outerProducts(const Side &tall, const Side &wide) const {
+    Plan plan{tall, wide, false};
+    plan.cycles = chooseTile(plan, ceilDiv(wide.size, lanes)) * static_cast<double>(depth) +
+                  transposing(!wide.isContiguousAcross, wide.size, depth) +
+                  transposing(!wide.isContiguousInResult, 2 * tall.size, wide.size);
+    plan.wide.tile *= lanes;
+    return plan;
+  }
+
+  Plan innerProducts(const Side &tall, const Side &wide) const {
+    Plan plan{tall, wide, true};
+    // The wide operand is read again for each tile of rows, so it has to stay in cache.
+    if (!tall.isContiguousInDepth ||
+        (wide.size > kFewRows && wide.size * depth * bytes > machine.chip.level1Bytes))
+      return plan;
+    plan.cycles = chooseTile(plan, wide.size) * static_cast<double>(ceilDiv(depth, lanes)) +
+                  transposing(!wide.isContiguousInDepth, wide.size, depth) +
+                  kCyclesToReduceLanes * static_cast<double>(tall.size) * static_cast<double>(wide.size);
+    return plan;
+  }
+
+  Loop &addLoop(const Side &side, int64_t step) { return addLoop(*side.axis, step); }
+  Loop &addLoop(const Axis &axis, int64_t step) {
+    return schedule.nest.loops.emplace_back(Loop{axis.name, step});
+  }
+
+  /// Spreads the batches, and then `sides`, over the threads. Leaves one batch to the loops below.
+  void addProgramLoops(std::initializer_list<Side> sides) {
+    std::vector<OuterAxis> outer;
+    outer.reserve(dot.row + sides.size());
+    for (int axis = 0; axis < dot.row; ++axis)
+      outer.push_back({&axes[axis], sizeOf(axis), 1});
+    double cycles = best.cycles * reducedRepeats();
+    for (const Side &side : sides) {
+      outer.push_back({side.axis, side.size, side.tile});
+      cycles /= static_cast<double>(side.size);
+    }
+    addParallelLoops(schedule.nest, outer, cycles, machine.threads);
+    for (int axis = 0; axis < dot.row; ++axis)
+      addLoop(axes[axis], 1);
+  }
+
+  double reducedRepeats() const {
+    double repeats = 1;
+    for (int axis = dot.column + 1; axis < dot.depth; ++axis)
+      repeats *= static_cast<double>(sizeOf(axis));
+    return repeats;
+  }
+
+  void addEarlierReducedLoops() {
+    for (int axis = dot.column + 1; axis < dot.depth; ++axis)
+      addLoop(axes[axis], 1).buffer = true;
+  }
+
+  /// The loop over the rows of tiles. A costly epilogue waits until a row is done.
+  Loop &addTallLoop() {
+    Loop &loop = addLoop(best.tall, best.tall.tile);
+    loop.buffer = kernel.cost(kernel.write().getValue()) > kCheapEpilogue;
+    return loop;
+  }
+
+  int64_t depthTile() const { return best.isAlongDepth ? lanes : 1; }
+  int64_t unroll() const { return best.isAlongDepth ? 1 : 4; }
+
+  void planResident() {
+    addProgramLoops({best.tall, best.wide});
+    addTallLoop();
+    addLoop(best.wide, best.wide.tile);
+    addEarlierReducedLoops();
+    addReductionLoops(schedule.nest, axes[dot.depth], depthTile(), unroll());
+  }
+
+  void planStreamed() {
+    // Each thread takes one long run of every row, and its sums stay in L1.
+    Side blocks = best.wide;
+    const int64_t fitting = machine.chip.level1Bytes / 2 / (best.tall.size * bytes);
+    blocks.tile = evenStep(blocks.size, std::min(fitting, ceilDiv(blocks.size, int64_t{machine.threads})) + blocks.tile - 1, blocks.tile);
+    addProgramLoops({blocks});
+    addLoop(blocks, blocks.tile);
+    addEarlierReducedLoops();
+    addLoop(axes[dot.depth], kStreamedDepth);
+    addLoop(best.wide, best.wide.tile);
+    addLoop(best.tall, best.tall.tile);
+    addLoop(axes[dot.depth], 1).unroll = unroll();
+  }
+
+  void planPacked() {
+    const bool isDepthFixed = axes[dot.depth].size.constant().has_value();
+    const int64_t deepest = kPackedDepth * 4 / std::max<int64_t>(bytes, 4) * (best.isAlongDepth ? lanes : 1);
+    const int64_t blockDepth = isDepthFixed ? evenStep(depth, deepest, 8 * depthTile()) : deepest;
+    const int64_t fitting = machine.chip.level2Bytes / 2 / (blockDepth * bytes);
+
+    // Blocks of the wide operand are free to spread over threads; blocks of rows each pack again.
+    Side wide = best.wide;
+    Side tall = best.tall;
+    wide.tile = evenStep(wide.size, fitting, wide.tile);
+    if (const int64_t blocks = ceilDiv(wide.size, wide.tile); blocks > 1 || tall.size < kRowsForAPack)
+      wide.tile = roundUp(ceilDiv(wide.size, roundUp(blocks, machine.threads)), best.wide.tile);
+    const int64_t rowBlocks = ceilDiv(int64_t{machine.threads}, ceilDiv(wide.size, wide.tile));
+    tall.tile = roundUp(std::min(ceilDiv(tall.size, rowBlocks), 4 * kRowsForAPack), tall.tile);
+    addProgramLoops({wide, tall});
+
+    addLoop(wide, wide.tile);
+    addEarlierReducedLoops();
+    addLoop(axes[dot.depth], blockDepth).pack = {wide.operand};
+    Loop &rows = addTallLoop();
+    if (!tall.isContiguousInDepth && wide.tile > best.wide.tile)
+      rows.pack = {tall.operand};
+    addLoop(wide, best.wide.tile);
+    addLoop(axes[dot.depth], depthTile()).unroll = unroll();
+  }
+
+  const kernel::Kernel &kernel;
+  kernel::Contraction dot;
+  const std::vector<Axis> &axes;
+  const Machine &machine;
+  int64_t lanes;
+  int64_t bytes;
+  int64_t depth;
+  Side row;
+  Side column;
+  Plan best{};
+  Schedule schedule;
+};
+
+} // namespace
+
+std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine) {
+  std::vector<GuardedSchedule> schedules;
+  if (const SizeExpr &rows = kernel.axes()[kernel.contraction()->row].size; !rows.constant())
+    for (const Guard &guard : {Guard{Guard::Kind::Equal, rows, 1}, Guard{Guard::Kind::AtMost, rows, kFewRows}})
+      schedules.push_back({{guard}, MatmulPlanner(kernel, machine, guard.right.constant()).plan()});
+  schedules.push_back({{}, MatmulPlanner(kernel, machine, std::nullopt).plan()});
+  return schedules;
+}
+
+} // namespace tw::cpu

@@ -1,0 +1,229 @@
+#include "backend/cpu/Memory.h"
+
+#include "backend/cpu/Shuffles.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace tw::cpu {
+namespace {
+
+/// Accesses a window row by row, in vectors of one width.
+class Rows {
+public:
+  Rows(ImplicitLocOpBuilder &builder, const Window &window, int64_t width)
+      : builder(builder), window(window), last(window.dims.back()), width(width),
+        type(VectorType::get(width, window.elementType)),
+        alignment(graph::storageBytes(window.elementType)) {}
+
+  Pieces load(TypedAttr padding) {
+    const Value filler = arith::ConstantOp::create(
+        builder, padding ? DenseElementsAttr::get(type, Attribute(padding)) : builder.getZeroAttr(type));
+    Pieces pieces;
+    forEachRow([&](Value offset, Value isInside) {
+      // A row out of bounds reads the first row instead, which needs no branch.
+      const Value start = select(isInside, offset, index(0));
+      for (int64_t first = 0; first < last.size; first += width) {
+        const Value piece = loadPiece(start, first, filler);
+        pieces.push_back(padding ? select(isInside, piece, filler) : piece);
+      }
+    });
+    return pieces;
+  }
+
+  void store(ArrayRef<Value> pieces) {
+    forEachRow([&](Value offset, Value isInside) {
+      const OpBuilder::InsertionGuard guard(builder);
+      if (!matchPattern(isInside, m_One()))
+        builder.setInsertionPointToStart(scf::IfOp::create(builder, isInside, false).thenBlock());
+      for (int64_t first = 0; first < last.size; first += width)
+        storePiece(offset, first, pieces.consume_front());
+    });
+  }
+
+private:
+  Value index(int64_t value) { return arith::ConstantIndexOp::create(builder, value); }
+  Value select(Value condition, Value a, Value b) {
+    return builder.createOrFold<arith::SelectOp>(condition, a, b);
+  }
+  Value offsetAt(Value offset, int64_t steps, Value stride) {
+    return builder.createOrFold<arith::AddIOp>(offset, builder.createOrFold<arith::MulIOp>(stride, index(steps)));
+  }
+  Value isBelow(int64_t position, Value extent) {
+    return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, index(position), extent);
+  }
+
+  void forEachRow(llvm::function_ref<void(Value offset, Value isInside)> body) {
+    visit(ArrayRef(window.dims).drop_back(), index(0), isBelow(0, index(1)), body);
+  }
+
+  void visit(ArrayRef<Window::Dim> dims, Value offset, Value isInside,
+             llvm::function_ref<void(Value, Value)> body) {
+    if (dims.empty())
+      return body(offset, isInside);
+    for (int64_t position = 0; position < dims.front().size; ++position)
+      visit(dims.drop_front(), offsetAt(offset, position, dims.front().stride),
+            position == 0 ? isInside
+                          : builder.createOrFold<arith::AndIOp>(isInside, isBelow(position, dims.front().extent)),
+            body);
+  }
+
+  /// How many lanes of the piece that starts at `first` are in bounds, if that is known.
+  std::optional<int64_t> lanesAt(int64_t first) const {
+    const std::optional<int64_t> extent = last.size == 1 ? 1 : getConstantIntValue(last.extent);
+    if (!extent)
+      return std::nullopt;
+    return std::clamp<int64_t>(std::min(*extent, last.size) - first, 0, width);
+  }
+
+  Value maskAt(int64_t first) {
+    const VectorType numbers = type.clone(builder.getI32Type());
+    const Value extent = builder.createOrFold<arith::IndexCastOp>(
+        builder.getI32Type(), builder.createOrFold<arith::MinSIOp>(last.extent, index(last.size)));
+    return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, laneNumbers(builder, numbers, first),
+                                               builder.createOrFold<vector::BroadcastOp>(numbers, extent));
+  }
+
+  bool isContiguous() const { return width == 1 || isOneInteger(last.stride); }
+
+  Value addressAt(Value offset, int64_t first) {
+    const Value address =
+        advance(builder, window.address, window.elementType, offsetAt(offset, first, last.stride));
+    if (isContiguous())
+      return address;
+    const VectorType numbers = type.clone(builder.getI64Type());
+    const Value stride = builder.createOrFold<vector::BroadcastOp>(
+        numbers, builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(), last.stride));
+    const Value offsets = builder.createOrFold<arith::MulIOp>(laneNumbers(builder, numbers, 0), stride);
+    return LLVM::GEPOp::create(builder, type.clone(address.getType()), window.elementType, address, offsets);
+  }
+
+  Value loadPiece(Value offset, int64_t first, Value filler) {
+    if (lanesAt(first) == 0)
+      return filler;
+    const Value address = addressAt(offset, first);
+    if (!isContiguous())
+      return LLVM::masked_gather::create(builder, type, address, maskAt(first), filler, alignment);
+    if (lanesAt(first) == width)
+      return LLVM::LoadOp::create(builder, type, address, alignment);
+    return LLVM::MaskedLoadOp::create(builder, type, address, maskAt(first), filler, alignment);
+  }
+
+  void storePiece(Value offset, int64_t first, Value piece) {
+    const std::optional<int64_t> lanes = lanesAt(first);
+    if (lanes == 0)
+      return;
+    const Value address = addressAt(offset, first);
+    if (!isContiguous()) {
+      LLVM::masked_scatter::create(builder, piece, address, maskAt(first), alignment);
+    } else if (!lanes) {
+      LLVM::MaskedStoreOp::create(builder, piece, address, maskAt(first), alignment);
+    } else {
+      // Two or three narrow stores are several times faster than a masked one on AMD's chips.
+      if (*lanes < width)
+        piece = shuffle(builder, piece, piece, *lanes, [](int64_t lane) { return lane; });
+      LLVM::StoreOp::create(builder, piece, address, alignment);
+    }
+  }
+
+  ImplicitLocOpBuilder &builder;
+  const Window &window;
+  const Window::Dim &last;
+  int64_t width;
+  VectorType type;
+  unsigned alignment;
+};
+
+bool isWorthTransposing(const Window &window, int64_t width) {
+  if (window.dims.size() < 2 || width == 1 || isOneInteger(window.dims.back().stride))
+    return false;
+  const Window::Dim &rows = window.dims.end()[-2];
+  return isOneInteger(rows.stride) && 2 * rows.size >= width;
+}
+
+Window transposed(Window window) {
+  std::swap(window.dims.end()[-2], window.dims.back());
+  return window;
+}
+
+/// Swaps the last two dimensions of the tile in `pieces`, which has the shape of `window`.
+Pieces transposeTile(ImplicitLocOpBuilder &builder, const Window &window, const Pieces &pieces) {
+  const int64_t width = widthOf(pieces.front());
+  const int64_t rows = window.dims.end()[-2].size;
+  const int64_t columns = window.dims.back().size;
+  const int64_t across = ceilDiv(columns, width);
+  const int64_t down = ceilDiv(rows, width);
+  Pieces result;
+  for (ArrayRef<Value> rest = pieces; !rest.empty(); rest = rest.drop_front(rows * across)) {
+    const size_t start = result.size();
+    result.resize(start + columns * down);
+    for (int64_t block = 0; block < down * across; ++block) {
+      const int64_t top = block / across * width;
+      const int64_t left = block % across * width;
+      Pieces square;
+      for (int64_t row = top; row < top + width; ++row)
+        square.push_back(rest[std::min(row, rows - 1) * across + left / width]);
+      square = transposeSquare(builder, square);
+      for (int64_t column = left; column < std::min(left + width, columns); ++column)
+        result[start + column * down + top / width] = square[column - left];
+    }
+  }
+  return result;
+}
+
+/// LLVM moves 16-bit floats through f32, with library calls on some chips, so they travel as i16.
+Type carrierOf(Type type) {
+  return type.isF16() || type.isBF16() ? IntegerType::get(type.getContext(), 16) : type;
+}
+
+Pieces bitcast(ImplicitLocOpBuilder &builder, Pieces pieces, Type elementType) {
+  for (Value &piece : pieces)
+    if (auto type = cast<VectorType>(piece.getType()); type.getElementType() != elementType)
+      piece = arith::BitcastOp::create(builder, type.clone(elementType), piece);
+  return pieces;
+}
+
+} // namespace
+
+Pieces loadTile(ImplicitLocOpBuilder &builder, const Window &window, int64_t width, TypedAttr padding) {
+  Window carried = window;
+  carried.elementType = carrierOf(window.elementType);
+  if (padding && carried.elementType != window.elementType)
+    padding = IntegerAttr::get(carried.elementType, cast<FloatAttr>(padding).getValue().bitcastToAPInt());
+  if (!isWorthTransposing(window, width))
+    return bitcast(builder, Rows(builder, carried, width).load(padding), window.elementType);
+  carried = transposed(carried);
+  return bitcast(builder, transposeTile(builder, carried, Rows(builder, carried, width).load(padding)),
+                 window.elementType);
+}
+
+void storeTile(ImplicitLocOpBuilder &builder, const Window &window, const Pieces &pieces) {
+  Window carried = window;
+  carried.elementType = carrierOf(window.elementType);
+  Pieces stored = bitcast(builder, pieces, carried.elementType);
+  const int64_t width = widthOf(pieces.front());
+  if (isWorthTransposing(window, width)) {
+    stored = transposeTile(builder, carried, stored);
+    carried = transposed(carried);
+  }
+  Rows(builder, carried, width).store(stored);
+}
+
+Value advance(ImplicitLocOpBuilder &builder, Value address, Type elementType, Value elements) {
+  if (isZeroInteger(elements))
+    return address;
+  return LLVM::GEPOp::create(builder, address.getType(), elementType, address,
+                             builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(), elements));
+}
+
+Value laneNumbers(ImplicitLocOpBuilder &builder, VectorType type, int64_t first) {
+  auto numbers = llvm::map_to_vector(llvm::seq(type.getNumElements()), [&](int64_t lane) {
+    return APInt(type.getElementTypeBitWidth(), first + lane);
+  });
+  return arith::ConstantOp::create(builder, DenseElementsAttr::get(type, numbers));
+}
+
+} // namespace tw::cpu

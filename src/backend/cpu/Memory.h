@@ -1,0 +1,37 @@
+// Moves tiles between memory and vector registers.
+//
+// A tile is cut along its last dimension: a 2x12 tile with 8 lanes is four pieces, of which the
+// second and fourth use half their lanes. The strides choose the instructions:
+//
+//   the last stride is 1             plain vector accesses
+//   the one before it is 1           the same along that dimension, and a transpose in registers
+//   neither                          gathers and scatters
+#pragma once
+
+#include "backend/PieceLowering.h"
+
+namespace tw::cpu {
+
+/// One tile's place in memory.
+struct Window {
+  struct Dim {
+    int64_t size;
+    mlir::Value stride;
+    mlir::Value extent; // how many are in bounds; at least 1, and perhaps more than `size`
+  };
+  mlir::Value address; // of the first element
+  mlir::Type elementType;
+  llvm::SmallVector<Dim> dims; // at least one
+};
+
+/// Elements out of bounds are `padding`, or anything if that is null.
+Pieces loadTile(mlir::ImplicitLocOpBuilder &builder, const Window &window, int64_t width,
+                mlir::TypedAttr padding);
+void storeTile(mlir::ImplicitLocOpBuilder &builder, const Window &window, const Pieces &pieces);
+
+mlir::Value advance(mlir::ImplicitLocOpBuilder &builder, mlir::Value address, mlir::Type elementType,
+                    mlir::Value elements);
+/// The vector first, first + 1, ...
+mlir::Value laneNumbers(mlir::ImplicitLocOpBuilder &builder, mlir::VectorType type, int64_t first);
+
+} // namespace tw::cpu

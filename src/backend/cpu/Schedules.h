@@ -1,0 +1,40 @@
+// The CPU's default schedules. They follow from the chip's record and the kernel's strides, through
+// rough counts of cycles.
+#pragma once
+
+#include "backend/Backend.h"
+
+namespace tw::cpu {
+
+struct Machine {
+  const CpuChip &chip;
+  int threads;
+};
+
+std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine);
+/// For elementwise kernels and reductions, which pass over their data once or a few times.
+Schedule streamingSchedule(const kernel::Kernel &kernel, const Machine &machine);
+
+/// What a symbolic size is taken to be, where a choice depends on it.
+inline constexpr int64_t kTypicalSize = 512;
+/// Less work than this is not worth handing to another thread.
+inline constexpr double kCyclesForAProgram = 5000;
+
+/// How many lanes the kernel's vectors have.
+int64_t lanesOf(const kernel::Kernel &kernel, const CpuChip &chip);
+
+struct OuterAxis {
+  const Axis *axis;
+  int64_t size; // or an estimate
+  int64_t tile;
+};
+
+/// Adds parallel loops over the first of `axes`, until there are a few programs for each thread.
+void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cyclesPerElement,
+                      int threads);
+
+/// Adds the loops that walk a reduced axis in tiles of `tile`. A long sum is cut into blocks that
+/// are summed apart, so that its error does not grow with its length.
+void addReductionLoops(Nest &nest, const Axis &axis, int64_t tile, int64_t unroll);
+
+} // namespace tw::cpu

@@ -1,0 +1,171 @@
+#include "backend/cpu/Schedules.h"
+
+using namespace mlir;
+using tw::kernel::axisBit;
+
+namespace tw::cpu {
+namespace {
+
+/// Several programs for each thread let the others help one that falls behind.
+constexpr int kProgramsForAThread = 4;
+constexpr int64_t kTermsInABlock = 256;
+/// A body that costs more than this has enough independent work without being unrolled.
+constexpr int64_t kCheapBody = 12;
+/// The side of a block of a transpose, in tiles: its lines are used whole while they are in L1.
+constexpr int64_t kTransposeBlock = 4;
+
+int64_t estimate(const Axis &axis) {
+  return std::max<int64_t>(axis.size.constant().value_or(kTypicalSize), 1);
+}
+
+class StreamingPlanner {
+public:
+  StreamingPlanner(const kernel::Kernel &kernel, const Machine &machine)
+      : kernel(kernel), axes(kernel.axes()), machine(machine), lanes(lanesOf(kernel, machine.chip)),
+        tiles(axes.size(), 1) {
+    for (kernel::ReadOp read : kernel.reads())
+      accesses.push_back(read.getAt().getSizes());
+    accesses.push_back(kernel.write().getAt().getSizes());
+    bodyCost = kernel.writtenAxes() == kernel.outerAxes() && !kernel.reduces().empty()
+                   ? 1
+                   : 1 + kernel.cost(kernel.write().getValue());
+    for (kernel::ReduceOp reduce : kernel.reduces())
+      bodyCost += 1 + kernel.cost(reduce.getInput());
+  }
+
+  Schedule plan() {
+    for (int axis = 1; axis < std::ssize(axes); ++axis)
+      if (cyclesAlong(axis) <= cyclesAlong(vector))
+        vector = axis;
+    chooseTile();
+
+    std::vector<OuterAxis> outer;
+    double cycles = static_cast<double>(bodyCost) / static_cast<double>(2 * lanes);
+    for (auto [axis, tile] : llvm::zip(axes, tiles))
+      if (axis.isReduced)
+        cycles *= static_cast<double>(estimate(axis));
+      else
+        outer.push_back({&axis, estimate(axis), tile});
+    // The axes along which a tile extends are walked last.
+    std::ranges::stable_partition(outer, [](const OuterAxis &axis) { return axis.tile == 1; });
+
+    Schedule schedule{.vectorAxis = axes[vector].name};
+    addParallelLoops(schedule.nest, outer, cycles, machine.threads);
+    for (const OuterAxis &axis : outer)
+      if (isTransposing && kernel.reduces().empty())
+        schedule.nest.loops.push_back({axis.axis->name, axis.tile == 1 ? 1 : axis.tile * kTransposeBlock});
+    for (const OuterAxis &axis : outer)
+      schedule.nest.loops.push_back({axis.axis->name, axis.tile});
+    for (auto [axis, tile] : llvm::zip(axes, tiles))
+      if (axis.isReduced) {
+        addReductionLoops(schedule.nest, axis, tile, 1);
+        schedule.nest.loops.back().buffer = &axis != &axes.back();
+      }
+    return schedule;
+  }
+
+private:
+  double volumeOf(const Shape &strides) const {
+    double volume = 1;
+    for (auto [axis, stride] : llvm::zip(axes, strides))
+      volume *= stride == 0 ? 1 : static_cast<double>(estimate(axis));
+    return volume;
+  }
+
+  /// For the whole kernel, if its vectors lie along `axis`.
+  double cyclesAlong(int axis) const {
+    constexpr double kCyclesToRearrange = 0.75; // for each element
+    constexpr double kCyclesToReduceLanes = 3;
+    const auto size = static_cast<double>(estimate(axes[axis]));
+    const double all = volumeOf(Shape(axes.size(), 1));
+    double cycles = all / size * std::ceil(size / static_cast<double>(lanes)) * static_cast<double>(bodyCost) / 2;
+    for (const Shape &strides : accesses)
+      if (strides[axis] != 0 && strides[axis] != 1)
+        cycles += volumeOf(strides) * kCyclesToRearrange;
+    return cycles + (axes[axis].isReduced ? all / size * kCyclesToReduceLanes : 0);
+  }
+
+  /// The axis along which an access is contiguous, if that is not so along the vectors.
+  std::optional<int> crossAxis() const {
+    for (const Shape &strides : accesses)
+      if (strides[vector] != 0 && strides[vector] != 1)
+        for (int axis = 0; axis < std::ssize(axes); ++axis)
+          if (strides[axis] == 1)
+            return axis;
+    return std::nullopt;
+  }
+
+  void chooseTile() {
+    const bool sumsColumns = !kernel.reduces().empty() && !axes[vector].isReduced;
+    const int64_t vectors = bodyCost > kCheapBody ? 2 : sumsColumns ? 8 : 4;
+    const int64_t most = machine.chip.vectorBytes * machine.chip.vectorRegisters / 2;
+    const std::optional<int> cross = crossAxis();
+    isTransposing = cross && lanes * lanes <= most;
+    const int64_t needed = ceilDiv(estimate(axes[vector]), lanes);
+    tiles[vector] = lanes * std::min(needed, isTransposing ? 1 : vectors);
+    if (needed == 1)
+      tiles[vector] = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(estimate(axes[vector])));
+    if (isTransposing)
+      tiles[*cross] = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(estimate(axes[*cross])));
+    else if (axes[vector].isReduced && kernel.outerCount() > 0 && needed <= 2)
+      tiles[kernel.outerCount() - 1] = vectors; // Short rows share the work of reducing lanes.
+  }
+
+  const kernel::Kernel &kernel;
+  const std::vector<Axis> &axes;
+  const Machine &machine;
+  int64_t lanes;
+  std::vector<Shape> accesses;
+  int64_t bodyCost;
+  int vector = 0;
+  std::vector<int64_t> tiles;
+  bool isTransposing = false;
+};
+
+} // namespace
+
+int64_t lanesOf(const kernel::Kernel &kernel, const CpuChip &chip) {
+  int64_t widest = graph::storageBytes(kernel.write().getValue().getType());
+  for (Operation &op : kernel.function().front())
+    if (op.getNumResults() == 1 && kernel.axesOf(op.getResult(0)) != 0)
+      widest = std::max(widest, graph::storageBytes(op.getResult(0).getType()));
+  return chip.vectorBytes / widest;
+}
+
+void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cyclesPerElement, int threads) {
+  double inner = 1;
+  bool isFixed = true;
+  for (const OuterAxis &axis : axes) {
+    inner *= static_cast<double>(axis.size);
+    isFixed &= axis.axis->size.constant().has_value();
+  }
+  double grain = kCyclesForAProgram / cyclesPerElement;
+  if (isFixed) {
+    const double rounds = std::min<double>(std::floor(inner / grain / threads), kProgramsForAThread);
+    const double programs = threads == 1 ? 1 : rounds > 0 ? rounds * threads : std::floor(inner / grain);
+    if (programs < 2)
+      return;
+    grain = inner / programs;
+  }
+  for (const OuterAxis &axis : axes) {
+    inner /= static_cast<double>(axis.size);
+    const int64_t step = roundUp(static_cast<int64_t>(std::ceil(grain / inner)), axis.tile);
+    nest.loops.push_back({.axis = axis.axis->name, .step = step, .parallel = true});
+    if (inner * static_cast<double>(axis.tile) <= 2 * grain)
+      return;
+    grain /= static_cast<double>(step);
+  }
+}
+
+void addReductionLoops(Nest &nest, const Axis &axis, int64_t tile, int64_t unroll) {
+  for (const int64_t block : {kTermsInABlock * kTermsInABlock * tile, kTermsInABlock * tile})
+    if (axis.size.constant().value_or(INT64_MAX) > 2 * block)
+      nest.loops.push_back({.axis = axis.name, .step = block, .buffer = true});
+  nest.loops.push_back({.axis = axis.name, .step = tile, .unroll = unroll});
+}
+
+Schedule streamingSchedule(const kernel::Kernel &kernel, const Machine &machine) {
+  return StreamingPlanner(kernel, machine).plan();
+}
+
+} // namespace tw::cpu

@@ -1,0 +1,283 @@
+#include "backend/cpu/VectorLowering.h"
+
+#include "backend/cpu/Memory.h"
+#include "backend/cpu/Shuffles.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tw::cpu {
+namespace {
+
+constexpr int64_t kCacheLineBytes = 64;
+
+int64_t widestElementBytes(func::FuncOp function) {
+  int64_t widest = 1;
+  function.walk([&](Operation *op) {
+    // These two also serve the masks of narrower types.
+    if (isa<tile::IotaOp, tile::SplatOp>(op))
+      return;
+    for (const Type type : op->getResultTypes())
+      if (auto tile = dyn_cast<TensorType>(type))
+        widest = std::max(widest, graph::storageBytes(tile.getElementType()));
+  });
+  return widest;
+}
+
+/// Each element of a dot's left operand is broadcast, which is free when it comes from memory.
+bool isOnlyBroadcast(Value tile) {
+  return llvm::all_of(tile.getUses(), [](OpOperand &use) {
+    if (auto widening = dyn_cast<arith::ExtFOp>(use.getOwner()))
+      return isOnlyBroadcast(widening);
+    return isa<tile::DotOp>(use.getOwner()) && use.getOperandNumber() == 0;
+  });
+}
+
+/// The shape of a tile, with rank 0 taken as one element.
+SmallVector<int64_t> shapeOf(Value tile) {
+  const ArrayRef<int64_t> shape = cast<TensorType>(tile.getType()).getShape();
+  return shape.empty() ? SmallVector<int64_t>{1} : llvm::to_vector(shape);
+}
+
+class VectorLowering : public PieceLowering {
+public:
+  VectorLowering(func::FuncOp function, const CpuChip &chip)
+      : PieceLowering(function.getLoc()), function(function), chip(chip),
+        lanes(chip.vectorBytes / widestElementBytes(function)),
+        pointer(builder.getType<LLVM::LLVMPointerType>()) {}
+
+  Result<int64_t> run() {
+    builder.setInsertionPoint(function);
+    const Type word = builder.getI64Type();
+    auto entry = LLVM::LLVMFuncOp::create(
+        builder, function.getName(),
+        LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {pointer, word, word, pointer}));
+    entry.setTuneCpu(StringRef(chip.tuning));
+    entry.setNoUnwind(true);
+    builder.setInsertionPointToStart(entry.addEntryBlock(builder));
+    scratch = entry.getArgument(3);
+    for (const BlockArgument argument : function.getArguments())
+      define(argument, {readOperand(entry.getArgument(0), argument)});
+    auto programs = scf::ForOp::create(builder, asIndex(entry.getArgument(1)),
+                                       asIndex(entry.getArgument(2)), indexConstant(1));
+    LLVM::ReturnOp::create(builder, ValueRange());
+    program = programs.getInductionVar();
+    builder.setInsertionPointToStart(programs.getBody());
+    TW_CHECK(lowerBlock(function.front()));
+    function.erase();
+    return scratchBytes;
+  }
+
+private:
+  Value asIndex(Value word) { return arith::IndexCastOp::create(builder, builder.getIndexType(), word); }
+
+  Value readOperand(Value operands, BlockArgument argument) {
+    const Type word = builder.getI64Type();
+    const Value slot = advance(builder, operands, word, indexConstant(argument.getArgNumber()));
+    const Type type = argument.getType();
+    if (type.isIndex())
+      return asIndex(LLVM::LoadOp::create(builder, word, slot));
+    return LLVM::LoadOp::create(builder, isa<MemRefType>(type) ? pointer : type, slot);
+  }
+
+  int64_t lanesOf(Value tile) const {
+    Value source = tile;
+    if (auto widening = tile.getDefiningOp<arith::ExtFOp>())
+      source = widening.getIn();
+    if (source.getDefiningOp<tile::LoadOp>() && isOnlyBroadcast(source))
+      return 1;
+    return std::min<int64_t>(lanes, llvm::PowerOf2Ceil(shapeOf(tile).back()));
+  }
+
+  /// The shape of a tile, counted in pieces.
+  SmallVector<int64_t> gridOf(Value tile) const {
+    SmallVector<int64_t> grid = shapeOf(tile);
+    grid.back() = ceilDiv(grid.back(), lanesOf(tile));
+    return grid;
+  }
+
+  VectorType pieceTypeOf(Value tile) const {
+    return VectorType::get(lanesOf(tile), getElementTypeOrSelf(tile));
+  }
+
+  Cut cutOf(Value tile) override { return {pieceTypeOf(tile), computeProduct(gridOf(tile))}; }
+
+  /// Defines each piece of `tile` from the position of its first element.
+  void defineByPosition(Value tile, llvm::function_ref<Value(SmallVector<int64_t>)> pieceAt) {
+    const SmallVector<int64_t> grid = gridOf(tile);
+    Pieces pieces;
+    for (int64_t piece = 0; piece < computeProduct(grid); ++piece) {
+      SmallVector<int64_t> position = delinearize(piece, computeStrides(grid));
+      position.back() *= lanesOf(tile);
+      pieces.push_back(pieceAt(position));
+    }
+    define(tile, pieces);
+  }
+
+  /// The piece of `tile` that holds the element at `position`.
+  Value pieceAt(Value tile, SmallVector<int64_t> position) const {
+    position.back() /= lanesOf(tile);
+    return piecesOf(tile)[linearize(position, computeStrides(gridOf(tile)))];
+  }
+
+  Value spread(Value tile, const SmallVector<int64_t> &position, int64_t width) {
+    const Value piece = pieceAt(tile, position);
+    return shuffle(builder, piece, piece, width,
+                   [&](int64_t) { return position.back() % widthOf(piece); });
+  }
+
+  Status lower(Operation *op) override {
+    if (!isa<tile::TileDialect>(op->getDialect()) || isa<tile::SplatOp>(op))
+      return PieceLowering::lower(op);
+    llvm::TypeSwitch<Operation *>(op)
+        .Case([&](tile::ProgramIdOp id) { define(id, {program}); })
+        .Case<tile::ScratchOp, tile::LoadOp, tile::StoreOp, tile::IotaOp, tile::BroadcastOp,
+              tile::DotOp, tile::ReduceOp>([&](auto typed) { emit(typed); });
+    return {};
+  }
+
+  void emit(tile::ScratchOp op) {
+    define(op, {advance(builder, scratch, builder.getI8Type(), indexConstant(scratchBytes))});
+    const MemRefType type = op.getType();
+    scratchBytes += roundUp(type.getNumElements() * graph::storageBytes(type.getElementType()), kCacheLineBytes);
+  }
+
+  template <typename Access>
+  Window windowOf(Access access, Value tile) {
+    tile::ViewOp view = access.getViewOp();
+    Window window{.elementType = getElementTypeOrSelf(tile)};
+    Value offset = scalarOf(view.getOffset());
+    for (auto [size, oldStride, bound, oldIndex, isMasked] :
+         llvm::zip(shapeOf(tile), view.getStrides(), view.getSizes(), access.getIndices(), access.getMasked())) {
+      const Value stride = scalarOf(oldStride);
+      const Value index = scalarOf(oldIndex);
+      offset = builder.createOrFold<arith::AddIOp>(offset, builder.createOrFold<arith::MulIOp>(index, stride));
+      window.dims.push_back({size, stride, isMasked ? builder.createOrFold<arith::SubIOp>(scalarOf(bound), index)
+                                                    : indexConstant(size)});
+    }
+    if (window.dims.empty())
+      window.dims.push_back({1, indexConstant(1), indexConstant(1)});
+    window.address = advance(builder, scalarOf(view.getBuffer()), window.elementType, offset);
+    return window;
+  }
+
+  void emit(tile::LoadOp op) {
+    define(op, loadTile(builder, windowOf(op, op), lanesOf(op),
+                        op.getAnyPadding() ? TypedAttr() : op.getPadding()));
+  }
+
+  void emit(tile::StoreOp op) {
+    storeTile(builder, windowOf(op, op.getValue()), piecesOf(op.getValue()));
+  }
+
+  void emit(tile::IotaOp op) {
+    defineByPosition(op, [&](const SmallVector<int64_t> &position) {
+      return laneNumbers(builder, pieceTypeOf(op), position.back());
+    });
+  }
+
+  void emit(tile::BroadcastOp op) {
+    const bool keepsLanes = llvm::is_contained(op.getDims(), op.getType().getRank() - 1);
+    std::map<SmallVector<int64_t>, Value> made;
+    defineByPosition(op, [&](const SmallVector<int64_t> &position) {
+      SmallVector<int64_t> from = llvm::map_to_vector(op.getDims(), [&](int64_t dim) { return position[dim]; });
+      from.resize(std::max<size_t>(from.size(), 1));
+      Value &piece = made[from];
+      if (!piece)
+        piece = keepsLanes ? pieceAt(op.getSource(), from) : spread(op.getSource(), from, lanesOf(op));
+      return piece;
+    });
+  }
+
+  void emit(tile::DotOp op) {
+    for (const Value operand : {op.getLhs(), op.getRhs()})
+      widen(operand, op.getType().getElementType());
+    Pieces sums = piecesOf(op.getAccumulator());
+    const int64_t width = lanesOf(op);
+    const int64_t across = gridOf(op).back();
+    for (int64_t k = 0; k < op.getLhs().getType().getDimSize(1); ++k)
+      for (int64_t row = 0; row < op.getType().getDimSize(0); ++row) {
+        const Value factor = spread(op.getLhs(), {row, k}, width);
+        for (int64_t piece = 0; piece < across; ++piece) {
+          Value &sum = sums[row * across + piece];
+          sum = math::FmaOp::create(builder, factor, pieceAt(op.getRhs(), {k, piece * width}), sum);
+        }
+      }
+    define(op, sums);
+  }
+
+  /// A dot's operands are used by dots alone, so their wider pieces can take their place.
+  void widen(Value tile, Type elementType) {
+    Pieces pieces = piecesOf(tile);
+    for (Value &piece : pieces)
+      if (auto type = cast<VectorType>(piece.getType()); type.getElementType() != elementType)
+        piece = arith::ExtFOp::create(builder, type.clone(elementType), piece);
+    define(tile, pieces);
+  }
+
+  /// Combines the pieces of a reduce's source that go into its result at `position`, lane by lane.
+  Value combinePieces(tile::ReduceOp op, ArrayRef<int64_t> position) {
+    const Value source = op.getSource();
+    const int64_t width = lanesOf(source);
+    const int64_t length = shapeOf(source).back();
+    SmallVector<SmallVector<int64_t>> places(1);
+    for (auto [dim, size] : llvm::enumerate(shapeOf(source))) {
+      const bool isReduced = llvm::is_contained(op.getDims(), static_cast<int64_t>(dim));
+      const int64_t first = isReduced ? 0 : position.consume_front();
+      const int64_t step = dim + 1 == shapeOf(source).size() ? width : 1;
+      SmallVector<SmallVector<int64_t>> longer;
+      for (const SmallVector<int64_t> &place : places)
+        for (int64_t index = first; index < (isReduced ? size : first + 1); index += step)
+          longer.emplace_back(place).push_back(index);
+      places = std::move(longer);
+    }
+
+    Pieces terms;
+    for (const SmallVector<int64_t> &place : places) {
+      Value &term = terms.emplace_back(pieceAt(source, place));
+      if (!reducesLanes(op) || place.back() + width <= length)
+        continue;
+      const TypedAttr identity = kernel::identityOf(op.getCombiner(), getElementTypeOrSelf(source));
+      term = shuffle(builder, term, splat(arith::ConstantOp::create(builder, identity), term.getType()),
+                     width, [&](int64_t lane) { return place.back() + lane < length ? lane : width + lane; });
+    }
+    for (size_t next = 0; next + 1 < terms.size(); next += 2)
+      terms.push_back(kernel::combine(builder, builder.getLoc(), op.getCombiner(), terms[next], terms[next + 1]));
+    return terms.back();
+  }
+
+  static bool reducesLanes(tile::ReduceOp op) {
+    return llvm::is_contained(op.getDims(), op.getSource().getType().getRank() - 1);
+  }
+
+  void emit(tile::ReduceOp op) {
+    defineByPosition(op, [&](SmallVector<int64_t> position) {
+      if (!reducesLanes(op))
+        return combinePieces(op, position);
+      Pieces rows;
+      for (; std::ssize(rows) < lanesOf(op); ++position.back())
+        rows.push_back(position.back() < shapeOf(op).back() ? combinePieces(op, position) : rows.back());
+      return reduceEach(builder, op.getCombiner(), rows);
+    });
+  }
+
+  func::FuncOp function;
+  const CpuChip &chip;
+  int64_t lanes;
+  Type pointer;
+  Value program;
+  Value scratch;
+  int64_t scratchBytes = 0;
+};
+
+} // namespace
+
+Result<int64_t> lowerToVectors(func::FuncOp function, const CpuChip &chip) {
+  return VectorLowering(function, chip).run();
+}
+
+} // namespace tw::cpu

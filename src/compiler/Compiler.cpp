@@ -1,0 +1,193 @@
+#include "compiler/Compiler.h"
+
+#include "compiler/Cache.h"
+#include "compiler/Variant.h"
+#include "graph/Diagnostics.h"
+#include "graph/FixSymbols.h"
+#include "graph/fusion/Outlining.h"
+#include "runtime/ModuleWriter.h"
+
+#include <fmt/ranges.h>
+
+#include <deque>
+#include <set>
+
+using namespace mlir;
+
+namespace tw {
+namespace {
+
+/// A function with its sizes fixed and its kernels outlined.
+struct Outlined {
+  graph::Program program;
+  OwningOpRef<ModuleOp> module;
+};
+
+Status checkDims(std::span<const graph::Program> programs, const CompileOptions &options) {
+  std::set<std::string> symbols;
+  for (const graph::Program &program : programs)
+    symbols.insert(program.signature.symbols.begin(), program.signature.symbols.end());
+  for (const auto &[name, value] : options.dims)
+    if (!symbols.contains(name))
+      return fail(ErrorKind::Shape, "there is no symbolic size named '{}'", name)
+          .note("the symbolic sizes are: {}",
+                symbols.empty() ? "none" : fmt::format("{}", fmt::join(symbols, ", ")));
+  return {};
+}
+
+Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet &schedules) {
+  std::vector<std::string> kernels;
+  for (const Outlined &function : functions)
+    for (func::FuncOp kernel : ModuleOp(*function.module).getOps<func::FuncOp>())
+      if (kernel.getName() != graph::kHostFunction)
+        kernels.push_back(kernel.getName().str());
+  const std::string all = kernels.empty() ? "none" : fmt::format("{}", fmt::join(kernels, ", "));
+  for (const auto &[name, schedule] : schedules) {
+    if (name.empty() && kernels.size() != 1)
+      return fail(ErrorKind::Schedule,
+                  "a schedule without a kernel's name needs exactly one kernel")
+          .note("the kernels are: {}", all);
+    if (!name.empty() && !llvm::is_contained(kernels, name))
+      return fail(ErrorKind::Schedule, "the schedule '{}' matches no kernel", name)
+          .note("the kernels are: {}", all);
+  }
+  return {};
+}
+
+Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
+                                      const CompileOptions &options) {
+  TW_CHECK(checkDims(programs, options));
+  std::vector<Outlined> functions;
+  for (const graph::Program &program : programs) {
+    TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
+    TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed));
+    functions.push_back({std::move(fixed), std::move(module)});
+  }
+  TW_CHECK(checkScheduleNames(functions, options.schedules));
+  return functions;
+}
+
+Result<std::unique_ptr<Backend>> backendFor(const Target &target, const CompileOptions &options) {
+  return createBackend(target, {.allowTf32 = options.allowTf32, .threads = options.threads});
+}
+
+Result<std::unique_ptr<format::VariantT>> variantOf(const Outlined &function,
+                                                    const Backend &backend,
+                                                    const CompileOptions &options, CodeForm form) {
+  return compileVariant(*function.module, function.program.signature.arguments.size(),
+                        scheduleKernels(*function.module, backend, options.schedules), backend,
+                        form);
+}
+
+/// Covers all that the module depends on. Source locations are left out, since no code does.
+Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
+                               const CompileOptions &options) {
+  std::deque<std::string> parts{
+      fmt::format("{} {} {}", options.dims, options.allowTf32, options.threads),
+      toJson(options.schedules)};
+  for (const Target &target : options.targets) {
+    TW_TRY(const auto backend, backendFor(target, options));
+    TW_TRY(parts.emplace_back(), backend->toolFingerprint());
+    parts.push_back(target.str());
+  }
+  for (const graph::Program &program : programs) {
+    flatbuffers::FlatBufferBuilder signature;
+    signature.Finish(
+        format::Signature::Pack(signature, runtime::toFormat(program.signature).get()));
+    parts.emplace_back(signature.GetBufferPointer(),
+                       signature.GetBufferPointer() + signature.GetSize());
+    llvm::raw_string_ostream text(parts.emplace_back());
+    program.function().print(
+        text, OpPrintingFlags().elideLargeElementsAttrs(0).assumeVerified().useLocalScope());
+    program.function().walk([&](arith::ConstantOp constant) {
+      if (auto data = dyn_cast<ElementsAttr>(constant.getValue())) {
+        const std::vector<uint8_t> bytes = graph::bytesOfConstant(data);
+        parts.emplace_back(bytes.begin(), bytes.end());
+      }
+    });
+  }
+  return Cache::keyOf({parts.begin(), parts.end()});
+}
+
+Result<std::string> compileAfresh(std::span<const graph::Program> programs,
+                                  const CompileOptions &options) {
+  TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
+  format::ModuleT module;
+  for (const Outlined &function : functions) {
+    auto &stored = module.functions.emplace_back(std::make_unique<format::FunctionT>());
+    stored->signature = runtime::toFormat(function.program.signature);
+    for (const Target &target : options.targets) {
+      TW_TRY(const auto backend, backendFor(target, options));
+      TW_TRY(stored->variants.emplace_back(),
+             variantOf(function, *backend, options, CodeForm::Binary));
+      stored->variants.back()->target = target.str();
+    }
+  }
+  return runtime::writeModule(std::move(module));
+}
+
+/// The form of code that a stage's name means on a target.
+Result<CodeForm> codeFormOf(std::string_view stage, const Target &target) {
+  using enum CodeForm;
+  static const std::map<std::string_view, CodeForm> kEverywhere{{"llvm", LlvmIr},
+                                                                {"asm", Assembly}};
+  static const std::map<std::string_view, CodeForm> kOnCuda{
+      {"ptx", Assembly}, {"cubin", Binary}, {"sass", Disassembly}};
+  if (kEverywhere.contains(stage))
+    return kEverywhere.at(stage);
+  if (!kOnCuda.contains(stage))
+    return fail(ErrorKind::Input, "there is no stage '{}'", stage)
+        .note("the stages are graph, kernels, schedule, tile, llvm, asm, ptx, cubin and sass");
+  if (target.backend != BackendKind::Cuda)
+    return fail(ErrorKind::Input, "the stage '{}' needs a cuda target, not {}", stage, target.str())
+        .note("name one, such as cuda:sm_90a");
+  return kOnCuda.at(stage);
+}
+
+} // namespace
+
+Result<std::string> compile(std::span<const graph::Program> programs,
+                            const CompileOptions &options) {
+  if (!options.useCache)
+    return compileAfresh(programs, options);
+  const Cache cache = Cache::standard();
+  TW_TRY(const std::string key, cacheKeyOf(programs, options));
+  if (std::optional<std::string> found = cache.find(key))
+    return std::move(*found);
+  TW_TRY(std::string module, compileAfresh(programs, options));
+  cache.store(key, module);
+  return module;
+}
+
+Result<std::string> emitStage(const graph::Program &program, const CompileOptions &options,
+                              std::string_view stage) {
+  if (stage == "graph") {
+    TW_CHECK(checkDims({&program, 1}, options));
+    return graph::fixSymbols(program, options.dims).map([](const graph::Program &fixed) {
+      return fixed.str() + "\n";
+    });
+  }
+  TW_TRY(const std::vector<Outlined> functions, outline({&program, 1}, options));
+  const ModuleOp module = *functions.front().module;
+  if (stage == "kernels")
+    return printed(module) + "\n";
+
+  if (options.targets.size() != 1)
+    return fail(ErrorKind::Input, "the stage '{}' needs exactly one target, and there are {}",
+                stage, options.targets.size());
+  TW_TRY(const auto backend, backendFor(options.targets.front(), options));
+  if (stage == "schedule" || stage == "tile") {
+    const std::vector<ScheduledKernel> kernels =
+        scheduleKernels(module, *backend, options.schedules);
+    TW_TRY(const OwningOpRef<ModuleOp> tiled, tileKernels(module, kernels, *backend));
+    ScheduleSet schedules;
+    for (const ScheduledKernel &scheduled : kernels)
+      schedules[scheduled.kernel.space().kernel] = scheduled.alternatives.back().schedule;
+    return stage == "tile" ? printed(*tiled) + "\n" : toJson(schedules);
+  }
+  TW_TRY(const CodeForm form, codeFormOf(stage, options.targets.front()));
+  TW_TRY(const auto variant, variantOf(functions.front(), *backend, options, form));
+  return std::string(variant->code.begin(), variant->code.end());
+}
+
+} // namespace tw
