@@ -1,0 +1,264 @@
+// The simulator as a CUDA driver. It has one device for each chip record, and they share one
+// memory. All work is done before a call returns, so streams have nothing to order.
+#include "runtime/cuda/CudaDriver.h"
+#include "sim/Simulator.h"
+#include "sim/ptx/Program.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace tw::cuda {
+
+struct OpaqueFunction {
+  const sim::Kernel *kernel = nullptr;
+  const NvidiaChip *chip = nullptr;
+  std::atomic<int64_t> maxDynamicSharedBytes = 0;
+};
+
+struct OpaqueModule {
+  std::unique_ptr<sim::Module> module;
+  const NvidiaChip *chip;
+  std::mutex mutex;
+  std::map<const sim::Kernel *, OpaqueFunction> functions;
+};
+
+} // namespace tw::cuda
+
+namespace tw::sim {
+namespace {
+
+using cuda::Code;
+using cuda::DevicePointer;
+
+/// The newest CUDA release whose PTX the simulator has been tried on.
+constexpr int kDriverVersion = 13020;
+
+/// Never destroyed: buffers may be freed while the process exits.
+DeviceMemory &memory() {
+  static auto *const instance = new DeviceMemory;
+  return *instance;
+}
+
+thread_local std::vector<const NvidiaChip *> contextStack; // a context is its chip's record
+thread_local std::optional<Error> lastFault;
+thread_local Counters counted;
+
+Code refuse(Code code, const Status &why) {
+  lastFault = why.error();
+  return code;
+}
+
+template <typename... Args>
+Code refuse(Code code, fmt::format_string<Args...> format, Args &&...args) {
+  return refuse(code, fail(ErrorKind::Simulation, format, std::forward<Args>(args)...));
+}
+
+Code refuseWithoutContext() { return refuse(Code::InvalidContext, "no context is current"); }
+
+template <typename Use>
+Code withChip(int device, Use use) {
+  if (device < 0 || device >= std::ssize(nvidiaChips()))
+    return refuse(Code::InvalidDevice, "the simulator has no device {}", device);
+  use(nvidiaChips()[device]);
+  return Code::Success;
+}
+
+//===--- Devices and contexts ---===//
+
+Code driverGetVersion(int *version) {
+  *version = kDriverVersion;
+  return Code::Success;
+}
+
+Code getErrorString(Code code, const char **text) {
+  *text = code == Code::Success ? "no error" : "the simulator found a fault";
+  return Code::Success;
+}
+
+Code deviceGetCount(int *count) {
+  *count = int(nvidiaChips().size());
+  return Code::Success;
+}
+
+Code deviceGet(int *device, int ordinal) {
+  return withChip(ordinal, [&](const NvidiaChip &) { *device = ordinal; });
+}
+
+Code deviceGetName(char *name, int capacity, int device) {
+  return withChip(device, [&](const NvidiaChip &chip) {
+    *fmt::format_to_n(name, capacity - 1, "simulated {}", chip.name).out = '\0';
+  });
+}
+
+Code deviceGetAttribute(int *value, cuda::DeviceAttribute attribute, int device) {
+  return withChip(device, [&](const NvidiaChip &chip) {
+    *value =
+        attribute == cuda::DeviceAttribute::ComputeCapabilityMajor ? chip.sm / 10 : chip.sm % 10;
+  });
+}
+
+Code devicePrimaryCtxRetain(cuda::Context *context, int device) {
+  return withChip(device, [&](const NvidiaChip &chip) {
+    *context = reinterpret_cast<cuda::Context>(const_cast<NvidiaChip *>(&chip));
+  });
+}
+
+Code ctxPushCurrent(cuda::Context context) {
+  contextStack.push_back(reinterpret_cast<const NvidiaChip *>(context));
+  return Code::Success;
+}
+
+Code ctxPopCurrent(cuda::Context *context) {
+  if (contextStack.empty())
+    return refuseWithoutContext();
+  if (context)
+    *context = reinterpret_cast<cuda::Context>(const_cast<NvidiaChip *>(contextStack.back()));
+  contextStack.pop_back();
+  return Code::Success;
+}
+
+//===--- Modules and launches ---===//
+
+Code moduleLoadDataEx(cuda::ModuleHandle *handle, const void *image, unsigned, cuda::JitOption *,
+                      void **) {
+  if (contextStack.empty())
+    return refuseWithoutContext();
+  auto module = Module::load(static_cast<const char *>(image), "<ptx>", memory());
+  if (!module) {
+    module.error().kind = ErrorKind::Simulation;
+    return refuse(Code::InvalidPtx, Failure(module.error()));
+  }
+  *handle = new cuda::OpaqueModule{std::move(*module), contextStack.back()};
+  return Code::Success;
+}
+
+Code moduleUnload(cuda::ModuleHandle module) {
+  delete module;
+  return Code::Success;
+}
+
+Code moduleGetFunction(cuda::FunctionHandle *handle, cuda::ModuleHandle module, const char *name) {
+  const Result<const Kernel *> kernel = module->module->kernel(name);
+  if (!kernel)
+    return refuse(Code::NotFound, Failure(kernel.error()));
+  const int64_t staticBytes = (*kernel)->staticSharedBytes();
+  if (staticBytes > cuda::kDefaultSharedBytes)
+    return refuse(Code::InvalidPtx, "'{}' has {} bytes of static shared memory; {} are allowed",
+                  name, staticBytes, cuda::kDefaultSharedBytes);
+  const std::scoped_lock lock(module->mutex);
+  *handle = &module->functions[*kernel];
+  if (!(*handle)->kernel) {
+    (*handle)->kernel = *kernel;
+    (*handle)->chip = module->chip;
+    (*handle)->maxDynamicSharedBytes = cuda::kDefaultSharedBytes - staticBytes;
+  }
+  return Code::Success;
+}
+
+Code funcSetAttribute(cuda::FunctionHandle function, cuda::FunctionAttribute, int bytes) {
+  const NvidiaChip &chip = *function->chip;
+  const int64_t total = bytes + function->kernel->staticSharedBytes();
+  if (bytes < 0 || total > chip.limits.sharedBytesPerGroup)
+    return refuse(Code::InvalidValue, "'{}' asks for {} bytes of shared memory; {} has {}",
+                  function->kernel->entry->name, total, chip.name, chip.limits.sharedBytesPerGroup);
+  function->maxDynamicSharedBytes = bytes;
+  return Code::Success;
+}
+
+Code launchKernel(cuda::FunctionHandle function, unsigned gridX, unsigned gridY, unsigned gridZ,
+                  unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
+                  cuda::Stream, void **parameters, void **extra) {
+  const Kernel &kernel = *function->kernel;
+  const LaunchOptions options{{gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes};
+  if (contextStack.empty())
+    return refuseWithoutContext();
+  if (extra || (!parameters && !kernel.entry->parameters.empty()))
+    return refuse(Code::InvalidValue, "the simulator takes arguments only as a list of pointers");
+  if (const Status allowed = checkLaunch(kernel, options, function->chip->limits); !allowed)
+    return refuse(Code::InvalidValue, allowed);
+  if (sharedBytes > function->maxDynamicSharedBytes)
+    return refuse(Code::InvalidValue,
+                  "'{}' is launched with {} bytes of dynamic shared memory, but has opted in to {}",
+                  kernel.entry->name, sharedBytes, function->maxDynamicSharedBytes.load());
+
+  const Result<Counters> counters = launch(kernel, options, parameters);
+  if (!counters)
+    return refuse(Code::LaunchFailed, Failure(counters.error()));
+  for (const auto &[name, count] : *counters)
+    counted[name] += count;
+  return Code::Success;
+}
+
+//===--- Memory ---===//
+
+Code memAllocAtOffset(DevicePointer *pointer, size_t bytes, size_t offset) {
+  if (contextStack.empty())
+    return refuseWithoutContext();
+  const Result<Address> address = memory().allocate(bytes, {}, offset);
+  if (!address)
+    return refuse(Code::OutOfMemory, Failure(address.error()));
+  *pointer = *address;
+  return Code::Success;
+}
+
+Code memAlloc(DevicePointer *pointer, size_t bytes) {
+  if (bytes == 0)
+    return refuse(Code::InvalidValue, "an allocation cannot be empty");
+  return memAllocAtOffset(pointer, bytes, 0);
+}
+
+Code memFree(DevicePointer pointer) {
+  if (pointer != 0 && !memory().release(pointer))
+    return refuse(Code::InvalidValue, "no allocation starts at {:#x}", pointer);
+  return Code::Success;
+}
+
+template <typename Use>
+Code withBytes(DevicePointer pointer, size_t size, Use use) {
+  if (size == 0)
+    return Code::Success;
+  const Result<std::span<std::byte>> bytes = memory().bytesAt(pointer, size);
+  if (!bytes)
+    return refuse(Code::InvalidValue, Failure(bytes.error()));
+  use(bytes->data());
+  return Code::Success;
+}
+
+Code memcpyHtoDAsync(DevicePointer to, const void *from, size_t size, cuda::Stream) {
+  return withBytes(to, size, [&](std::byte *bytes) { std::memcpy(bytes, from, size); });
+}
+
+Code memcpyDtoHAsync(void *to, DevicePointer from, size_t size, cuda::Stream) {
+  return withBytes(from, size, [&](const std::byte *bytes) { std::memcpy(to, bytes, size); });
+}
+
+constexpr cuda::Simulator kSimulator{
+    .driver = {.init = [](unsigned) { return Code::Success; },
+               .driverGetVersion = driverGetVersion,
+               .getErrorString = getErrorString,
+               .deviceGetCount = deviceGetCount,
+               .deviceGet = deviceGet,
+               .deviceGetName = deviceGetName,
+               .deviceGetAttribute = deviceGetAttribute,
+               .devicePrimaryCtxRetain = devicePrimaryCtxRetain,
+               .ctxPushCurrent = ctxPushCurrent,
+               .ctxPopCurrent = ctxPopCurrent,
+               .moduleLoadDataEx = moduleLoadDataEx,
+               .moduleUnload = moduleUnload,
+               .moduleGetFunction = moduleGetFunction,
+               .funcSetAttribute = funcSetAttribute,
+               .launchKernel = launchKernel,
+               .memAlloc = memAlloc,
+               .memFree = memFree,
+               .memcpyHtoDAsync = memcpyHtoDAsync,
+               .memcpyDtoHAsync = memcpyDtoHAsync,
+               .streamSynchronize = [](cuda::Stream) { return Code::Success; }},
+    .memAllocAtOffset = memAllocAtOffset,
+    .takeFault = [] { return std::exchange(lastFault, std::nullopt); },
+    .takeCounters = [] { return std::exchange(counted, {}); },
+};
+
+[[gnu::constructor]] void registerSimulator() { cuda::linkedSimulator = &kSimulator; }
+
+} // namespace
+} // namespace tw::sim

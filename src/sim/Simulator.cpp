@@ -1,0 +1,155 @@
+#include "sim/Simulator.h"
+
+#include "runtime/Device.h"
+#include "runtime/cpu/ThreadPool.h"
+#include "sim/exec/Block.h"
+#include "sim/ptx/Parser.h"
+
+#include <algorithm>
+#include <cfenv>
+
+namespace tw::sim {
+namespace {
+
+constexpr Dim3 kLargestGrid{0x7FFFFFFF, 65535, 65535};
+constexpr Dim3 kLargestBlock{1024, 1024, 64};
+
+bool isWithin(Dim3 sizes, Dim3 largest) {
+  return sizes.x - 1 < largest.x && sizes.y - 1 < largest.y && sizes.z - 1 < largest.z;
+}
+
+std::vector<std::byte> packParameters(const Function &entry, const void *const *values) {
+  std::vector<std::byte> bytes(entry.parameters.empty() ? 0 : entry.parameters.back().end());
+  for (const Extent &parameter : entry.parameters)
+    std::memcpy(bytes.data() + parameter.start, *values++, parameter.size);
+  return bytes;
+}
+
+/// One try at running all blocks. It ends early if the ledger asks for another.
+class Attempt {
+public:
+  explicit Attempt(Launch &launch) : launch(launch) {}
+
+  Result<Counters> run(int threads) && {
+    const uint64_t self = reinterpret_cast<uintptr_t>(this);
+    const auto work = [](const uint64_t *attempt, int64_t, int64_t, void *) {
+      reinterpret_cast<Attempt *>(*attempt)->runBlocks();
+    };
+    if (launch.ledger.isSerial())
+      runBlocks();
+    else
+      runtime::ThreadPool::shared().run({work, &self, threads}, nullptr);
+    if (error)
+      return Failure(std::move(*error));
+    return std::move(counters);
+  }
+
+private:
+  /// Blocks are taken in order, so one may wait for an earlier one, as on a GPU.
+  void runBlocks() {
+    const uint64_t count = launch.options.grid.count();
+    uint64_t number = nextBlock++;
+    if (number >= count)
+      return;
+    std::fenv_t callers; // which may flush subnormals, or round in another direction
+    std::fegetenv(&callers);
+    std::fesetenv(FE_DFL_ENV);
+    Block block(launch);
+    for (; number < count && !block.isStopped(); number = nextBlock++)
+      block.run(number);
+    std::fesetenv(&callers);
+
+    const std::scoped_lock lock(mutex);
+    block.tally.addTo(counters);
+    if (block.error && !launch.ledger.isSerial())
+      launch.ledger.requestSerial();
+    else if (block.error)
+      error = std::move(block.error);
+  }
+
+  Launch &launch;
+  std::atomic<uint64_t> nextBlock = 0;
+  std::mutex mutex;
+  Counters counters;
+  std::optional<Error> error;
+};
+
+} // namespace
+
+Module::Module() : program(std::make_unique<Program>()) {}
+
+Module::~Module() {
+  for (Address variable : program->globalVariables)
+    program->memory->release(variable);
+}
+
+Result<std::unique_ptr<Module>> Module::load(std::string text, std::string name,
+                                             DeviceMemory &memory) {
+  std::unique_ptr<Module> module(new Module);
+  module->program->text = std::move(text);
+  module->program->name = std::move(name);
+  module->program->memory = &memory;
+  TW_CHECK(parse(*module->program));
+  return module;
+}
+
+Result<const Kernel *> Module::kernel(std::string_view name) const {
+  std::vector<std::string_view> names;
+  for (const Kernel &kernel : program->kernels) {
+    if (kernel.entry->name == name)
+      return &kernel;
+    names.push_back(kernel.entry->name);
+  }
+  return fail(ErrorKind::Input, "there is no kernel '{}'", name)
+      .at({program->name})
+      .note("its kernels are: {}", fmt::join(names, ", "));
+}
+
+std::string_view Module::target() const { return program->target; }
+
+Status checkLaunch(const Kernel &kernel, const LaunchOptions &options, const GpuLimits &limits) {
+  const auto refuse = [&](const std::string &why) {
+    return fail(ErrorKind::Simulation, "cannot launch '{}': {}", kernel.entry->name, why)
+        .at(kernel.program->locate(kernel.entry->line));
+  };
+  const Dim3 block = options.block;
+  if (!isWithin(options.grid, kLargestGrid))
+    return refuse(fmt::format("the grid {} is not between (1,1,1) and {}", options.grid.str(),
+                              kLargestGrid.str()));
+  if (!isWithin(block, kLargestBlock) || block.count() > uint64_t(limits.maxThreadsPerGroup))
+    return refuse(fmt::format("the block {} is not between (1,1,1) and {} with at most {} threads",
+                              block.str(), kLargestBlock.str(), limits.maxThreadsPerGroup));
+  if (kernel.requiredBlock && block != *kernel.requiredBlock)
+    return refuse(fmt::format("the block is {}, but its .reqntid asks for {}", block.str(),
+                              kernel.requiredBlock->str()));
+  if (kernel.largestBlock && block.count() > kernel.largestBlock->count())
+    return refuse(fmt::format("the block has {} threads, but its .maxntid allows {}", block.count(),
+                              kernel.largestBlock->count()));
+  if (options.dynamicSharedBytes < 0 ||
+      options.dynamicSharedBytes > limits.sharedBytesPerGroup - kernel.staticSharedBytes())
+    return refuse(fmt::format("it asks for {} static and {} dynamic bytes of shared memory, and a "
+                              "block may have {}",
+                              kernel.staticSharedBytes(), options.dynamicSharedBytes,
+                              limits.sharedBytesPerGroup));
+  if (options.stepLimit < 1)
+    return refuse("the step limit must be at least 1");
+  return {};
+}
+
+Result<Counters> launch(const Kernel &kernel, const LaunchOptions &options,
+                        const void *const *parameters) {
+  static const uint64_t cores = runtime::defaultThreadCount();
+  const int threads = std::min(cores, options.grid.count());
+  Launch launch{kernel, options, packParameters(*kernel.entry, parameters),
+                GlobalLedger(*kernel.program->memory, threads == 1)};
+  while (true) {
+    Result<Counters> outcome = Attempt(launch).run(threads);
+    const bool isFinal = !launch.ledger.mustRestart();
+    if (!isFinal || !outcome)
+      launch.ledger.rollBack();
+    if (isFinal)
+      return outcome;
+  }
+}
+
+} // namespace tw::sim

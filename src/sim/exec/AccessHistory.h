@@ -1,0 +1,81 @@
+// Finds data races. For each 16 bytes of memory a Cell lists the accesses that a later one could
+// still race with. An access is dropped once another stands for it: what races with a read also
+// races with the write that came after that read.
+//
+// Two accesses race if they overlap, one writes, they are not both strong (atomic, volatile,
+// relaxed, acquire or release), and neither happens before the other. One exception: threads may
+// write the same value side by side, as compilers do with a tile that several threads hold.
+#pragma once
+
+#include "sim/exec/Clock.h"
+
+#include <optional>
+
+namespace tw::sim {
+
+enum class AccessKind : uint8_t { Read, Write, StrongRead, StrongWrite };
+
+constexpr bool isWrite(AccessKind kind) {
+  return kind == AccessKind::Write || kind == AccessKind::StrongWrite;
+}
+
+inline constexpr int kCellBytes = 16;
+using ByteMask = uint16_t;
+
+/// The newest access of each kind.
+using Cell = std::array<uint32_t, 4>;
+
+/// One thread's access to some bytes of one cell.
+struct Access {
+  AccessKind kind;
+  int lane;
+  ByteMask bytes;
+  Time time;
+  int line;
+};
+
+/// The earlier access of a race.
+struct Conflict {
+  Access access;
+  uint64_t warp;
+};
+
+class AccessHistory {
+public:
+  /// `changesNothing` says that a write stores what its bytes hold already.
+  std::optional<Conflict> check(Cell &cell, const WarpClock &clock, const Access &access,
+                                bool changesNothing);
+  void record(Cell &cell, const WarpClock &clock, const Access &access);
+  /// Gives an access that was in flight its time.
+  void complete(Cell &cell, const WarpClock &clock, const Access &access);
+
+  bool holds(uint32_t id) const { return id >= firstId; }
+  /// Empties all cells, without touching them.
+  void forget();
+  /// Once this is true, zero or drop all cells and start a new history.
+  bool isRunningOutOfIds() const { return firstId >= 1U << 31; }
+
+private:
+  /// Lanes of a warp that touched the same bytes, at the same time and line.
+  struct Node {
+    uint64_t warp : 48;
+    uint64_t bytes : 16;
+    LaneMask lanes;
+    Time time;
+    int line;
+    uint32_t next;
+  };
+
+  Node &node(uint32_t id) { return nodes[id - firstId]; }
+  void unlink(uint32_t &link);
+  std::optional<Conflict> findUnordered(const Cell &cell, AccessKind kind, const WarpClock &clock,
+                                        const Access &access);
+  ByteMask bytesWritten(const Cell &cell, const WarpClock *behind, int lane);
+  void dropBytes(uint32_t &head, ByteMask bytes);
+
+  std::vector<Node> nodes;
+  std::vector<uint32_t> freeIds;
+  uint32_t firstId = 1;
+};
+
+} // namespace tw::sim

@@ -1,0 +1,83 @@
+// All memory traffic goes through here: it is checked for bounds, alignment and races, and counted.
+//
+//   WarpAccess access(warp, Space::Shared, AccessKind::Read, 4);
+//   for (int lane : LanesOf{lanes})
+//     if (!access.load(lane, addresses[lane], &values[lane]))
+//       return; // the block has stopped
+#pragma once
+
+#include "sim/exec/Block.h"
+
+namespace tw::sim {
+
+inline constexpr uint32_t kMaxAccessBytes = 32;
+
+class WarpAccess {
+public:
+  /// Each lane's address must be a multiple of `size`, which is a power of two.
+  WarpAccess(Warp &warp, Space space, AccessKind kind, uint32_t size, bool isAsync = false)
+      : warp(warp), block(warp.block), declaredSpace(space), kind(kind), size(size),
+        time(isAsync ? kInFlight : warp.clock.now) {}
+  WarpAccess(const WarpAccess &) = delete;
+  ~WarpAccess();
+
+  /// The first `count` bytes at the address, or null if the block has stopped. A plain write says
+  /// what it is about to store there.
+  std::byte *reach(int lane, Address address, uint32_t count, const void *stored = nullptr);
+
+  bool load(int lane, Address address, void *value);
+  bool store(int lane, Address address, const void *value);
+
+  /// Where the last lane's access went.
+  Place place;
+
+private:
+  struct Addresses {
+    Row<Address> byLane;
+    LaneMask lanes = 0;
+  };
+
+  bool findExtent(int lane, Space space);
+  bool findGlobalExtent(int lane);
+  bool checkRaces(int lane, const std::byte *bytes, const void *stored);
+  std::string describeAccess() const;
+  void reportOutOfBounds(int lane, const Extent *nearest);
+  void reportRace(int lane, const Conflict &conflict);
+
+  Warp &warp;
+  Block &block;
+  const Space declaredSpace;
+  const AccessKind kind;
+  const uint32_t size;
+  const Time time;
+
+  /// The variable or allocation that the last lane reached, and its bytes unless it is local.
+  Extent extent;
+  std::byte *extentBytes = nullptr;
+
+  Addresses global;
+  Addresses shared;
+  int64_t globalBytes = 0;
+};
+
+/// Like memcpy, but fast for the sizes that accesses have.
+inline void copyBytes(void *to, const void *from, uint32_t size) {
+  switch (size) {
+  case 2:
+    std::memcpy(to, from, 2);
+    break;
+  case 4:
+    std::memcpy(to, from, 4);
+    break;
+  case 8:
+    std::memcpy(to, from, 8);
+    break;
+  case 16:
+    std::memcpy(to, from, 16);
+    break;
+  default:
+    std::memcpy(to, from, size);
+  }
+}
+
+} // namespace tw::sim

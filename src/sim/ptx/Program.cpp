@@ -1,0 +1,75 @@
+#include "sim/ptx/Program.h"
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+namespace tw::sim {
+namespace {
+
+/// Unused bytes before each shared variable, so that an overrun does not land in its neighbour.
+/// They span all banks a whole number of times.
+constexpr uint64_t kSharedGap = 1024;
+
+std::string_view lineOf(std::string_view text, int line) {
+  while (--line > 0)
+    text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find('\n'));
+}
+
+std::set<size_t> sharedVariablesReachedFrom(const Function &entry) {
+  std::set<size_t> variables;
+  std::vector<const Function *> reached{&entry};
+  for (size_t next = 0; next < reached.size(); ++next) {
+    const Function &function = *reached[next];
+    variables.insert(function.sharedVariables.begin(), function.sharedVariables.end());
+    for (const Function *callee : function.callees)
+      if (std::ranges::find(reached, callee) == reached.end())
+        reached.push_back(callee);
+  }
+  return variables;
+}
+
+} // namespace
+
+int64_t Kernel::staticSharedBytes() const {
+  int64_t total = 0;
+  for (const Extent &variable : staticShared)
+    total += variable.size;
+  return total;
+}
+
+SourceLocation Program::locate(int line) const {
+  return {name, line, int(lineOf(text, line).find_first_not_of(" \t")) + 1};
+}
+
+std::string Program::quote(int line) const {
+  std::istringstream words{std::string(lineOf(text, line))};
+  std::string quoted;
+  for (std::string word; words >> word;)
+    quoted += (quoted.empty() ? "" : " ") + word;
+  return quoted;
+}
+
+void Program::layOutSharedMemory(Kernel &kernel) const {
+  const std::set<size_t> reached = sharedVariablesReachedFrom(*kernel.entry);
+  kernel.sharedAddresses.resize(sharedVariables.size());
+  uint64_t end = 0;
+  uint64_t dynamicAlignment = 16;
+  for (size_t index : reached) {
+    const SharedVariable &variable = sharedVariables[index];
+    if (variable.isDynamic) {
+      dynamicAlignment = std::max(dynamicAlignment, variable.alignment);
+      continue;
+    }
+    kernel.sharedAddresses[index] = alignUp(end + kSharedGap, variable.alignment);
+    kernel.staticShared.push_back({kernel.sharedAddresses[index], variable.size, variable.name});
+    end = kernel.staticShared.back().end();
+  }
+  kernel.dynamicSharedStart = alignUp(end + kSharedGap, dynamicAlignment);
+  for (size_t index : reached)
+    if (sharedVariables[index].isDynamic)
+      kernel.sharedAddresses[index] = kernel.dynamicSharedStart;
+}
+
+} // namespace tw::sim
