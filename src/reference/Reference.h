@@ -28,13 +28,13 @@ struct CheckOptions {
   bool allowTf32 = false;
   /// A user's schedule may have turned a long sum into one running sum, which is less exact.
   bool allowRunningSums = false;
-  /// About how many scalar operations to spend on a result. One that needs more is sampled.
-  int64_t workLimit = int64_t{1} << 27;
+  /// About how many scalar operations to spend. The results of a larger program are sampled.
+  int64_t workLimit = int64_t{1} << 28;
 };
 
 struct Verdict {
   bool passed = true;
-  /// Of the element that used the greatest share of its tolerance, or the worst one that failed.
+  /// Of the element with the greatest error: among those that failed, if any did.
   double worstError = 0;
   double tolerance = 0;
   int result = 0;

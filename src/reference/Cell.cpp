@@ -1,0 +1,69 @@
+#include "reference/Cell.h"
+
+#include <cstring>
+
+namespace tw::reference {
+namespace {
+
+template <typename T>
+T read(const std::byte *element) {
+  T value;
+  std::memcpy(&value, element, sizeof(T));
+  return value;
+}
+
+template <typename T>
+void write(T value, std::byte *element) {
+  std::memcpy(element, &value, sizeof(T));
+}
+
+} // namespace
+
+Cell load(const std::byte *element, ElementType type) {
+  using enum ElementType;
+  switch (type) {
+  case Bool:
+    return Integer::exactly(read<uint8_t>(element) != 0 ? -1 : 0);
+  case I8:
+  case U8:
+    return Integer::exactly(read<int8_t>(element));
+  case I16:
+  case U16:
+    return Integer::exactly(read<int16_t>(element));
+  case I32:
+  case U32:
+    return Integer::exactly(read<int32_t>(element));
+  case I64:
+  case U64:
+    return Integer::exactly(read<int64_t>(element));
+  case F16:
+    return Real::exactly(static_cast<float>(read<_Float16>(element)));
+  case BF16:
+    return Real::exactly(std::bit_cast<float>(uint32_t{read<uint16_t>(element)} << 16));
+  case F32:
+    return Real::exactly(read<float>(element));
+  default:
+    return Real::exactly(read<double>(element));
+  }
+}
+
+void store(const Cell &cell, std::byte *element, ElementType type) {
+  if (!isFloat(type)) {
+    static_assert(std::endian::native == std::endian::little);
+    const int64_t value = type == ElementType::Bool ? -cell.integer.value : cell.integer.value;
+    std::memcpy(element, &value, bytesOf(type));
+    return;
+  }
+  const double value = formatOf(type).round(cell.real.value);
+  const auto single = static_cast<float>(value);
+  if (type == ElementType::F64)
+    write(value, element);
+  else if (type == ElementType::F32)
+    write(single, element);
+  else if (type == ElementType::F16)
+    write(static_cast<_Float16>(single), element);
+  else
+    write(static_cast<uint16_t>(std::bit_cast<uint32_t>(single) >> 16), element);
+}
+
+} // namespace tw::reference

@@ -1,0 +1,205 @@
+#include "reference/Evaluator.h"
+
+#include "graph/GraphDialect.h"
+#include "runtime/Binding.h"
+#include "support/ArrayWalk.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace tw::reference {
+namespace {
+
+bool isTensor(Value value) { return isa<RankedTensorType>(value.getType()); }
+
+/// Calls `visit` with the index in a reshape's source of each point of `part` of its result.
+template <typename Visit>
+void forEachSourceIndex(const Grid &part, std::span<const int64_t> sourceShape, Visit visit) {
+  if (pointCount(part) == 0)
+    return;
+  const std::vector<int64_t> counts = countsOf(part);
+  std::vector<int64_t> position(part.size());
+  std::vector<int64_t> index(sourceShape.size());
+  do {
+    int64_t flat = 0;
+    for (size_t dim = 0; dim < part.size(); ++dim)
+      flat = flat * part[dim].extent() + part[dim][position[dim]];
+    for (size_t dim = index.size(); dim-- > 0; flat /= sourceShape[dim])
+      index[dim] = flat % sourceShape[dim];
+    visit(std::span<const int64_t>(index));
+  } while (nextIndex(position, counts));
+}
+
+Grid needOfReshape(const Grid &part, std::span<const int64_t> sourceShape) {
+  if (llvm::all_of(part, [](const IndexSet &set) { return set.isWhole(); }))
+    return wholeGrid(sourceShape);
+  std::vector<llvm::DenseSet<int64_t>> indices(sourceShape.size());
+  forEachSourceIndex(part, sourceShape, [&](std::span<const int64_t> index) {
+    for (size_t dim = 0; dim < index.size(); ++dim)
+      indices[dim].insert(index[dim]);
+  });
+  Grid need;
+  for (auto [extent, set] : llvm::zip_equal(sourceShape, indices))
+    need.emplace_back(extent, std::vector<int64_t>(set.begin(), set.end()));
+  return need;
+}
+
+Status checkResults(const Signature &signature, std::span<const ArrayView> results,
+                    std::span<const int64_t> symbols) {
+  if (results.size() != signature.results.size())
+    return fail(ErrorKind::Input, "'{}' has {} result(s), not {}", signature.name,
+                signature.results.size(), results.size());
+  for (auto [number, parameter, array] : llvm::enumerate(signature.results, results)) {
+    const auto shape = llvm::map_to_vector(
+        parameter.shape, [&](const SizeExpr &size) { return size.evaluate(symbols); });
+    if (array.type != parameter.type || !llvm::equal(shape, array.shape))
+      return fail(array.type != parameter.type ? ErrorKind::Type : ErrorKind::Shape,
+                  "result {} of '{}' is {} of shape ({}), not {} of shape ({})", number,
+                  signature.name, nameOf(parameter.type), fmt::join(shape, ", "),
+                  nameOf(array.type), fmt::join(array.shape, ", "));
+  }
+  return {};
+}
+
+} // namespace
+
+Result<Evaluator> Evaluator::bind(const graph::Program &program,
+                                  std::span<const ArrayView> arguments,
+                                  std::span<const ArrayView> results) {
+  Evaluator evaluator;
+  evaluator.body = &program.function().front();
+  evaluator.arguments = arguments;
+  TW_TRY(evaluator.symbols, runtime::bindSymbols(program.signature, arguments));
+  TW_CHECK(checkResults(program.signature, results, evaluator.symbols));
+  for (auto generic : evaluator.body->getOps<linalg::GenericOp>()) {
+    TW_TRY(evaluator.loopNests[generic], LoopNest::of(generic, evaluator.symbols));
+  }
+  return evaluator;
+}
+
+Evaluator::Plan Evaluator::plan(std::span<const Grid> parts, double limit) const {
+  Plan plan;
+  const auto need = [&](OpOperand &operand, const Grid &part) {
+    plan.lastUsers.try_emplace(operand.get(), operand.getOwner());
+    const auto [place, isNew] = plan.needs.try_emplace(operand.get(), part);
+    if (!isNew)
+      for (auto [set, more] : llvm::zip_equal(place->second, part))
+        set.merge(more);
+  };
+  for (auto [operand, part] : llvm::zip_equal(body->getTerminator()->getOpOperands(), parts)) {
+    need(operand, part);
+    plan.work += kWorkPerCell * pointCount(part);
+  }
+
+  for (Operation &op : llvm::reverse(body->without_terminator())) {
+    if (op.getNumResults() != 1 || !plan.needs.contains(op.getResult(0)))
+      continue;
+    const Grid part = plan.needs.at(op.getResult(0));
+    if (const auto nest = loopNests.find(&op); nest != loopNests.end()) {
+      plan.work += nest->second.work(part);
+      for (OpOperand &operand : op.getOpOperands())
+        need(operand, nest->second.needOf(operand, part));
+    } else if (isa<graph::ReshapeOp>(op)) {
+      plan.work += kWorkPerCell * pointCount(part);
+      if (plan.work > limit)
+        break;
+      need(op.getOpOperand(0), needOfReshape(part, shapeAt(op.getOperand(0), symbols)));
+    }
+  }
+  return plan;
+}
+
+double Evaluator::work(std::span<const Grid> parts, double limit) const {
+  return plan(parts, limit).work;
+}
+
+Status Evaluator::evaluateScalars(Operation *op, Scalars &scalars) const {
+  if (auto size = dyn_cast<graph::SizeOp>(op)) {
+    scalars[size] = Integer::exactly(size.getExpr().evaluate(symbols));
+    return {};
+  }
+  const auto cells =
+      llvm::map_to_vector(op->getOperands(), [&](Value value) { return scalars.lookup(value); });
+  const auto operands = llvm::map_to_vector(cells, [](const Cell &cell) { return &cell; });
+  for (const OpResult result : op->getResults()) {
+    TW_TRY(const RowOp apply, rowOpFor(result));
+    apply(operands.data(), &scalars[result], 1);
+  }
+  return {};
+}
+
+Result<Tensor> Evaluator::evaluateTensor(Operation *op, const Grid &part, const Tensors &tensors,
+                                         const Scalars &scalars,
+                                         const CheckOptions &options) const {
+  const Type element = getElementTypeOrSelf(op->getResult(0));
+  const std::optional<ElementType> type = elementTypeOf(element);
+  if (!type)
+    return cannotEvaluate(op);
+  const std::vector<int64_t> shape = shapeAt(op->getResult(0), symbols);
+
+  if (isa<linalg::GenericOp>(op)) {
+    TW_TRY(std::vector<Cell> cells, loopNests.at(op).evaluate(part, tensors, scalars, options));
+    return Tensor(part, std::move(cells));
+  }
+  if (isa<graph::ReshapeOp>(op)) {
+    const Tensor &source = tensors.at(op->getOperand(0));
+    std::vector<Cell> cells;
+    cells.reserve(static_cast<size_t>(pointCount(part)));
+    forEachSourceIndex(
+        part, shapeAt(op->getOperand(0), symbols),
+        [&](std::span<const int64_t> index) { cells.push_back(source[source.offsetOf(index)]); });
+    return Tensor(part, std::move(cells));
+  }
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return Tensor(shape, graph::bytesOfConstant(cast<ElementsAttr>(constant.getValue())), *type);
+  if (isa<linalg::FillOp>(op) && op->getOperand(0).getType() == element) {
+    const Cell cell = scalars.lookup(op->getOperand(0));
+    return Tensor::repeating(shape,
+                             isFloat(*type) ? Cell(cell.real.maybeRounded(formatOf(*type))) : cell);
+  }
+  if (isa<tensor::EmptyOp>(op))
+    return Tensor::repeating(shape, isFloat(*type) ? Cell(Real::anything(0))
+                                                   : Cell(Integer::anything(0, bitsOf(element))));
+  return cannotEvaluate(op);
+}
+
+Result<std::vector<std::vector<Cell>>> Evaluator::evaluate(std::span<const Grid> parts,
+                                                           const CheckOptions &options) const {
+  const Plan plan = this->plan(parts, kInfinity);
+  Tensors tensors;
+  Scalars scalars;
+  // A loop nest reads a scalar operand as it reads a tensor.
+  const auto offerAsTensor = [&](Value scalar) {
+    if (plan.needs.contains(scalar))
+      tensors[scalar] = Tensor::repeating({}, scalars.lookup(scalar));
+  };
+  for (auto [argument, array] : llvm::zip_equal(body->getArguments(), arguments)) {
+    tensors[argument] = Tensor(array);
+    if (!isTensor(argument))
+      scalars[argument] = tensors[argument][0];
+  }
+
+  for (Operation &op : body->without_terminator()) {
+    if (llvm::none_of(op.getResults(), isTensor)) {
+      TW_CHECK(evaluateScalars(&op, scalars));
+      llvm::for_each(op.getResults(), offerAsTensor);
+    } else if (const auto part = plan.needs.find(op.getResult(0)); part != plan.needs.end()) {
+      TW_TRY(Tensor tensor, evaluateTensor(&op, part->second, tensors, scalars, options));
+      tensors[op.getResult(0)] = std::move(tensor);
+      for (const Value operand : op.getOperands())
+        if (plan.lastUsers.lookup(operand) == &op)
+          tensors.erase(operand);
+    }
+  }
+
+  std::vector<std::vector<Cell>> results;
+  for (auto [value, part] : llvm::zip_equal(body->getTerminator()->getOperands(), parts))
+    results.push_back(tensors.at(value).read(part));
+  return results;
+}
+
+} // namespace tw::reference

@@ -1,0 +1,307 @@
+#include "reference/LoopNest.h"
+
+#include "graph/Diagnostics.h"
+#include "graph/GraphDialect.h"
+#include "reference/Accumulators.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <unordered_map>
+
+using namespace mlir;
+
+namespace tw::reference {
+namespace {
+
+std::vector<LinearIndex> linearIndices(AffineMap map, std::span<const size_t> newNumbers) {
+  SmallVector<int64_t> point(map.getNumDims());
+  std::vector<LinearIndex> indices;
+  for (const int64_t offset : map.compose(point))
+    indices.push_back({offset, std::vector<int64_t>(point.size())});
+  for (size_t loop = 0; loop < point.size(); ++loop) {
+    point[loop] = 1;
+    for (auto [index, value] : llvm::zip_equal(indices, map.compose(point)))
+      index.coefficients[newNumbers[loop]] = value - index.offset;
+    point[loop] = 0;
+  }
+  return indices;
+}
+
+std::optional<std::array<Value, 2>> factorsOf(Value term, Block &body) {
+  auto product = term.getDefiningOp<arith::MulFOp>();
+  if (!product)
+    return std::nullopt;
+  std::array<Value, 2> factors{product.getLhs(), product.getRhs()};
+  for (Value &factor : factors) {
+    if (auto widening = factor.getDefiningOp<arith::ExtFOp>())
+      factor = widening.getIn();
+    if (!llvm::is_contained(body.getArguments(), factor))
+      return std::nullopt;
+  }
+  return factors;
+}
+
+/// Feeds a stream of terms to one accumulator after another, `length` terms to each.
+template <typename Accumulator>
+auto accumulateInto(std::span<Cell> cells, int64_t length, Accumulator fresh) {
+  return [=, next = cells.begin(), taken = int64_t{0},
+          accumulator = fresh](std::span<const Cell> terms) mutable {
+    for (const Cell &term : terms) {
+      if (taken == 0)
+        accumulator.add(*next);
+      accumulator.add(term);
+      if (++taken < length)
+        continue;
+      *next++ = accumulator.total();
+      accumulator = fresh;
+      taken = 0;
+    }
+  };
+}
+
+/// A reduction whose result does not depend on the order, as max's or an integer sum's.
+struct Fold {
+  const RowOp *combine;
+  std::optional<Cell> running;
+
+  void add(const Cell &term) {
+    if (!running) {
+      running = term;
+      return;
+    }
+    const std::array<const Cell *, 2> operands{&*running, &term};
+    (*combine)(operands.data(), &*running, 1);
+  }
+  Cell total() const { return *running; }
+};
+
+/// One operand of a dot, as the runs of factors along its reduced loops. Each is read once.
+class FactorRuns {
+public:
+  FactorRuns(const Tensor &tensor, const Access &access, std::span<const IndexSet> reducedLoops)
+      : tensor(tensor) {
+    const Access reduced{
+        .steps = {access.steps.end() - std::ssize(reducedLoops), access.steps.end()}};
+    Walk walk(reducedLoops, {&reduced, 1});
+    while (const int count = walk.next())
+      offsets.insert(offsets.end(), walk.offsets(0), walk.offsets(0) + count);
+  }
+
+  /// Empty if one of the factors may be infinite or NaN.
+  std::span<const Factor> from(int64_t start) {
+    std::vector<Factor> &run = runs[start];
+    if (!run.empty())
+      return run;
+    run.reserve(offsets.size());
+    for (const int64_t offset : offsets) {
+      const Real x = tensor[start + offset].real;
+      if (!x.isFinite())
+        return {};
+      run.push_back({x.value, std::max(x.value - x.low, x.high - x.value)});
+    }
+    return run;
+  }
+
+private:
+  const Tensor &tensor;
+  std::vector<int64_t> offsets;
+  std::unordered_map<int64_t, std::vector<Factor>> runs;
+};
+
+} // namespace
+
+std::vector<int64_t> shapeAt(Value value, std::span<const int64_t> symbols) {
+  std::vector<int64_t> shape;
+  for (const SizeExpr &size : graph::shapeOf(value.getType()))
+    shape.push_back(size.evaluate(symbols));
+  return shape;
+}
+
+Result<LoopNest> LoopNest::of(linalg::GenericOp op, std::span<const int64_t> symbols) {
+  const std::optional<ElementType> type = elementTypeOf(op.getRegionOutputArgs()[0].getType());
+  if (!type)
+    return cannotEvaluate(op);
+  LoopNest nest;
+  nest.op = op;
+  nest.type = *type;
+  const AffineMap resultMap = op.getIndexingMapsArray().back();
+  nest.rank = resultMap.getNumResults();
+  size_t nextReduced = nest.rank;
+  for (unsigned loop = 0; loop < op.getNumLoops(); ++loop) {
+    const auto dim = resultMap.getResultPosition(getAffineDimExpr(loop, op.getContext()));
+    nest.newNumbers.push_back(dim ? *dim : nextReduced++);
+  }
+
+  nest.extents.resize(op.getNumLoops());
+  for (OpOperand &operand : op->getOpOperands()) {
+    const Operand &added = nest.operands.emplace_back(
+        shapeAt(operand.get(), symbols),
+        linearIndices(op.getMatchingIndexingMap(&operand), nest.newNumbers));
+    for (auto [index, size] : llvm::zip_equal(added.indices, added.shape))
+      if (const std::optional<size_t> loop = index.asLoop())
+        nest.extents[*loop] = size;
+  }
+  TW_CHECK(nest.checkBounds());
+
+  nest.term = op.getBody()->getTerminator()->getOperand(0);
+  if (nest.rank == nest.extents.size())
+    return nest;
+  nest.combiner = nest.term.getDefiningOp();
+  const Value out = op.getRegionOutputArgs()[0];
+  if (!nest.combiner || nest.combiner->getNumOperands() != 2 ||
+      !llvm::is_contained(nest.combiner->getOperands(), out))
+    return cannotEvaluate(op);
+  nest.term = nest.combiner->getOperand(nest.combiner->getOperand(0) == out ? 1 : 0);
+  if (isa<arith::AddFOp>(nest.combiner))
+    nest.factors = factorsOf(nest.term, *op.getBody());
+  return nest;
+}
+
+Status LoopNest::checkBounds() const {
+  if (llvm::is_contained(extents, 0))
+    return {};
+  for (const Operand &operand : operands)
+    for (auto [index, size] : llvm::zip_equal(operand.indices, operand.shape)) {
+      int64_t least = index.offset;
+      int64_t most = index.offset;
+      for (auto [coefficient, extent] : llvm::zip_equal(index.coefficients, extents))
+        (coefficient < 0 ? least : most) += coefficient * (extent - 1);
+      if (least < 0 || most >= size)
+        return fail(ErrorKind::Shape,
+                    "this op reads the indices {} to {} of a dimension of size {}", least, most,
+                    size)
+            .at(sourceLocationOf(op.getLoc()));
+    }
+  return {};
+}
+
+Grid LoopNest::loopsFor(const Grid &part) const {
+  Grid loops = part;
+  llvm::append_range(loops, wholeGrid(std::span(extents).subspan(rank)));
+  return loops;
+}
+
+Grid LoopNest::needOf(OpOperand &operand, const Grid &part) const {
+  const Operand &read = operands[operand.getOperandNumber()];
+  Grid need = wholeGrid(read.shape);
+  for (auto [index, set] : llvm::zip_equal(read.indices, need))
+    if (const std::optional<size_t> loop = index.asLoop();
+        loop && *loop < rank && extents[*loop] == set.extent())
+      set = part[*loop];
+  return need;
+}
+
+double LoopNest::work(const Grid &part) const {
+  constexpr double kWorkPerOp = 4;
+  const double points = pointCount(loopsFor(part));
+  double work = kWorkPerCell * pointCount(part);
+  if (!factors)
+    return work + points * kWorkPerOp * static_cast<double>(op.getBody()->getOperations().size());
+  for (OpOperand *input : op.getDpsInputOperands())
+    work += kWorkPerCell * pointCount(needOf(*input, part));
+  return work + points;
+}
+
+/// The "offset" of a linalg.index is its value.
+Access LoopNest::accessFor(Value input, const Grid &loops, const Tensors &tensors) const {
+  if (auto argument = dyn_cast<BlockArgument>(input)) {
+    const unsigned number = argument.getArgNumber();
+    return tensors.at(op->getOperand(number)).access(loops, operands[number].indices);
+  }
+  const size_t loop = newNumbers[input.getDefiningOp<linalg::IndexOp>().getDim()];
+  const int64_t unit = 1;
+  return Tensor(ArrayView{.shape = {&extents[loop], 1}, .strides = {&unit, 1}})
+      .access(loops, std::array{LinearIndex::ofLoop(loop, loops.size())});
+}
+
+Status LoopNest::forEachRow(Value value, const Grid &loops, const Tensors &tensors,
+                            const Scalars &scalars,
+                            llvm::function_ref<void(std::span<const Cell>)> consume) const {
+  TW_TRY(Body body, Body::leadingTo(value, *op.getBody(), scalars));
+  std::vector<Access> accesses;
+  for (const Value input : body.inputs())
+    accesses.push_back(accessFor(input, loops, tensors));
+
+  Walk walk(loops, accesses);
+  while (const int count = walk.next()) {
+    for (auto [number, input] : llvm::enumerate(body.inputs())) {
+      const auto argument = dyn_cast<BlockArgument>(input);
+      const Tensor *tensor =
+          argument ? &tensors.at(op->getOperand(argument.getArgNumber())) : nullptr;
+      const int64_t *offsets = walk.offsets(number);
+      Cell *row = body.row(input);
+      for (int lane = 0; lane < count; ++lane)
+        row[lane] = tensor ? (*tensor)[offsets[lane]] : Cell(Integer::exactly(offsets[lane]));
+    }
+    consume({body.run(count), static_cast<size_t>(count)});
+  }
+  return {};
+}
+
+bool LoopNest::reduceDot(const Grid &loops, const Tensors &tensors, const CheckOptions &options,
+                         std::span<Cell> cells) const {
+  if (!factors)
+    return false;
+  std::vector<Access> accesses;
+  std::vector<FactorRuns> runs;
+  for (const Value factor : *factors) {
+    accesses.push_back(accessFor(factor, loops, tensors));
+    runs.emplace_back(tensors.at(op->getOperand(cast<BlockArgument>(factor).getArgNumber())),
+                      accesses.back(), std::span(loops).subspan(rank));
+  }
+
+  std::vector<Cell> totals;
+  Walk walk(std::span(loops).first(rank), accesses);
+  while (const int count = walk.next())
+    for (int lane = 0; lane < count; ++lane) {
+      const std::span<const Factor> a = runs[0].from(walk.offsets(0)[lane]);
+      const std::span<const Factor> b = runs[1].from(walk.offsets(1)[lane]);
+      if (a.empty() || b.empty())
+        return false;
+      Sum sum(type, options);
+      sum.add(cells[totals.size()]);
+      sum.addProducts(a, b);
+      totals.emplace_back(sum.total());
+    }
+  std::ranges::copy(totals, cells.begin());
+  return true;
+}
+
+Status LoopNest::reduce(const Grid &loops, const Tensors &tensors, const Scalars &scalars,
+                        const CheckOptions &options, std::span<Cell> cells) const {
+  const auto length = static_cast<int64_t>(pointCount(std::span(loops).subspan(rank)));
+  if (length == 0 || reduceDot(loops, tensors, options, cells))
+    return {};
+  const auto accumulate = [&](auto fresh) {
+    auto consume = accumulateInto(cells, length, fresh);
+    return forEachRow(term, loops, tensors, scalars, consume);
+  };
+  if (isa<arith::AddFOp>(combiner))
+    return accumulate(Sum(type, options));
+  if (isa<arith::MulFOp>(combiner))
+    return accumulate(Product(type));
+  TW_TRY(const RowOp combine, rowOpFor(combiner->getResult(0)));
+  return accumulate(Fold{&combine});
+}
+
+Result<std::vector<Cell>> LoopNest::evaluate(const Grid &part, const Tensors &tensors,
+                                             const Scalars &scalars,
+                                             const CheckOptions &options) const {
+  const Grid loops = loopsFor(part);
+  std::vector<Cell> cells;
+  if (combiner) {
+    cells = tensors.at(op.getOutputs()[0]).read(part);
+    TW_CHECK(reduce(loops, tensors, scalars, options, cells));
+  } else {
+    cells.reserve(static_cast<size_t>(pointCount(part)));
+    TW_CHECK(forEachRow(term, loops, tensors, scalars,
+                        [&](std::span<const Cell> row) { llvm::append_range(cells, row); }));
+  }
+  // A kernel may end here and store the result, or go on with the wider value.
+  if (isFloat(type))
+    for (Cell &cell : cells)
+      cell = cell.real.maybeRounded(formatOf(type));
+  return cells;
+}
+
+} // namespace tw::reference

@@ -1,0 +1,180 @@
+#include "reference/Reference.h"
+
+#include "reference/Arrays.h"
+#include "reference/Evaluator.h"
+#include "reference/Sampling.h"
+#include "support/ArrayWalk.h"
+
+namespace tw::reference {
+namespace {
+
+/// How one element compares with the reference.
+struct Finding {
+  bool passed = true;
+  double error = 0;
+  double tolerance = 0;
+
+  bool isWorseThan(const Finding &other) const {
+    return passed == other.passed ? error > other.error : !passed;
+  }
+};
+
+Finding compareReals(double actual, const Real &expected) {
+  const bool passed = std::isnan(actual) ? expected.maybeNaN : expected.contains(actual);
+  if (!std::isfinite(actual) || !std::isfinite(expected.value))
+    return {passed, passed ? 0 : kInfinity, 0};
+  const double end = actual < expected.value ? expected.low : expected.high;
+  return {passed, std::abs(actual - expected.value), std::abs(end - expected.value)};
+}
+
+__int128 numberOf(int64_t bits, ElementType type) {
+  if (type == ElementType::Bool)
+    return -bits;
+  return WideInteger::of(Integer::exactly(bits), 8 * bytesOf(type), isUnsigned(type)).value;
+}
+
+Finding compareIntegers(int64_t actual, const Integer &expected, ElementType type) {
+  const auto distance = [&](int64_t x) {
+    return std::abs(static_cast<double>(numberOf(x, type) - numberOf(expected.value, type)));
+  };
+  return {expected.low <= actual && actual <= expected.high, distance(actual),
+          distance(actual < expected.value ? expected.low : expected.high)};
+}
+
+/// Poison is no valid float or bool, but it is a valid integer.
+bool isSurelyUnwritten(const std::byte *element, ElementType type) {
+  return (isFloat(type) || type == ElementType::Bool) && isPoison(element, type);
+}
+
+Finding compare(const std::byte *element, ElementType type, const Cell &expected) {
+  if (isSurelyUnwritten(element, type))
+    return {false, kInfinity, 0};
+  const Cell actual = load(element, type);
+  return isFloat(type) ? compareReals(actual.real.value, expected.real)
+                       : compareIntegers(actual.integer.value, expected.integer, type);
+}
+
+std::string format(const Cell &cell, ElementType type) {
+  if (!isFloat(type))
+    return fmt::format("{}", numberOf(cell.integer.value, type));
+  return fmt::format("{:.{}g}", cell.real.value, type == ElementType::F64 ? 17 : 9);
+}
+
+/// Adds to `part` an element of the longest run of poison in `array`. Comparing it then tells a
+/// result that was never written from an integer that just looks so.
+void addSuspect(const ArrayView &array, Grid &part) {
+  int64_t flat = 0;
+  int64_t run = 0;
+  int64_t longest = 0;
+  int64_t suspect = 0;
+  forEachElement(array, [&](const std::byte *element) {
+    run = isPoison(element, array.type) ? run + 1 : 0;
+    if (run > longest)
+      std::tie(longest, suspect) = std::pair(run, flat - run / 2);
+    ++flat;
+  });
+  for (size_t dim = part.size(); longest > 0 && dim-- > 0; suspect /= array.shape[dim])
+    part[dim].merge({array.shape[dim], {suspect % array.shape[dim]}});
+}
+
+class Judge {
+public:
+  void add(int result, const ArrayView &array, const Grid &part, std::span<const Cell> cells) {
+    verdict.total += static_cast<int64_t>(pointCount(wholeGrid(array.shape)));
+    const std::vector<int64_t> counts = countsOf(part);
+    std::vector<int64_t> position(part.size());
+    std::vector<int64_t> index(part.size());
+    for (const Cell &expected : cells) {
+      const auto *element = static_cast<const std::byte *>(array.data);
+      for (size_t dim = 0; dim < part.size(); ++dim) {
+        index[dim] = part[dim][position[dim]];
+        element += index[dim] * array.strides[dim] * bytesOf(array.type);
+      }
+      const Finding finding = compare(element, array.type, expected);
+      if (verdict.compared++ == 0 || finding.isWorseThan(worst)) {
+        worst = finding;
+        verdict.result = result;
+        verdict.index = index;
+        culprit = {element, array.type, expected};
+      }
+      verdict.mismatches += finding.passed ? 0 : 1;
+      nextIndex(position, counts);
+    }
+  }
+
+  Verdict finish() && {
+    verdict.passed = worst.passed;
+    verdict.worstError = worst.error;
+    verdict.tolerance = worst.tolerance;
+    verdict.message = describe();
+    return std::move(verdict);
+  }
+
+private:
+  std::string describe() const {
+    if (verdict.total == 0)
+      return "the results have no elements";
+    const std::string place =
+        fmt::format("[{}] of result {}", fmt::join(verdict.index, ", "), verdict.result);
+    const std::string scope =
+        verdict.compared == verdict.total
+            ? fmt::format("{} elements", verdict.total)
+            : fmt::format("{} elements sampled from {}", verdict.compared, verdict.total);
+    if (worst.passed)
+      return fmt::format(
+          "all {} match the reference; the worst error is {:.3g}, at {}, where {:.3g} "
+          "is allowed",
+          scope, worst.error, place, worst.tolerance);
+    const std::string expected = format(culprit.expected, culprit.type);
+    const std::string fault =
+        isPoison(culprit.element, culprit.type)
+            ? fmt::format("was never written, and should be {}", expected)
+            : fmt::format("is {}, and should be {}: the error is {:.3g}, where {:.3g} is allowed",
+                          format(load(culprit.element, culprit.type), culprit.type), expected,
+                          worst.error, worst.tolerance);
+    return fmt::format("{} of {} differ from the reference; {} {}", verdict.mismatches, scope,
+                       place, fault);
+  }
+
+  Verdict verdict;
+  Finding worst;
+  struct {
+    const std::byte *element;
+    ElementType type;
+    Cell expected;
+  } culprit{};
+};
+
+} // namespace
+
+Result<Verdict> check(const graph::Program &program, std::span<const ArrayView> arguments,
+                      std::span<const ArrayView> results, const CheckOptions &options) {
+  TW_TRY(const Evaluator evaluator, Evaluator::bind(program, arguments, results));
+  std::vector<Grid> parts =
+      chooseSamples(evaluator, results, static_cast<double>(options.workLimit));
+  for (auto [array, part] : llvm::zip_equal(results, parts))
+    addSuspect(array, part);
+  TW_TRY(const auto cells, evaluator.evaluate(parts, options));
+
+  Judge judge;
+  for (size_t result = 0; result < results.size(); ++result)
+    judge.add(static_cast<int>(result), results[result], parts[result], cells[result]);
+  return std::move(judge).finish();
+}
+
+Status evaluate(const graph::Program &program, std::span<const ArrayView> arguments,
+                std::span<const ArrayView> results) {
+  TW_TRY(const Evaluator evaluator, Evaluator::bind(program, arguments, results));
+  std::vector<Grid> parts;
+  for (const ArrayView &array : results)
+    parts.push_back(wholeGrid(array.shape));
+  TW_TRY(const auto cells, evaluator.evaluate(parts, {}));
+  for (size_t result = 0; result < results.size(); ++result) {
+    const Cell *next = cells[result].data();
+    forEachElement(results[result],
+                   [&](std::byte *element) { store(*next++, element, results[result].type); });
+  }
+  return {};
+}
+
+} // namespace tw::reference
