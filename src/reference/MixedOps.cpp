@@ -89,6 +89,7 @@ RowOp selection(bool onFloats) {
   });
 }
 
+/// On its way to bf16, an integer may be rounded to f32 first.
 RowOp integerToFloat(int bits, bool isUnsigned, const Format &format) {
   const auto convert = [=](__int128 x) {
     auto size = static_cast<uint64_t>(x < 0 ? -x : x);
@@ -100,7 +101,11 @@ RowOp integerToFloat(int bits, bool isUnsigned, const Format &format) {
   };
   return rowOp<1>([=](const Integer &integer) {
     const WideInteger x = WideInteger::of(integer, bits, isUnsigned);
-    return Real{convert(x.value), convert(x.low), convert(x.high), false};
+    const auto throughF32 = [&](__int128 end) { return format.round(static_cast<float>(end)); };
+    Real result{convert(x.value), convert(x.low), convert(x.high), false};
+    if (!format.isDouble())
+      result.admit({0, throughF32(x.low), throughF32(x.high), false});
+    return result;
   });
 }
 

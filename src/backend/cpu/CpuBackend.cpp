@@ -4,6 +4,7 @@
 #include "backend/cpu/Linker.h"
 #include "backend/cpu/Schedules.h"
 #include "backend/cpu/VectorLowering.h"
+#include "backend/math/VectorMath.h"
 
 using namespace mlir;
 
@@ -38,6 +39,7 @@ public:
     for (const TiledKernel &kernel : kernels) {
       TW_TRY(generated.launches.emplace_back().scratchBytes, lowerToVectors(kernel.function, chip));
     }
+    TW_CHECK(expandMath(module));
 
     // The record's features alone say what may be used, so the processor is the generic one.
     TW_TRY(const auto target, createTargetMachine(chip.triple, "generic", chip.features));

@@ -8,8 +8,8 @@
 //
 // It takes scalars and 1-D vectors. Math must be f32 or f64 by now. What it leaves has an
 // instruction on x86-64-v3, x86-64-v4 and AArch64: arith, vector and scf ops, and math's fma, sqrt,
-// absf, floor, ceil, trunc, roundeven, copysign and bit counts. Casts to and from bf16, and from
-// f64 to f16, become integer code that rounds once, with a bitcast between bf16 and i16.
+// absf, floor, ceil, trunc, roundeven, copysign and bit counts. Casts between bf16 and wider
+// floats, and from f64 to f16, become code that rounds once, with a bitcast between bf16 and i16.
 //
 // docs/numerics.md gives the accuracy.
 #pragma once

@@ -51,22 +51,26 @@ Expr floorDivide(Elements x) {
   return select(x[1] == 0, quotient, copysign(floored, quotient));
 }
 
+bool isConstant(Expr x, int number) {
+  APFloat real(0.0);
+  APInt integer;
+  return (matchPattern(x.value(), m_ConstantFloat(&real)) && real.isExactlyValue(number)) ||
+         (matchPattern(x.value(), m_ConstantInt(&integer)) && integer == number);
+}
+
 Expr power(Elements x) {
   const Expr &base = x[0];
-  if (!base.isFloat()) {
-    if (!base.isUnsigned())
-      return base.apply<math::IPowIOp>(x[1]);
-    // ipowi would read an exponent with its top bit set as negative.
-    return (base * base).apply<math::IPowIOp>(x[1] >> 1) * select((x[1] & 1) == 1, base, 1);
-  }
-  APFloat exponent(0.0);
-  if (matchPattern(x[1].value(), m_ConstantFloat(&exponent))) {
-    if (exponent.isExactlyValue(2))
-      return base * base;
-    if (exponent.isExactlyValue(3))
-      return base * base * base;
-  }
-  return base.apply<math::PowFOp>(x[1]);
+  const Expr &exponent = x[1];
+  if (isConstant(exponent, 2))
+    return base * base;
+  if (isConstant(exponent, 3))
+    return base * base * base;
+  if (base.isFloat())
+    return base.apply<math::PowFOp>(exponent);
+  if (!base.isUnsigned())
+    return base.apply<math::IPowIOp>(exponent);
+  // ipowi would read an exponent with its top bit set as negative.
+  return (base * base).apply<math::IPowIOp>(exponent >> 1) * select((exponent & 1) == 1, base, 1);
 }
 
 Expr sign(Elements x) {

@@ -1,0 +1,37 @@
+// The functions that expandMath() spells out. Floats are f32 or f64.
+#pragma once
+
+#include "backend/math/Floats.h"
+
+namespace tw::vector_math {
+
+// Exponentials.cpp
+Expr exp(Expr x);
+Expr exp2(Expr x);
+Expr expm1(Expr x);
+Expr tanh(Expr x);
+Expr erf(Expr x);
+/// In f64, and rounded almost as well as can be.
+Expr exp(const Pair &x);
+
+// Logarithms.cpp
+Expr log(Expr x);
+Expr log2(Expr x);
+Expr log10(Expr x);
+Expr log1p(Expr x);
+/// `exponent` is a float or a signed integer.
+Expr pow(Expr base, Expr exponent);
+
+// Trigonometry.cpp
+Expr sin(Expr x);
+Expr cos(Expr x);
+Expr tan(Expr x);
+
+// Exact.cpp
+Expr fmod(Expr x, Expr y);
+Expr integerPower(Expr base, Expr exponent);
+Expr fromBFloat16(Expr x);
+/// To f16 or bf16.
+Expr narrow(Expr x, mlir::Type element);
+
+} // namespace tw::vector_math
