@@ -1,9 +1,12 @@
 #include "backend/cpu/Linker.h"
 
 #include "backend/Llvm.h"
+#include "support/Files.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
 
 #include <sys/mman.h>
 
@@ -16,7 +19,7 @@ llvm::PassPluginLibraryInfo getPollyPluginInfo() { return {}; }
 namespace tw::cpu {
 
 Result<std::string> linkSharedObject(std::string_view object) {
-  // lld reads only files. One in memory works without a writable disk, and leaves nothing behind.
+  // lld reads only files. It can read one in memory, but it writes beside its output's path.
   const int descriptor = memfd_create("kernels.o", MFD_CLOEXEC);
   if (descriptor < 0)
     return fail(ErrorKind::Device, "cannot make a file in memory: {}", std::strerror(errno));
@@ -24,17 +27,21 @@ Result<std::string> linkSharedObject(std::string_view object) {
   input << object;
   const std::string path = fmt::format("/proc/self/fd/{}", descriptor);
 
-  std::string linked;
+  llvm::SmallString<128> linked;
+  if (const std::error_code error = llvm::sys::fs::createTemporaryFile("tilewright", "so", linked))
+    return fail(ErrorKind::Device, "cannot make a temporary file: {}", error.message())
+        .note("set TMPDIR to a folder that can be written");
+  const llvm::FileRemover remover(linked);
+
   std::string messages;
-  llvm::raw_string_ostream output(linked);
   llvm::raw_string_ostream errors(messages);
   const std::unique_lock lock(llvmOptionsMutex());
-  const lld::Result result =
-      lld::lldMain({"ld.lld", "-shared", "--no-undefined", "--threads=1", path.c_str(), "-o", "-"},
-                   output, errors, {{lld::Gnu, &lld::elf::link}});
+  const lld::Result result = lld::lldMain(
+      {"ld.lld", "-shared", "--no-undefined", "--threads=1", path.c_str(), "-o", linked.c_str()},
+      errors, errors, {{lld::Gnu, &lld::elf::link}});
   if (result.retCode != 0)
     return fail(ErrorKind::Internal, "linking the kernels failed: {}", messages);
-  return linked;
+  return readFile(linked.c_str());
 }
 
 } // namespace tw::cpu
