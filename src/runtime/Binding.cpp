@@ -152,13 +152,13 @@ Status Binder::bindSizes(Call &call, std::span<const ArrayView> arguments,
 }
 
 Failure Binder::wrongSize(const Call &call, size_t slot, size_t dim) const {
-  Failure failure = wrongShape(signature, slot, call.slots[slot].array);
+  Error error = Status(wrongShape(signature, slot, call.slots[slot].array)).error();
   for (const int symbol : parameterAt(signature, slot).shape[dim].symbols())
     if (!isStride(symbol))
-      std::move(failure).note("{} is {}, from axis {} of {}", signature.symbols[symbol],
-                              call.symbols[symbol], sizeSources[symbol].dim,
-                              describe(signature, sizeSources[symbol].slot));
-  return failure;
+      error.notes.push_back(fmt::format("{} is {}, from axis {} of {}", signature.symbols[symbol],
+                                        call.symbols[symbol], sizeSources[symbol].dim,
+                                        describe(signature, sizeSources[symbol].slot)));
+  return Failure(std::move(error));
 }
 
 Status Binder::bindStrides(Call &call) const {

@@ -31,6 +31,7 @@ std::vector<const Variant *> candidates(const Function &function, const Device &
 
 Failure noVariant(const Function &function, const Device &device) {
   std::vector<std::string> targets;
+  targets.reserve(function.variants.size());
   for (const Variant &variant : function.variants)
     targets.push_back(variant.target.str());
   return fail(ErrorKind::Device, "'{}' was compiled for {}, which the device {} cannot run",

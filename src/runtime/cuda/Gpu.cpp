@@ -30,11 +30,11 @@ Result<Gpu> Gpu::open(const Driver &driver, int ordinal, const Simulator *simula
   return gpu;
 }
 
-Failure Gpu::failure(Code code, std::string_view action) const {
+Error Gpu::explain(Code code, std::string_view action) const {
   if (isSimulated())
     if (auto fault = simulator->takeFault())
-      return Failure(std::move(*fault));
-  return fail(ErrorKind::Device, "cannot {}: {}", action, describe(driver, code));
+      return std::move(*fault);
+  return {ErrorKind::Device, fmt::format("cannot {}: {}", action, describe(driver, code))};
 }
 
 // A release fails only once the context is lost or the process is ending. Both free everything.
@@ -53,7 +53,7 @@ Result<Gpu::Memory> Gpu::allocate(size_t bytes, size_t offset) const {
   const Code code = isSimulated() ? simulator->memAllocAtOffset(&address, bytes, offset)
                                   : driver.memAlloc(&address, bytes);
   if (code != Code::Success)
-    return failure(code, fmt::format("allocate {} bytes on the GPU", bytes));
+    return Failure(explain(code, fmt::format("allocate {} bytes on the GPU", bytes)));
   return Memory(reinterpret_cast<std::byte *>(address), {this});
 }
 
@@ -80,12 +80,12 @@ Result<Gpu::LoadedCode> Gpu::load(std::string_view image) const {
   if (code == Code::Success)
     return LoadedCode(module, {this});
 
-  Failure error = failure(code, "load the GPU code");
+  Error error = explain(code, "load the GPU code");
   if (log.front() != 0)
-    std::move(error).note("{}", log.data());
+    error.notes.emplace_back(log.data());
   if (code == Code::UnsupportedPtxVersion)
-    std::move(error).note("update the driver, or lower the target's +ptxNN");
-  return error;
+    error.notes.emplace_back("update the driver, or lower the target's +ptxNN");
+  return Failure(std::move(error));
 }
 
 Result<FunctionHandle> Gpu::findKernel(const LoadedCode &code, const std::string &name,

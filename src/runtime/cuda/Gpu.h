@@ -65,9 +65,9 @@ private:
   Gpu(const Driver &driver, const Simulator *simulator) : driver(driver), simulator(simulator) {}
 
   Status check(Code code, std::string_view action) const {
-    return code == Code::Success ? Status() : failure(code, action);
+    return code == Code::Success ? Status() : Failure(explain(code, action));
   }
-  Failure failure(Code code, std::string_view action) const;
+  Error explain(Code code, std::string_view action) const;
 
   const Driver &driver;
   const Simulator *simulator;

@@ -33,10 +33,12 @@ TW_SAME(CUstream, Stream);
 
 // The header renames a function that has a newer version, so expanding a name must not change it.
 #define TW_EXPANDED(symbol) #symbol
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TW_COMPARE(member, symbol)                                                                 \
   EXPECT_TRUE((std::is_same_v<decltype(Driver::member), Ours<decltype(&(symbol))>::type>))         \
       << #symbol;                                                                                  \
   EXPECT_STREQ(#symbol, TW_EXPANDED(symbol));
+// NOLINTEND(bugprone-macro-parentheses)
 
 TEST(CudaDriver, HasTheFunctionsOfTheHeader){TW_CUDA_FUNCTIONS(TW_COMPARE)}
 

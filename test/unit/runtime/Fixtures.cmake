@@ -14,3 +14,5 @@ find_path(CUDA_HEADERS cuda.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/incl
 if(CUDA_HEADERS)
   target_include_directories(runtime_test SYSTEM PRIVATE ${CUDA_HEADERS})
 endif()
+
+add_test(NAME c_api COMMAND ${PROJECT_SOURCE_DIR}/test/c/run.sh ${PROJECT_BINARY_DIR} ${CMAKE_C_COMPILER})
