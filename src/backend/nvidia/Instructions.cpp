@@ -1,0 +1,289 @@
+#include "backend/nvidia/Instructions.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace tw::simt;
+
+namespace tw::nvidia {
+namespace {
+
+constexpr int kLaneBits = 5;
+constexpr unsigned kSharedSpace = 3;
+constexpr llvm::StringLiteral kSharedMemory = "tw$shared";
+
+/// One statement of inline PTX. Each method adds operands, and gives their spelling.
+class Ptx {
+public:
+  explicit Ptx(CodeBuilder &builder) : builder(builder) {}
+
+  /// These come before all inputs.
+  std::string outputs(Type type, int64_t count) {
+    resultTypes.assign(count, type);
+    std::vector<std::string> names;
+    names.reserve(count);
+    while (std::ssize(names) < count)
+      names.push_back(add("=" + constraintOf(type)));
+    return list(names);
+  }
+  /// What the outputs keep if the instruction is skipped.
+  void startOutputsAs(Value value) {
+    for (size_t output = 0; output < resultTypes.size(); ++output) {
+      operands.push_back(value);
+      add(std::to_string(output));
+    }
+  }
+  std::string input(Value value) {
+    operands.push_back(value);
+    return add(constraintOf(value.getType()));
+  }
+  std::string inputs(ArrayRef<Value> values) {
+    return list(llvm::map_to_vector(values, [&](Value value) { return input(value); }));
+  }
+  std::string address(Address address) {
+    if (!llvm::isInt<32>(address.offset))
+      address = {arith::AddIOp::create(builder, address.base,
+                                       arith::ConstantIntOp::create(builder, address.offset, 64))};
+    return fmt::format("[{}+{}]", input(address.base), address.offset);
+  }
+  std::string guard(Value predicate) { return predicate ? "@" + input(predicate) + " " : ""; }
+
+  Pieces emit(const std::string &text) {
+    Type result = resultTypes.size() == 1 ? resultTypes.front() : Type();
+    if (resultTypes.size() > 1)
+      result = LLVM::LLVMStructType::getLiteral(builder.getContext(), resultTypes);
+    auto call = LLVM::InlineAsmOp::create(
+        builder, result, operands, text, llvm::join(constraints, ","),
+        /*has_side_effects=*/true, /*is_align_stack=*/false, LLVM::TailCallKind::None, {}, {});
+    if (resultTypes.size() <= 1)
+      return call->getResults();
+    Pieces results;
+    for (int64_t index = 0; index < std::ssize(resultTypes); ++index)
+      results.push_back(LLVM::ExtractValueOp::create(builder, call.getRes(), index));
+    return results;
+  }
+
+private:
+  static std::string constraintOf(Type type) {
+    if (type.isF32())
+      return "f";
+    const unsigned bits = type.getIntOrFloatBitWidth();
+    return bits == 1 ? "b" : bits == 8 ? "c" : bits == 16 ? "h" : bits == 32 ? "r" : "l";
+  }
+  static std::string list(ArrayRef<std::string> names) {
+    return "{" + llvm::join(names, ", ") + "}";
+  }
+  std::string add(std::string constraint) {
+    constraints.push_back(std::move(constraint));
+    return fmt::format("${}", constraints.size() - 1);
+  }
+
+  CodeBuilder &builder;
+  SmallVector<Type> resultTypes;
+  SmallVector<Value> operands;
+  SmallVector<std::string> constraints;
+};
+
+Value callIntrinsic(CodeBuilder &builder, StringRef name, ValueRange operands = {}) {
+  return LLVM::CallIntrinsicOp::create(builder, builder.getLoc(), builder.getI32Type(),
+                                       builder.getStringAttr(name), operands)
+      .getResults();
+}
+
+Value constant(CodeBuilder &builder, int64_t value) {
+  return arith::ConstantIntOp::create(builder, value, 32);
+}
+
+/// Null where the predicate is known to hold.
+Value unlessTrue(Value predicate) {
+  return predicate && matchPattern(predicate, m_One()) ? Value() : predicate;
+}
+
+/// Such as "v4.b32".
+std::string accessType(Type wordType, int64_t words) {
+  return fmt::format("{}b{}", words > 1 ? fmt::format("v{}.", words) : "",
+                     wordType.getIntOrFloatBitWidth());
+}
+
+/// The PTX ISA gives the fragments of all m16n8 shapes by a lane's group (its upper three bits) and
+/// its place in the group. Each 32-bit register holds `packed` neighbours along the depth.
+MatrixInstruction mma(std::string_view name, int64_t depth, int64_t packed) {
+  const Digits inWord = digitsBetween(kDepth, 1, packed);
+  const Digits inGroup = digitsBetween(kDepth, packed, 4 * packed);
+  const Digits furtherDepth = digitsBetween(kDepth, 4 * packed, depth);
+  const Digits rowGroups = digitsBetween(kRow, 1, 8);
+  return {.name = name,
+          .shape = {16, 8, depth},
+          .lhs = {inWord + Digits{{kRow, 8}} + furtherDepth, inGroup + rowGroups},
+          .rhs = {inWord + furtherDepth, inGroup + digitsBetween(kColumn, 1, 8)},
+          .accumulator = {{{kColumn, 1}, {kRow, 8}}, digitsBetween(kColumn, 2, 8) + rowGroups}};
+}
+
+Digits slice(const Digits &digits, size_t first, size_t end) {
+  return ArrayRef(digits).take_front(end).drop_front(std::min(first, digits.size())).vec();
+}
+
+class Nvidia : public Vendor {
+public:
+  explicit Nvidia(const NvidiaChip &chip) : chip(chip) {}
+
+  std::string_view chipName() const override { return chip.name; }
+  const GpuLimits &limits() const override { return chip.limits; }
+
+  std::vector<MatrixInstruction> matrixInstructions(Type type) const override {
+    const MatrixInstruction shortF16 = mma("m16n8k8.row.col.f32.f16.f16.f32", 8, 2);
+    if (!chip.hasWideMma)
+      return type.isF16() ? std::vector{shortF16} : std::vector<MatrixInstruction>();
+    if (type.isF16())
+      return {mma("m16n8k16.row.col.f32.f16.f16.f32", 16, 2), shortF16};
+    if (type.isBF16())
+      return {mma("m16n8k16.row.col.f32.bf16.bf16.f32", 16, 2),
+              mma("m16n8k8.row.col.f32.bf16.bf16.f32", 8, 2)};
+    if (type.isF32())
+      return {mma("m16n8k8.row.col.f32.tf32.tf32.f32", 8, 1)};
+    return {};
+  }
+
+  /// ldmatrix reads up to four matrices of eight rows of 16 bytes, each row from the address of one
+  /// lane. A group of lanes gets the words of a row, or with .trans a column of 16-bit elements.
+  std::optional<SharedAccess> matrixAccess(const Layout &layout,
+                                           const SharedLayout &shared) const override {
+    const size_t packed = shared.elementBytes == 2 ? 1 : 0;
+    const Digits inGroup = slice(layout.registers, 0, packed) + slice(layout.threads, 0, 2);
+    const Digits groups = slice(layout.threads, 2, kLaneBits);
+    const Digits row = slice(shared.order, 0, packed + 2);
+    const bool isTransposed = row == groups;
+    if (row != inGroup && !isTransposed)
+      return std::nullopt;
+    Digits lanes = (isTransposed ? inGroup : groups) + slice(layout.registers, packed, packed + 2);
+    lanes.resize(kLaneBits);
+    const Digits moved = slice(layout.registers, 0, packed + 2);
+    return SharedAccess{
+        .kind =
+            isTransposed ? SharedAccess::Kind::TransposedMatrices : SharedAccess::Kind::Matrices,
+        .moved = moved,
+        .addresses = {without(layout.registers, moved),
+                      lanes + slice(layout.threads, kLaneBits, layout.threads.size())},
+        .bytes = kWidestAccess};
+  }
+
+  bool canCopyAsync(int64_t bytes) const override { return chip.hasAsyncCopy && bytes >= 4; }
+
+  void markKernel(LLVM::LLVMFuncOp function, ThreadBlock block) const override {
+    OpBuilder builder(function);
+    function.setCConv(LLVM::CConv::PTX_Kernel);
+    function.setPassthroughAttr(builder.getArrayAttr(
+        {builder.getStrArrayAttr({"nvvm.reqntid", std::to_string(block.threads())})}));
+  }
+
+  Value threadId(CodeBuilder &builder) const override {
+    return callIntrinsic(builder, "llvm.nvvm.read.ptx.sreg.tid.x");
+  }
+  Value blockId(CodeBuilder &builder) const override {
+    return callIntrinsic(builder, "llvm.nvvm.read.ptx.sreg.ctaid.x");
+  }
+
+  Value sharedBase(CodeBuilder &builder) const override {
+    auto module = builder.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
+    auto global = module.lookupSymbol<LLVM::GlobalOp>(kSharedMemory);
+    if (!global) {
+      OpBuilder outside = OpBuilder::atBlockBegin(module.getBody());
+      global = LLVM::GlobalOp::create(outside, builder.getLoc(),
+                                      LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
+                                      /*isConstant=*/false, LLVM::Linkage::External, kSharedMemory,
+                                      Attribute(), kBankRowBytes, kSharedSpace);
+    }
+    return LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
+                                    LLVM::AddressOfOp::create(builder, global));
+  }
+
+  Words load(CodeBuilder &builder, const Load &load) const override {
+    Ptx ptx(builder);
+    const std::string words = ptx.outputs(load.wordType, load.words);
+    const std::string address = ptx.address(load.from);
+    const std::string guard = ptx.guard(unlessTrue(load.predicate));
+    if (!guard.empty())
+      ptx.startOutputsAs(load.otherwise);
+    const char *space = load.from.isShared() ? "shared" : load.isReadOnly ? "global.nc" : "global";
+    return ptx.emit(fmt::format("{}ld.{}.{} {}, {};", guard, space,
+                                accessType(load.wordType, load.words), words, address));
+  }
+
+  void store(CodeBuilder &builder, Address to, const Words &words, Value predicate) const override {
+    Ptx ptx(builder);
+    const std::string guard = ptx.guard(unlessTrue(predicate));
+    const std::string address = ptx.address(to);
+    ptx.emit(fmt::format("{}st.{}.{} {}, {};", guard, to.isShared() ? "shared" : "global",
+                         accessType(words.front().getType(), std::ssize(words)), address,
+                         ptx.inputs(words)));
+  }
+
+  Words loadMatrices(CodeBuilder &builder, Address from, SharedAccess::Kind kind,
+                     int64_t words) const override {
+    Ptx ptx(builder);
+    const std::string results = ptx.outputs(builder.getI32Type(), words);
+    return ptx.emit(fmt::format("ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {};", words,
+                                kind == SharedAccess::Kind::TransposedMatrices ? ".trans" : "",
+                                results, ptx.address(from)));
+  }
+
+  void copyAsync(CodeBuilder &builder, Address to, Address from, int64_t bytes,
+                 Value predicate) const override {
+    Ptx ptx(builder);
+    const std::string target = ptx.address(to);
+    const std::string source = ptx.address(from);
+    std::string bytesRead;
+    if (unlessTrue(predicate))
+      bytesRead = ", " + ptx.input(arith::SelectOp::create(
+                             builder, predicate, constant(builder, bytes), constant(builder, 0)));
+    // Only the widest copies can bypass the first-level cache.
+    ptx.emit(fmt::format("cp.async.{}.shared.global {}, {}, {}{};",
+                         bytes == kWidestAccess ? "cg" : "ca", target, source, bytes, bytesRead));
+  }
+
+  void commitCopies(CodeBuilder &builder) const override {
+    Ptx(builder).emit("cp.async.commit_group;");
+  }
+  void awaitCopies(CodeBuilder &builder, int64_t groupsLeft) const override {
+    Ptx(builder).emit(fmt::format("cp.async.wait_group {};", groupsLeft));
+  }
+
+  Pieces multiply(CodeBuilder &builder, const MatrixInstruction &instruction, const Words &lhs,
+                  const Words &rhs, const Pieces &accumulator) const override {
+    Ptx ptx(builder);
+    const std::array operands{ptx.outputs(builder.getF32Type(), std::ssize(accumulator)),
+                              ptx.inputs(lhs), ptx.inputs(rhs), ptx.inputs(accumulator)};
+    return ptx.emit(
+        fmt::format("mma.sync.aligned.{} {};", instruction.name, fmt::join(operands, ", ")));
+  }
+
+  Value roundToTf32(CodeBuilder &builder, Value word) const override {
+    const Value number = LLVM::BitcastOp::create(builder, builder.getF32Type(), word);
+    return callIntrinsic(builder, "llvm.nvvm.f2tf32.rna", number);
+  }
+
+  Value shuffleXor(CodeBuilder &builder, Value word, int laneBits) const override {
+    const Value allLanes = constant(builder, -1);
+    const Value lastLane = constant(builder, (1 << kLaneBits) - 1);
+    return callIntrinsic(builder, "llvm.nvvm.shfl.sync.bfly.i32",
+                         {allLanes, word, constant(builder, laneBits), lastLane});
+  }
+
+  void barrier(CodeBuilder &builder) const override {
+    LLVM::CallIntrinsicOp::create(builder, builder.getLoc(),
+                                  builder.getStringAttr("llvm.nvvm.barrier.cta.sync.aligned.all"),
+                                  constant(builder, 0));
+  }
+
+private:
+  const NvidiaChip &chip;
+};
+
+} // namespace
+
+std::unique_ptr<Vendor> createVendor(const NvidiaChip &chip) {
+  return std::make_unique<Nvidia>(chip);
+}
+
+} // namespace tw::nvidia

@@ -1,0 +1,18 @@
+// NVIDIA's instructions, for the simt layer.
+//
+// Memory and matrix instructions are inline PTX: LLVM has no predicated accesses, and a branch
+// around each would cost both compile time and the overlap of loads.
+#pragma once
+
+#include "backend/simt/Vendor.h"
+
+#include <memory>
+
+namespace tw::nvidia {
+
+/// ldmatrix and m16n8k8 came with this version of PTX.
+inline constexpr int kLowestUsablePtx = 65;
+
+std::unique_ptr<simt::Vendor> createVendor(const NvidiaChip &chip);
+
+} // namespace tw::nvidia

@@ -1,0 +1,95 @@
+#include "backend/nvidia/Libdevice.h"
+
+#include "backend/Llvm.h"
+#include "backend/nvidia/Toolkit.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+namespace tw::nvidia {
+namespace {
+
+constexpr llvm::StringLiteral kPrefix = "__nv_";
+/// All inlined copies of one function may have this many instructions together.
+constexpr size_t kMostInlinedInstructions = 6000;
+
+/// The name that the op's function has in C, or nothing if LLVM handles the op.
+StringRef functionFor(Operation *op) {
+  if (isa<arith::RemFOp>(op))
+    return "fmod";
+  if (isa<math::PowFOp>(op))
+    return "pow";
+  if (isa<math::AcosOp, math::AcoshOp, math::AsinOp, math::AsinhOp, math::AtanOp, math::Atan2Op,
+          math::AtanhOp, math::CbrtOp, math::CosOp, math::CoshOp, math::ErfOp, math::ErfcOp,
+          math::ExpOp, math::Exp2Op, math::ExpM1Op, math::LogOp, math::Log10Op, math::Log1pOp,
+          math::Log2Op, math::RsqrtOp, math::SinOp, math::SinhOp, math::TanOp, math::TanhOp>(op))
+    return op->getName().stripDialect();
+  return {};
+}
+
+bool isFromLibdevice(const llvm::Function &function) {
+  return function.getName().starts_with(kPrefix);
+}
+
+} // namespace
+
+void callLibdevice(ModuleOp module) {
+  SymbolTable symbols(module);
+  module.walk([&](Operation *op) {
+    const StringRef base = functionFor(op);
+    if (base.empty())
+      return;
+    OpBuilder builder(op);
+    const Type type = op->getResult(0).getType();
+    const std::string name = (kPrefix + base + (type.isF32() ? "f" : "")).str();
+    auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
+    if (!function) {
+      OpBuilder detached(op->getContext());
+      function = LLVM::LLVMFuncOp::create(
+          detached, module.getLoc(), name,
+          LLVM::LLVMFunctionType::get(type, llvm::to_vector(op->getOperandTypes())));
+      symbols.insert(function, module.getBody()->begin());
+    }
+    op->replaceAllUsesWith(
+        LLVM::CallOp::create(builder, op->getLoc(), function, op->getOperands()));
+    op->erase();
+  });
+}
+
+Status linkLibdevice(llvm::Module &module, llvm::TargetMachine &machine) {
+  if (llvm::none_of(module, isFromLibdevice))
+    return {};
+  TW_TRY(const std::filesystem::path path, findTool(Tool::Libdevice));
+  llvm::SMDiagnostic problem;
+  std::unique_ptr<llvm::Module> library =
+      llvm::getLazyIRFileModule(path.native(), problem, module.getContext());
+  if (!library)
+    return fail(ErrorKind::Device, "cannot read {}: {}", path.string(), problem.getMessage().str());
+  library->setTargetTriple(module.getTargetTriple());
+  library->setDataLayout(module.getDataLayout());
+  if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded))
+    return fail(ErrorKind::Device, "cannot link {}", path.string());
+
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration() || function.getCallingConv() == llvm::CallingConv::PTX_Kernel)
+      continue;
+    function.setLinkage(llvm::Function::InternalLinkage);
+  }
+  // Each function has branches for flushing denormals and for old chips. Drop them, then measure.
+  TW_CHECK(optimize(module, machine, "nvvm-reflect,function(simplifycfg)"));
+  for (llvm::Function &function : llvm::make_filter_range(module, isFromLibdevice)) {
+    const bool isInlined =
+        function.getInstructionCount() * function.getNumUses() <= kMostInlinedInstructions;
+    function.removeFnAttr(isInlined ? llvm::Attribute::NoInline : llvm::Attribute::AlwaysInline);
+    function.addFnAttr(isInlined ? llvm::Attribute::AlwaysInline : llvm::Attribute::NoInline);
+  }
+  return optimize(module, machine, "always-inline,globaldce");
+}
+
+} // namespace tw::nvidia

@@ -1,0 +1,117 @@
+#include "backend/nvidia/NvidiaBackend.h"
+
+#include "backend/Llvm.h"
+#include "backend/nvidia/Instructions.h"
+#include "backend/nvidia/Libdevice.h"
+#include "backend/nvidia/Toolkit.h"
+#include "backend/simt/Lowering.h"
+#include "backend/simt/Schedules.h"
+
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MD5.h"
+
+using namespace mlir;
+
+namespace tw::nvidia {
+namespace {
+
+constexpr std::string_view kTriple = "nvptx64-nvidia-cuda";
+/// ptxas optimizes again, so this only has to make the PTX short and its loops lean.
+constexpr std::string_view kPipeline =
+    "function(nvvm-intr-range,early-cse,instsimplify,simplifycfg,loop-mssa(licm),early-cse,adce)";
+
+class NvidiaBackend : public Backend {
+public:
+  NvidiaBackend(const NvidiaChip &chip, int ptxVersion, const BackendOptions &options)
+      : chip(chip), ptxVersion(ptxVersion), options(options), vendor(createVendor(chip)) {}
+
+  std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
+    if (simt::isMatmul(kernel))
+      return simt::matmulSchedules(kernel, *vendor, options.allowTf32);
+    return simt::streamingSchedules(kernel, *vendor);
+  }
+
+  tile::TilingPolicy tilingPolicy() const override { return simt::tilingPolicy(*vendor, options); }
+
+  Result<GeneratedCode> generate(ModuleOp module, std::span<const TiledKernel> kernels,
+                                 CodeForm form) const override {
+    loadLlvmDialects(module.getContext());
+    GeneratedCode generated;
+    for (const TiledKernel &kernel : kernels) {
+      TW_TRY(generated.launches.emplace_back(), simt::lowerToThreads(kernel, *vendor));
+    }
+    TW_TRY(generated.code, compileToText(module, form));
+    if (form == CodeForm::Binary || form == CodeForm::Disassembly) {
+      generated.portableCode = std::move(generated.code);
+      TW_TRY(generated.code, assemble(generated.portableCode, chip.name));
+    }
+    if (form == CodeForm::Disassembly) {
+      TW_TRY(generated.code, disassemble(generated.code));
+    }
+    return generated;
+  }
+
+  Result<std::string> toolFingerprint() const override {
+    TW_TRY(const Assembler assembler, findAssembler());
+    std::string fingerprint = "ptxas " + assembler.version;
+    // Kernels without math functions compile without libdevice.
+    if (const Result<std::filesystem::path> path = findTool(Tool::Libdevice))
+      if (const auto digest = llvm::sys::fs::md5_contents(path->native()))
+        fingerprint += fmt::format(" libdevice {}", digest->digest().c_str());
+    return fingerprint;
+  }
+
+private:
+  /// LLVM IR if `form` asks for it, and otherwise PTX.
+  Result<std::string> compileToText(ModuleOp module, CodeForm form) const {
+    TW_TRY(const auto machine,
+           createTargetMachine(kTriple, chip.name, fmt::format("+ptx{}", ptxVersion)));
+    machine->Options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+    machine->Options.MCOptions.AsmVerbose = false;
+    llvm::LLVMContext context;
+    callLibdevice(module);
+    TW_TRY(const auto translated, translateToLlvm(module, *machine, context));
+    TW_CHECK(linkLibdevice(*translated, *machine));
+    TW_CHECK(optimize(*translated, *machine, kPipeline));
+    if (form != CodeForm::LlvmIr)
+      return emitCode(*translated, *machine, llvm::CodeGenFileType::AssemblyFile);
+    std::string text;
+    llvm::raw_string_ostream(text) << *translated;
+    return text;
+  }
+
+  const NvidiaChip &chip;
+  int ptxVersion;
+  BackendOptions options;
+  std::unique_ptr<simt::Vendor> vendor;
+};
+
+/// LLVM would ignore a version that it does not know.
+Status checkPtxVersion(int version) {
+  TW_TRY(const auto machine, createTargetMachine(kTriple, "", ""));
+  std::vector<std::string> usable;
+  for (const llvm::SubtargetFeatureKV &feature :
+       machine->getMCSubtargetInfo()->getAllProcessorFeatures())
+    if (StringRef name = feature.Key;
+        name.consume_front("ptx") && std::stoi(name.str()) >= kLowestUsablePtx)
+      usable.push_back(name.str());
+  if (llvm::is_contained(usable, std::to_string(version)))
+    return {};
+  return fail(ErrorKind::Input, "cannot write code for +ptx{}", version)
+      .note("the versions are {}", fmt::join(usable, ", "));
+}
+
+} // namespace
+
+Result<std::unique_ptr<Backend>> createBackend(const Target &target,
+                                               const BackendOptions &options) {
+  int version = std::max(target.nvidia->lowestPtx, kLowestUsablePtx);
+  if (target.ptxVersion != 0) {
+    TW_CHECK(checkPtxVersion(target.ptxVersion));
+    version = target.ptxVersion;
+  }
+  return std::make_unique<NvidiaBackend>(*target.nvidia, version, options);
+}
+
+} // namespace tw::nvidia

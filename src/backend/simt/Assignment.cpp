@@ -1,0 +1,117 @@
+#include "backend/simt/Assignment.h"
+
+#include "backend/simt/Access.h"
+#include "backend/simt/DotPlan.h"
+
+#include "llvm/ADT/EquivalenceClasses.h"
+
+using namespace mlir;
+
+namespace tw::simt {
+namespace {
+
+bool isTile(Value value) { return isa<TensorType>(value.getType()); }
+ArrayRef<int64_t> shapeOf(Value tile) { return cast<TensorType>(tile.getType()).getShape(); }
+
+class Assigner {
+public:
+  Assigner(const Vendor &vendor, ThreadBlock block) : vendor(vendor), block(block) {}
+
+  DenseMap<Value, Layout> run(func::FuncOp function) {
+    function.walk([&](Operation *op) { group(op); });
+    function.walk(
+        [&](tile::DotOp dot) { assign(dot, DotPlan(dot, vendor, block).resultLayout()); });
+    llvm::stable_sort(tiles, [](Value a, Value b) {
+      return ShapedType::getNumElements(shapeOf(a)) > ShapedType::getNumElements(shapeOf(b));
+    });
+    for (const Value tile : tiles)
+      if (!layouts.contains(tile))
+        assign(tile, bestForMemory(tile));
+    return std::move(layouts);
+  }
+
+private:
+  void group(Operation *op) {
+    auto join = [&](ValueRange some, ValueRange others) {
+      for (auto [one, other] : llvm::zip(some, others))
+        if (isTile(one) && isTile(other))
+          groups.unionSets(one, other);
+    };
+    for (const Value result : op->getResults())
+      if (isTile(result)) {
+        tiles.push_back(result);
+        groups.insert(result);
+      }
+    if (op->hasTrait<OpTrait::Elementwise>()) {
+      for (const Value operand : op->getOperands())
+        join(operand, op->getResults());
+    } else if (auto dot = dyn_cast<tile::DotOp>(op)) {
+      join(dot.getAccumulator(), op->getResults());
+    } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      join(loop.getInitArgs(), op->getResults());
+      join(loop.getRegionIterArgs(), op->getResults());
+    } else if (isa<scf::YieldOp>(op)) {
+      join(op->getOperands(), op->getParentOp()->getResults());
+    }
+  }
+
+  void assign(Value tile, const Layout &layout) {
+    if (layouts.contains(tile))
+      return;
+    for (const Value member : groups.members(tile))
+      layouts[member] = layout;
+    for (const Value member : groups.members(tile)) {
+      if (auto broadcast = member.getDefiningOp<tile::BroadcastOp>())
+        assign(broadcast.getSource(), layout.keeping(broadcast.getDims()));
+      for (Operation *user : member.getUsers())
+        if (auto reduce = dyn_cast<tile::ReduceOp>(user))
+          assign(reduce, layout.keeping(keptDimsOf(reduce)));
+    }
+  }
+
+  Layout bestForMemory(Value tile) const {
+    const ArrayRef<int64_t> shape = shapeOf(tile);
+    if (shape.empty())
+      return Layout::coalesced(shape, 0, 1, block);
+    // For each dimension, the accesses that are fastest along it: their bytes, and the width that
+    // all of them can take.
+    SmallVector<int64_t> bytes(shape.size());
+    SmallVector<int64_t> widths(shape.size(), kWidestAccess);
+    auto count = [&](const Access &access) {
+      bytes[access.fastDim] += bytesOf(access.elementType);
+      widths[access.fastDim] = std::min(widths[access.fastDim], access.width);
+    };
+    for (const Value member : groups.members(tile)) {
+      if (auto load = member.getDefiningOp<tile::LoadOp>())
+        count(Access(load));
+      for (Operation *user : member.getUsers())
+        if (isa<tile::StoreOp>(user))
+          count(Access(user));
+    }
+    const auto dim = static_cast<int>(bytes.rend() - llvm::max_element(llvm::reverse(bytes)) - 1);
+    constexpr int64_t kWidthWithoutAccesses = 4;
+    return Layout::coalesced(shape, dim, bytes[dim] > 0 ? widths[dim] : kWidthWithoutAccesses,
+                             block);
+  }
+
+  const Vendor &vendor;
+  ThreadBlock block;
+  SmallVector<Value> tiles;
+  llvm::EquivalenceClasses<Value> groups;
+  DenseMap<Value, Layout> layouts;
+};
+
+} // namespace
+
+DenseMap<Value, Layout> assignLayouts(func::FuncOp function, const Vendor &vendor,
+                                      ThreadBlock block) {
+  return Assigner(vendor, block).run(function);
+}
+
+SmallVector<int64_t> keptDimsOf(tile::ReduceOp reduce) {
+  return llvm::filter_to_vector(
+      llvm::seq(reduce.getSource().getType().getRank()),
+      [&](int64_t dim) { return !llvm::is_contained(reduce.getDims(), dim); });
+}
+
+} // namespace tw::simt

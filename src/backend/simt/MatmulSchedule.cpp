@@ -1,0 +1,210 @@
+// Each block computes one tile of the result, and walks the depth in a pipeline.
+#include "backend/simt/Schedules.h"
+#include "backend/simt/Thread.h"
+#include "backend/simt/Workload.h"
+
+using namespace mlir;
+using tw::kernel::axisBit;
+
+namespace tw::simt {
+namespace {
+
+/// No sum adds more products than this in a row.
+constexpr int64_t kLongestRun = 1 << 15;
+/// Symbolic row counts up to this have a kernel of their own.
+constexpr int64_t kFewRows = 16;
+/// Blocks that start together cover this many row tiles, and so share operands in the cache.
+constexpr int64_t kRowTilesPerGroup = 8;
+constexpr int64_t kMaxWarps = 8;
+
+class MatmulPlanner {
+public:
+  MatmulPlanner(const Workload &workload, bool allowTf32)
+      : workload(workload), limits(workload.vendor.limits()), dot(*workload.kernel.contraction()),
+        lhs(Stream::of(dot.lhs, workload.kernel)), rhs(Stream::of(dot.rhs, workload.kernel)),
+        sumType(dot.reduce.getType()), tile(workload.sizes.size(), 1) {
+    const Type type = dot.lhs.getType();
+    if (type == dot.rhs.getType() && sumType.isF32() && (!type.isF32() || allowTf32))
+      if (const auto instructions = workload.vendor.matrixInstructions(type); !instructions.empty())
+        instructionDepth = instructions.front().shape[kDepth];
+  }
+
+  GuardedSchedule plan() {
+    chooseRowsAndColumns();
+    warps = std::max<int64_t>(1, sums() / sumsPerThread() / limits.lanesPerSubgroup);
+    if (isa<FloatType>(sumType))
+      chooseDepth();
+    // Small tiles still take a few warps, as long as each has something to multiply.
+    warps =
+        std::max(warps, std::clamp<int64_t>(sums() * std::max<int64_t>(depth(), 8) / 4096, 1, 4));
+    fitStages();
+    return {workload.guards,
+            {.nest = {loops()}, .knobs = {{kWarpsKnob, warps}, {kStagesKnob, stages}}}};
+  }
+
+private:
+  int64_t &depth() { return tile[dot.depth]; }
+  int64_t sums() const { return tile[dot.row] * tile[dot.column]; }
+  int64_t bytesPerDepth() const { return tile[dot.row] * lhs.bytes + tile[dot.column] * rhs.bytes; }
+  bool isAsync(const Stream &stream) const {
+    return workload.vendor.canCopyAsync(workload.widthOf(stream) * stream.bytes);
+  }
+  bool isWide(const Stream &stream) const {
+    return workload.widthOf(stream) * stream.bytes == kWidestAccess;
+  }
+  bool blocksItsSums() const {
+    return llvm::any_of(workload.reducedLoops(std::vector<int64_t>(tile.size(), 1), kLongestRun),
+                        std::mem_fn(&Loop::buffer));
+  }
+
+  /// As many as leave registers for the fragments, the addresses and the operands on their way.
+  int64_t sumsPerThread() const {
+    const int64_t registers = instructionDepth > 0 && isWide(lhs) && isWide(rhs) ? 128 : 64;
+    const int64_t halves = (blocksItsSums() ? 2 : 1) * (isa<FloatType>(sumType) ? 1 : 4);
+    return registers * 4 / std::max<int64_t>(bytesOf(sumType), 4) / halves;
+  }
+
+  /// Weighs the operands that small tiles read again against the padding and idle cores of large.
+  void chooseRowsAndColumns() {
+    constexpr int64_t kSumsPerOperandElement = 48; // that take as long as fetching it
+    const int64_t rows = workload.sizes[dot.row];
+    const int64_t columns = workload.sizes[dot.column];
+    const int64_t batches = workload.countOf(axisBit(dot.row) - 1);
+    const bool isGuess = workload.isSymbolic(dot.row) || workload.isSymbolic(dot.column);
+    const int64_t longest = isGuess || !isAsync(lhs) ? 128 : 256;
+    const int64_t mostSums = sumsPerThread() * limits.lanesPerSubgroup * kMaxWarps;
+    auto candidates = [&](int64_t size) {
+      SmallVector<int64_t> sides{std::min(ceilPowerOfTwo(size), longest)};
+      while (sides.back() > 32)
+        sides.push_back(sides.back() / 2);
+      return sides;
+    };
+    double least = std::numeric_limits<double>::infinity();
+    for (const int64_t width : candidates(columns))
+      for (const int64_t height : candidates(rows)) {
+        const double blocks = static_cast<double>(batches) *
+                              static_cast<double>(ceilDiv(rows, height)) *
+                              static_cast<double>(ceilDiv(columns, width));
+        const double time =
+            std::ceil(blocks / limits.typicalCores) *
+            static_cast<double>(height * width + kSumsPerOperandElement * (height + width));
+        if (height * width <= mostSums && time < least) {
+          least = time;
+          tile[dot.row] = height;
+          tile[dot.column] = width;
+        }
+      }
+  }
+
+  /// Rows of a whole cache line for matrix instructions. A small tile goes deeper, so that enough
+  /// bytes are on their way.
+  void chooseDepth() {
+    constexpr int64_t kStageBytes = 16 << 10;
+    constexpr int64_t kFmasPerStage = 1 << 15; // more only make the code longer
+    depth() = std::min<int64_t>(floorPowerOfTwo(kStageBytes / bytesPerDepth()), 256);
+    if (instructionDepth > 0)
+      depth() = std::max(depth(), kBankRowBytes / lhs.bytes);
+    else
+      depth() = std::max(std::min(depth(), kFmasPerStage / sums()),
+                         64 / std::max<int64_t>(bytesOf(sumType), 4));
+    depth() =
+        std::max(std::min(depth(), ceilPowerOfTwo(workload.sizes[dot.depth])), instructionDepth);
+  }
+
+  /// What a thread needs for one stage: an address for each instruction, and the data itself unless
+  /// it is copied asynchronously.
+  int64_t registersToFetch() {
+    int64_t registers = 0;
+    for (auto [stream, axis] : {std::pair{&lhs, dot.row}, {&rhs, dot.column}}) {
+      const int64_t width = workload.widthOf(*stream);
+      registers += tile[axis] * depth() / width *
+                   (isAsync(*stream) ? 1 : 1 + ceilDiv(width * stream->bytes, 4));
+    }
+    return registers / (warps * limits.lanesPerSubgroup);
+  }
+
+  void fitStages() {
+    constexpr int64_t kMostRegistersToFetch = 40;
+    stages = isAsync(lhs) || isAsync(rhs) ? 3 : 2;
+    // Few warps cannot hide each other's waits, so two such blocks have to fit on a core.
+    const int64_t room =
+        warps == kMaxWarps ? limits.sharedBytesPerGroup : limits.sharedBytesPerGroup / 2;
+    while (
+        depth() > std::max<int64_t>(instructionDepth, 4) &&
+        (stages * depth() * bytesPerDepth() > room || registersToFetch() > kMostRegistersToFetch))
+      depth() /= 2;
+    // Short stages need one more to cover the same latency.
+    if (stages == 3 && instructionDepth > 0 && depth() * lhs.bytes < kBankRowBytes &&
+        4 * depth() * bytesPerDepth() <= room)
+      stages = 4;
+  }
+
+  std::vector<Loop> loops() {
+    const std::vector<Axis> &axes = workload.kernel.axes();
+    std::vector<Loop> nest;
+    auto spread = [&](int axis, int64_t step) { nest.push_back({axes[axis].name, step, true}); };
+    for (int batch = 0; batch < dot.row; ++batch)
+      spread(batch, 1);
+    // The groups are made equal, since the blocks that the last one lacks start all the same.
+    const int64_t rowTiles = ceilDiv(workload.sizes[dot.row], tile[dot.row]);
+    spread(dot.row, tile[dot.row] * ceilDiv(rowTiles, ceilDiv(rowTiles, kRowTilesPerGroup)));
+    spread(dot.column, tile[dot.column]);
+    spread(dot.row, tile[dot.row]);
+    llvm::append_range(nest, workload.reducedLoops(tile, kLongestRun / depth()));
+    if (!isa<FloatType>(sumType)) // no dot is formed: each step is an outer product
+      nest.back().unroll = 4;
+    return nest;
+  }
+
+  const Workload &workload;
+  const GpuLimits &limits;
+  kernel::Contraction dot;
+  Stream lhs;
+  Stream rhs;
+  Type sumType;
+  int64_t instructionDepth = 0; // of the matrix instruction, if there is one
+  std::vector<int64_t> tile;
+  int64_t warps = 1;
+  int64_t stages = 1;
+};
+
+} // namespace
+
+bool isMatmul(const kernel::Kernel &kernel) {
+  constexpr int64_t kFewSums = 32; // fewer than a warp has lanes
+  const std::optional<kernel::Contraction> &dot = kernel.contraction();
+  if (!dot)
+    return false;
+  const int64_t rows =
+      std::min(kernel.axes()[dot->row].size.constant().value_or(kFewSums), kFewSums);
+  const int64_t columns =
+      std::min(kernel.axes()[dot->column].size.constant().value_or(kFewSums), kFewSums);
+  return rows > 1 && columns > 1 && rows * columns >= kFewSums;
+}
+
+std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Vendor &vendor,
+                                             bool allowTf32) {
+  constexpr int64_t kLargeGuess = 4096;
+  constexpr int64_t kModestGuess = 512;
+  const kernel::Contraction &dot = *kernel.contraction();
+  Workload usual(kernel, vendor, kLargeGuess);
+  for (int batch = 0; batch < dot.row; ++batch)
+    usual.sizes[batch] = usual.isSymbolic(batch) ? kFewRows : usual.sizes[batch];
+  usual.assumeAligned();
+  if (usual.isSymbolic(dot.depth))
+    usual.guards.push_back({Guard::Kind::AtMost, kernel.axes()[dot.depth].size, kLongestRun});
+
+  std::vector<GuardedSchedule> schedules;
+  if (usual.isSymbolic(dot.row)) {
+    Workload skinny = usual;
+    skinny.sizes[dot.row] = kFewRows;
+    skinny.guards.push_back({Guard::Kind::AtMost, kernel.axes()[dot.row].size, kFewRows});
+    schedules.push_back(MatmulPlanner(skinny, allowTf32).plan());
+  }
+  schedules.push_back(MatmulPlanner(usual, allowTf32).plan());
+  if (!usual.guards.empty())
+    schedules.push_back(MatmulPlanner(Workload(kernel, vendor, kModestGuess), allowTf32).plan());
+  return schedules;
+}
+
+} // namespace tw::simt

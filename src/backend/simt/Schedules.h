@@ -1,0 +1,20 @@
+// Default schedules for GPUs, computed from the chip's limits and its vendor's instructions.
+#pragma once
+
+#include "backend/Backend.h"
+#include "backend/simt/Vendor.h"
+
+namespace tw::simt {
+
+/// The warps in a block, and the tiles of a dot's operands that shared memory holds at a time.
+inline constexpr const char *kWarpsKnob = "warps";
+inline constexpr const char *kStagesKnob = "stages";
+
+/// Whether the kernel is a contraction that reuses both operands enough to be worth tiles of them.
+bool isMatmul(const kernel::Kernel &kernel);
+std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Vendor &vendor,
+                                             bool allowTf32);
+/// For all other kernels, whose speed is that of memory.
+std::vector<GuardedSchedule> streamingSchedules(const kernel::Kernel &kernel, const Vendor &vendor);
+
+} // namespace tw::simt

@@ -1,0 +1,91 @@
+// What the layout logic asks of a GPU vendor: a few instructions, and the layouts they dictate.
+#pragma once
+
+#include "backend/PieceLowering.h"
+#include "backend/simt/SharedLayout.h"
+#include "target/Target.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace tw::simt {
+
+using CodeBuilder = mlir::ImplicitLocOpBuilder;
+
+/// Data travels in words: i32, or i64 for 64-bit elements, or one narrower integer if that is all.
+using Words = Pieces;
+
+/// `base` is an i64 for global memory, and an i32 for shared memory.
+struct Address {
+  mlir::Value base;
+  int64_t offset = 0;
+
+  bool isShared() const { return base.getType().isInteger(32); }
+};
+
+struct Load {
+  Address from;
+  mlir::Type wordType;
+  int64_t words;
+  /// If there is one and it is false, memory is not touched and each word is `otherwise`.
+  mlir::Value predicate;
+  mlir::Value otherwise;
+  bool isReadOnly = false; // for as long as the kernel runs
+};
+
+/// The three dimensions of a dot, as its layouts number them.
+enum DotDim : int { kRow, kColumn, kDepth };
+
+/// An instruction with which a warp multiplies small matrices, with an f32 accumulator. The layouts
+/// cover one warp. The operands' first register digits pack elements into 32-bit words.
+struct MatrixInstruction {
+  std::string_view name;
+  std::array<int64_t, 3> shape;
+  Layout lhs;
+  Layout rhs;
+  Layout accumulator;
+};
+
+class Vendor {
+public:
+  virtual ~Vendor() = default;
+
+  virtual std::string_view chipName() const = 0;
+  virtual const GpuLimits &limits() const = 0;
+  /// For operands of this type, the best first. f32 stands for TF32.
+  virtual std::vector<MatrixInstruction> matrixInstructions(mlir::Type operandType) const = 0;
+  /// An access that is better than vectors at reading `layout`, if there is one. It never fails for
+  /// a matrix instruction's packed operand, as long as rows in `shared` have 16 bytes.
+  virtual std::optional<SharedAccess> matrixAccess(const Layout &layout,
+                                                   const SharedLayout &shared) const = 0;
+  virtual bool canCopyAsync(int64_t bytes) const = 0;
+
+  virtual void markKernel(mlir::LLVM::LLVMFuncOp function, ThreadBlock block) const = 0;
+  /// These three are i32.
+  virtual mlir::Value threadId(CodeBuilder &builder) const = 0;
+  virtual mlir::Value blockId(CodeBuilder &builder) const = 0;
+  virtual mlir::Value sharedBase(CodeBuilder &builder) const = 0;
+
+  virtual Words load(CodeBuilder &builder, const Load &load) const = 0;
+  /// `predicate` may be null.
+  virtual void store(CodeBuilder &builder, Address to, const Words &words,
+                     mlir::Value predicate) const = 0;
+  virtual Words loadMatrices(CodeBuilder &builder, Address from, SharedAccess::Kind kind,
+                             int64_t words) const = 0;
+  /// Starts a copy from global to shared memory. A false `predicate` writes zeros instead.
+  virtual void copyAsync(CodeBuilder &builder, Address to, Address from, int64_t bytes,
+                         mlir::Value predicate) const = 0;
+  /// Closes a group of this thread's copies, and waits until few enough groups are under way.
+  virtual void commitCopies(CodeBuilder &builder) const = 0;
+  virtual void awaitCopies(CodeBuilder &builder, int64_t groupsLeft) const = 0;
+
+  /// Gives the new accumulator.
+  virtual Pieces multiply(CodeBuilder &builder, const MatrixInstruction &instruction,
+                          const Words &lhs, const Words &rhs, const Pieces &accumulator) const = 0;
+  /// From the bits of an f32 to those of the nearest TF32.
+  virtual mlir::Value roundToTf32(CodeBuilder &builder, mlir::Value word) const = 0;
+  /// The i32 `word` of the lane whose number differs in `laneBits`.
+  virtual mlir::Value shuffleXor(CodeBuilder &builder, mlir::Value word, int laneBits) const = 0;
+  virtual void barrier(CodeBuilder &builder) const = 0;
+};
+
+} // namespace tw::simt
