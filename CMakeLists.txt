@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TILEWRIGHT_TESTS "Build the unit tests" ON)
+option(TILEWRIGHT_PYTHON "Build the Python package" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -22,6 +23,9 @@ include(cmake/Layers.cmake)
 
 add_subdirectory(src)
 include(cmake/Install.cmake)
+if(TILEWRIGHT_PYTHON)
+  add_subdirectory(python)
+endif()
 if(TILEWRIGHT_TESTS)
   enable_testing()
   add_subdirectory(test/unit)

@@ -1,0 +1,32 @@
+# The Python package. It can be imported from build/python, and installs as the component `python`.
+if(NOT Python_EXECUTABLE) # the one that scripts/setup.sh prepares
+  find_program(Python_EXECUTABLE python PATHS $ENV{XDG_CACHE_HOME} $ENV{HOME}/.cache
+               PATH_SUFFIXES tilewright-dev/venv/bin NO_DEFAULT_PATH REQUIRED)
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy
+             OPTIONAL_COMPONENTS Development.SABIModule)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(tilewright_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+                    NB_DOMAIN tilewright ${sources})
+target_link_libraries(tilewright_python PRIVATE tilewright_compiler Python::NumPy)
+target_compile_definitions(tilewright_python PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
+set_target_properties(tilewright_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright
+     tilewright/*.py tilewright/py.typed)
+file(MAKE_DIRECTORY ${package})
+foreach(module IN LISTS modules)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${module})
+  file(CREATE_LINK ${source} ${package}/${module} SYMBOLIC)
+  install(FILES ${source} DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)
+endforeach()
+
+install(TARGETS tilewright_python tilewright_compiler tilewright
+        DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES tilewright_command.py DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,59 @@
+// Looks at the arrays of NumPy, PyTorch, JAX and other DLPack producers, without copying them.
+#pragma once
+
+#include "Errors.h"
+#include "support/ArrayView.h"
+
+#include <dlpack/dlpack.h>
+
+#include <memory_resource>
+#include <optional>
+#include <vector>
+
+namespace tw::python {
+
+/// Memory for the length of one call. An ordinary call fits in it, and never touches the heap.
+class Arena : public std::pmr::monotonic_buffer_resource {
+public:
+  Arena() : monotonic_buffer_resource(storage, sizeof storage) {}
+
+  template <typename T>
+  std::span<T> take(size_t count) {
+    return {static_cast<T *>(allocate(count * sizeof(T), alignof(T))), count};
+  }
+
+private:
+  alignas(std::max_align_t) std::byte storage[4096];
+};
+
+inline constexpr int kHost = -1;
+
+struct Array {
+  /// Its shape and strides lie in an arena.
+  ArrayView view;
+  /// The number of the CUDA device that holds it, or kHost.
+  int gpu = kHost;
+  bool isWritable = false;
+  /// Keeps the elements alive.
+  nb::object owner;
+};
+
+/// Nothing, if `object` is not an array.
+std::optional<Array> tryReadArray(nb::handle object, Arena &arena);
+Array readArray(nb::handle object, Arena &arena);
+Array readHostArray(nb::handle object, Arena &arena);
+/// A Python float, as the runtime and the reference take it.
+Array scalarArray(double value, Arena &arena);
+
+/// Host arrays and floats, with their views side by side.
+class HostOperands {
+public:
+  explicit HostOperands(nb::handle sequence);
+  std::vector<ArrayView> views;
+
+private:
+  Arena arena;
+  std::vector<Array> arrays;
+};
+
+} // namespace tw::python

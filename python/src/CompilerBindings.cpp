@@ -1,0 +1,72 @@
+// The front ends for files, and the compiler.
+#include "Bindings.h"
+#include "NumPy.h"
+#include "compiler/Compiler.h"
+#include "frontend/Load.h"
+#include "runtime/Device.h"
+#include "runtime/Module.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace tw::python {
+namespace {
+
+/// The programs of one file or one trace, which are compiled together.
+struct Programs {
+  explicit Programs(std::vector<graph::Program> programs = {}) : all(std::move(programs)) {}
+  Programs(Programs &&) = default;
+
+  std::vector<graph::Program> all;
+};
+
+void initializeOptions(CompileOptions *self, const std::vector<std::string> &targets,
+                       std::map<std::string, int64_t> dims, const std::string &schedules,
+                       const std::string &scheduleFile, bool allowTf32, bool useCache) {
+  CompileOptions options{.dims = std::move(dims),
+                         .allowTf32 = allowTf32,
+                         .threads = runtime::defaultThreadCount(),
+                         .useCache = useCache};
+  for (const std::string &target : targets)
+    options.targets.push_back(unwrap(Target::parse(target)));
+  if (!schedules.empty())
+    options.schedules = unwrap(parseSchedules(schedules, scheduleFile));
+  new (self) CompileOptions(std::move(options));
+}
+
+runtime::Module compilePrograms(const Programs &programs, const CompileOptions &options) {
+  return unwrapWithoutGil([&]() -> Result<runtime::Module> {
+    TW_TRY(std::string bytes, compile(programs.all, options));
+    return runtime::Module::fromBytes(std::move(bytes));
+  });
+}
+
+nb::bytes emit(const graph::Program &program, const CompileOptions &options,
+               const std::string &stage) {
+  std::string text = unwrapWithoutGil([&] { return emitStage(program, options, stage); });
+  return nb::bytes(text.data(), text.size());
+}
+
+} // namespace
+
+void bindCompiler(nb::module_ &module) {
+  nb::class_<CompileOptions>(module, "CompileOptions").def("__init__", &initializeOptions);
+  nb::class_<Programs>(module, "Programs")
+      .def_static("take",
+                  [](graph::Program &program) {
+                    Programs programs;
+                    programs.all.push_back(std::move(program));
+                    return programs;
+                  })
+      .def(
+          "__getitem__",
+          [](Programs &self, size_t index) -> graph::Program & { return self.all.at(index); },
+          nb::rv_policy::reference_internal);
+  module.def("compile", &compilePrograms);
+  module.def("emit", &emit);
+}
+
+} // namespace tw::python

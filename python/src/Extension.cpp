@@ -1,0 +1,16 @@
+#include "Bindings.h"
+#include "NumPy.h"
+
+NB_MODULE(_native, module) {
+  using namespace tw::python;
+  // Traced functions and their modules are often still alive when the interpreter ends.
+  nanobind::set_leak_warnings(false);
+  module.attr("VERSION") = TILEWRIGHT_VERSION;
+  importNumPy();
+  bindArrays(module);
+  bindGraph(module);
+  bindCompiler(module);
+  bindRuntime(module);
+  bindReference(module);
+  bindDispatcher(module);
+}

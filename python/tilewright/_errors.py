@@ -1,0 +1,66 @@
+"""The exceptions, and the place in the user's code that they point at."""
+
+import itertools
+import os
+import sys
+from typing import TypeVar
+
+
+class Error(Exception):
+    """Any fault that Tilewright reports."""
+
+
+class InputError(Error, ValueError):
+    """A file, an argument or an option is wrong."""
+
+
+class ShapeError(Error, ValueError):
+    """Shapes do not fit an operation or a compiled signature."""
+
+
+class DTypeError(Error, TypeError):
+    """An element type does not fit an operation or a compiled signature."""
+
+
+class TraceError(Error, TypeError):
+    """A traced function asked for something that is not known until it runs."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The program is valid, but Tilewright cannot compile it."""
+
+
+class ScheduleError(Error, ValueError):
+    """A schedule is malformed or illegal, or matches no kernel."""
+
+
+class DeviceError(Error, RuntimeError):
+    """A device, its driver or one of its tools is missing or has failed."""
+
+
+class SimulationError(Error, RuntimeError):
+    """The simulator found a fault in a kernel."""
+
+
+class InternalError(Error, RuntimeError):
+    """A bug in Tilewright."""
+
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_ErrorT = TypeVar("_ErrorT", bound=Error)
+
+
+def user_location() -> tuple[str, int, int]:
+    """The file, line and column of the innermost caller outside this package."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    positions = itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None)
+    column = next(positions)[2] or 0
+    return frame.f_code.co_filename, frame.f_lineno, column + 1
+
+
+def located(kind: type[_ErrorT], message: str, note: str = "") -> _ErrorT:
+    """An error at the user's line, in the form that the compiler's own have."""
+    file, line, column = user_location()
+    return kind(f"{file}:{line}:{column}: error: {message}" + (f"\nnote: {note}" if note else ""))

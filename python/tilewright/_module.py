@@ -1,0 +1,203 @@
+"""Compiled modules: made from a traced function or a file, saved, loaded and called."""
+
+import functools
+import json
+import os
+import threading
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from tilewright import _native, _tree
+from tilewright._dtypes import as_dtype
+from tilewright._errors import DTypeError, InputError, located
+from tilewright._options import Options, check_options, compile_options, device_for, resolve_targets
+from tilewright._plan import (
+    Plan,
+    ResultTree,
+    Slot,
+    common_gpu,
+    is_operand,
+    own_keywords,
+    result_home,
+)
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    axes: tuple[str, ...]
+    # Of the axes. A symbolic one is given as text.
+    sizes: tuple[int | str, ...]
+    # One for each guarded alternative, in the form that `schedule=` takes.
+    schedules: tuple[dict[str, Any], ...]
+
+
+class Source:
+    """What a module was compiled from. Its graphs are for one thread at a time."""
+
+    def __init__(self, programs: Any, options: Options, targets: list[str]) -> None:
+        self.programs = programs
+        self.options = options
+        self.targets = targets
+        self.lock = threading.Lock()
+
+    def compile(self) -> Any:
+        with self.lock:
+            return _native.compile(self.programs, compile_options(self.options, self.targets))
+
+
+class _ModuleResults(ResultTree):
+    """One array, or a tuple. `out=` is for those results that are not written to an argument."""
+
+    def __init__(self, results: list[Any]) -> None:
+        fresh = sum(result.tied_argument is None for result in results)
+        super().__init__(Slot(0) if fresh == 1 else tuple(map(Slot, range(fresh))))
+
+    def build(self, results: list[Any]) -> Any:
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+class Module(_native.Dispatcher):  # type: ignore[misc]
+    """Compiled code, with a variant for each target. Call it with arrays, in order or by name."""
+
+    def __init__(
+        self,
+        compiled: Any,
+        entry: str = "",
+        device: str | None = None,
+        source: Source | None = None,
+    ) -> None:
+        super().__init__()
+        self._compiled = compiled
+        self._entry = entry
+        self._device = device
+        self._source = source
+        self._executables: dict[str, Any] = {}
+
+    @functools.cached_property
+    def _function(self) -> Any:
+        return self._compiled.function(self._entry)
+
+    @property
+    def functions(self) -> list[str]:
+        """The names of its functions. `module[name]` picks one of several."""
+        return list(self._compiled.function_names)
+
+    def __getitem__(self, name: str) -> "Module":
+        self._compiled.function(name)
+        return Module(self._compiled, name, self._device, self._source)
+
+    @property
+    def targets(self) -> list[str]:
+        """The targets that it was compiled for, each with its chip."""
+        return [variant.target for variant in self._function.variants]
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """The kernels for its first target, in the order that they run."""
+        symbols = self._function.signature.symbols
+        return [
+            Kernel(
+                name,
+                tuple(axes),
+                tuple(
+                    size.text(symbols) if size.constant is None else size.constant for size in sizes
+                ),
+                tuple(json.loads(schedule) for schedule in schedules if schedule),
+            )
+            for name, axes, sizes, schedules in self._function.variants[0].kernels
+        ]
+
+    def save(self, path: PathLike) -> None:
+        """Writes a .twm file, for tw.load, the command and the C API."""
+        self._compiled.save(path)
+
+    def emit(self, stage: str, *, target: str | None = None) -> Any:
+        """A stage of compilation, such as "tile" or "ptx", as text; "cubin" gives bytes.
+
+        Of several targets it is for the first that has this stage, unless `target` names another.
+        """
+        variant = self._variant(target or ("cuda" if stage in ("ptx", "cubin", "sass") else ""))
+        if stage in ("ptx", "cubin"):
+            emitted = variant.portable_code if stage == "ptx" else variant.code
+        elif self._source is None:
+            raise located(InputError, f"a loaded module does not hold the stage {stage!r}")
+        else:
+            options = compile_options(self._source.options, [variant.target])
+            with self._source.lock:
+                emitted = _native.emit(self._program(), options, stage)
+        return emitted if stage == "cubin" else emitted.decode()
+
+    def _program(self) -> Any:
+        assert self._source is not None
+        return self._source.programs[self.functions.index(self._function.signature.name)]
+
+    def _variant(self, target: str) -> Any:
+        for variant in self._function.variants:
+            if target in ("", variant.target, variant.target.partition(":")[0]):
+                return variant
+        have = ", ".join(self.targets)
+        raise located(InputError, f"the module has no code for {target}, only for {have}")
+
+    def __repr__(self) -> str:
+        return f"<tw.Module {', '.join(self.functions)}>"
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """The leaves of the arguments by their parameters' names, in the order of the call."""
+        signature = self._function.signature
+        names = [
+            parameter.name or str(index) for index, parameter in enumerate(signature.arguments)
+        ]
+        positional = [leaf for _, leaf in _tree.leaves(args)]
+        named = list(_tree.leaves(kwargs))
+        if len(positional) > len(names) or sorted(n for n, _ in named) != sorted(
+            names[len(positional) :]
+        ):
+            given = ", ".join([f"{len(positional)} by position", *(name for name, _ in named)])
+            raise located(
+                InputError,
+                f"{signature.name} takes the {len(names)} arguments ({', '.join(names)}), "
+                f"but got {given}",
+            )
+        return dict([*zip(names, positional, strict=False), *named])
+
+    def _operands(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[list[Any], int, list[int]]:
+        """A call's operands, how many the dispatcher finds, and their order as arguments."""
+        bound = self._bind(args, kwargs)
+        parameters = {p.name or str(i): p for i, p in enumerate(self._function.signature.arguments)}
+        operands = {name: leaf for name, leaf in bound.items() if is_operand(leaf)}
+        found = len(operands)
+        for name, leaf in bound.items():
+            is_scalar = parameters[name].is_scalar
+            if is_scalar and isinstance(leaf, int):
+                operands[name] = float(leaf)
+            elif name not in operands or is_scalar != isinstance(leaf, float):
+                wanted = "a float" if is_scalar else "an array"
+                raise located(DTypeError, f"{name} must be {wanted}, not a {type(leaf).__name__}")
+        return list(operands.values()), found, [list(operands).index(name) for name in parameters]
+
+    def _plan(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan:
+        operands, found, order = self._operands(args, own_keywords(kwargs))
+        signature = self._function.signature
+        arguments = [operands[index] for index in order]
+        shapes = _native.result_shapes(signature, arguments)
+        gpu = common_gpu([(p.name, x) for p, x in zip(signature.arguments, arguments, strict=True)])
+        device = device_for(self._device, gpu)
+        if device not in self._executables:
+            self._executables[device] = _native.Executable.load(self._function, device)
+        results = signature.results
+        is_plain = len(results) == 1 and results[0].tied_argument is None
+        tree = None if is_plain else _ModuleResults(results)
+        captured = tuple(operands[found:])
+        home = result_home(operands, gpu)
+        return Plan(self._executables[device], order, captured, (), shapes, tree, *home)
+
+
+def load(path: PathLike, *, device: str | None = None, entry: str = "") -> Module:
+    """Opens a .twm file. It holds native code: trust it as you would a shared library."""
+    module = Module(_native.Module.load(path), device=device)
+    return module[entry] if entry else module

@@ -1,0 +1,109 @@
+"""The options that `jit` and `compile` share."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+
+from tilewright import _native
+from tilewright._errors import DeviceError, Error, InputError, ScheduleError, located
+
+
+class Options(TypedDict, total=False):
+    # Such as "cpu" or "cuda:sm_90a", or several. By default, it follows the device.
+    target: str | Sequence[str] | None
+    # "cpu", "cuda", "cuda:1" or "sim". By default, where the arrays are, or the target's first.
+    device: str | None
+    # "tf32" lets f32 dots round their factors to TF32.
+    precision: str | None
+    # Values for symbolic sizes, by name.
+    dims: Mapping[str, int] | None
+    # One schedule, or one for each kernel by name: as a dictionary, as JSON text or in a file.
+    schedule: Mapping[str, Any] | str | os.PathLike[str] | None
+    # False skips the cache of compiled modules on disk.
+    cache: bool
+
+
+def check_options(options: Options) -> None:
+    for name in options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise located(InputError, f"there is no option {name!r}", f"the options are {known}")
+    if options.get("precision") not in (None, "f32", "tf32"):
+        raise located(InputError, f"precision={options['precision']!r} is not 'f32' or 'tf32'")
+    if not all(isinstance(name, str) for name in [options.get("device") or "", *_targets(options)]):
+        raise located(
+            InputError, "a target or a device is a string, such as 'cuda:sm_90a' or 'sim'"
+        )
+    if not _targets(options):
+        raise located(InputError, "the list of targets is empty")
+    for name, size in (options.get("dims") or {}).items():
+        if not isinstance(size, int) or not 0 <= size < 2**63:
+            raise located(
+                InputError, f"dims gives {name!r} the value {size!r}, which is not a size"
+            )
+
+
+def _targets(options: Options) -> list[str]:
+    target: Any = options.get("target")
+    return list(target) if isinstance(target, (list, tuple)) else [target or ""]
+
+
+def device_for(named: str | None, gpu: int | None) -> str:
+    """The device to run on, given where the arrays are. Empty leaves the choice to the target."""
+    if gpu is None:
+        return named or ""
+    if named not in (None, "cuda", f"cuda:{gpu}"):
+        raise located(DeviceError, f"the arrays are on cuda:{gpu}, but the device is {named!r}")
+    return f"cuda:{gpu}"
+
+
+def resolve_targets(options: Options, gpu: int | None) -> list[str]:
+    device = device_for(options.get("device"), gpu)
+    targets = _targets(options)
+
+    def resolve(target: str) -> str:
+        try:
+            return str(_native.resolve_target(target, device))
+        except Error:
+            if len(targets) == 1:
+                raise
+            # Of several targets, not all need be for this device.
+            return str(_native.resolve_target(target, ""))
+
+    return [resolve(target) for target in targets]
+
+
+def _schedule_json(options: Options) -> tuple[str, str]:
+    """The text, and the name that errors call it."""
+    schedule = options.get("schedule")
+    if schedule is None:
+        return "", ""
+    if isinstance(schedule, str) and schedule.lstrip().startswith("{"):
+        return schedule, "<schedule>"
+    try:
+        if isinstance(schedule, (str, os.PathLike)):
+            return Path(schedule).read_text(encoding="utf-8") or " ", os.fspath(schedule)
+        return json.dumps(schedule), "<schedule>"
+    except (OSError, TypeError, ValueError) as error:
+        raise located(ScheduleError, f"cannot read the schedule: {error}") from None
+
+
+def compile_options(options: Options, targets: list[str]) -> Any:
+    return _native.CompileOptions(
+        targets,
+        dict(options.get("dims") or {}),
+        *_schedule_json(options),
+        options.get("precision") == "tf32",
+        bool(options.get("cache", True)),
+    )
+
+
+def describe_device(name: str) -> str:
+    """What "cpu", "cuda", "cuda:1" or "sim" is here. Raises tw.DeviceError if there is none."""
+    return str(_native.describe_device(name))
+
+
+def thread_count() -> int:
+    """How many threads kernels use on the CPU. TILEWRIGHT_NUM_THREADS limits it."""
+    return int(_native.thread_count())
