@@ -1,0 +1,49 @@
+"""NumPy as a namespace for the programs under test, with every float held in float64."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+from samples import FLOATS
+
+_erf = np.vectorize(math.erf, otypes=[np.float64])
+
+
+def _widen(x):
+    return x.astype(np.float64) if isinstance(x, np.ndarray) and x.dtype in FLOATS else x
+
+
+def _astype(x, dtype):
+    x, dtype = np.asarray(x), np.dtype(dtype)
+    if x.dtype.kind != "f" or dtype.kind not in "iu":
+        return _widen(x.astype(dtype))
+    # NumPy leaves this undefined out of range. We saturate, and NaN becomes 0.
+    limits = np.iinfo(dtype)
+    result = np.where(np.abs(x - limits.max / 2) < 2.0**65, x, 0).astype(dtype)
+    result[x <= limits.min], result[x >= limits.max] = limits.min, limits.max
+    return result
+
+
+class _Namespace:
+    astype = staticmethod(_astype)
+    erf = staticmethod(_erf)
+    rsqrt = staticmethod(lambda x: 1 / np.sqrt(x))
+    nn = SimpleNamespace(gelu=lambda x: x / 2 * (1 + _erf(x / math.sqrt(2))))
+
+    def __getattr__(self, name):
+        return getattr(np, name)
+
+
+NUMPY = _Namespace()
+
+
+def evaluate(program, args, dtypes):
+    """The results, with floats rounded to `dtypes`. NumPy must agree on all other types."""
+    with np.errstate(all="ignore"):
+        results = program(NUMPY, *map(_widen, args))
+        arrays = map(np.asarray, results if isinstance(results, tuple) else (results,))
+        rounded = []
+        for array, dtype in zip(arrays, dtypes, strict=True):
+            assert array.dtype == dtype or (array.dtype in FLOATS and dtype in FLOATS)
+            rounded.append(array.astype(dtype))
+        return rounded

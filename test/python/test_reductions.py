@@ -1,0 +1,99 @@
+"""Each reduction in each type, along each kind of axis; and the fused programs built on them."""
+
+import functools
+
+import numpy as np
+import pytest
+from samples import DTYPES, FLOATS, LAYOUTS, NUMBERS, any_layout, ordinary
+
+import tilewright as tw
+
+SHAPES = {"empty": (0, 3), "one": (1, 1), "odd": (7, 13), "tiles": (150, 277)}
+TYPES = {"mean": FLOATS, "any": DTYPES, "all": DTYPES}
+CASES = [
+    (name, dtype)
+    for name in ("sum", "prod", "max", "min", "mean", "any", "all")
+    for dtype in TYPES.get(name, NUMBERS)
+]
+
+
+def program_of(name, axis, keepdims=False):
+    return lambda xp, x: getattr(xp, name)(x, axis=axis, keepdims=keepdims)
+
+
+def operand_of(rng, name, shape, dtype):
+    """Values for which the answer depends on each of them."""
+    if name in ("any", "all"):
+        return ((rng.random(shape) < 1 / max(shape)) == (name == "any")).astype(dtype)
+    x = ordinary(rng, shape, dtype)
+    if name == "prod":
+        return (1 + x / 64).astype(dtype) if dtype in FLOATS else x | 1
+    return x
+
+
+def has_an_answer(name, shape, axis):
+    return name not in ("max", "min") or 0 not in (shape if axis is None else [shape[axis]])
+
+
+@pytest.mark.sample(8)
+@pytest.mark.parametrize("size", SHAPES)
+@pytest.mark.parametrize(("name", "dtype"), CASES, ids=str)
+def test_fixed(device, name, dtype, size, rng):
+    shape = SHAPES[size]
+    axis = rng.choice([axis for axis in (0, 1, None) if has_an_answer(name, shape, axis)])
+    x = any_layout(rng, operand_of(rng, name, shape, dtype))
+    device.check(program_of(name, axis, keepdims=rng.random() < 0.5), x)
+
+
+@pytest.mark.sample(10)
+@pytest.mark.parametrize("axis", [0, 1, None])
+@pytest.mark.parametrize(("name", "dtype"), CASES, ids=str)
+def test_symbolic(device, name, dtype, axis, rng):
+    program = program_of(name, axis)
+    module = device.compile(program, tw.Spec(("m", "n"), dtype))
+    for shape in SHAPES.values():
+        x = operand_of(rng, name, shape, dtype)
+        if has_an_answer(name, shape, axis):
+            device.check_compiled(module, program, x)
+        else:
+            with pytest.raises(tw.ShapeError):
+                module(x)
+
+
+@pytest.mark.sample(4)
+@pytest.mark.parametrize("axis", [0, 1, -1, (0, 1), (0, 2), (1, 2), (), None], ids=str)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_axes_and_layouts(device, layout, axis, rng):
+    device.check(program_of("sum", axis), LAYOUTS[layout](ordinary(rng, (5, 34, 71))))
+
+
+@pytest.mark.sample(2)
+@pytest.mark.parametrize("shape", [(100_003,), (3, 20_011), (20_011, 3)], ids=str)
+@pytest.mark.parametrize("name", ["sum", "max"])
+def test_long_axis(device, name, shape, rng):
+    device.check(program_of(name, int(np.argmax(shape))), ordinary(rng, shape))
+
+
+def softmax(xp, x, axis):
+    exp = xp.exp(x - xp.max(x, axis=axis, keepdims=True))
+    return exp / xp.sum(exp, axis=axis, keepdims=True)
+
+
+def variance(xp, x, axis):
+    return xp.mean((x - xp.mean(x, axis=axis, keepdims=True)) ** 2, axis=axis, keepdims=True)
+
+
+def normalize(xp, x, axis):
+    return (x - xp.mean(x, axis=axis, keepdims=True)) * xp.rsqrt(variance(xp, x, axis) + 2**-10)
+
+
+@pytest.mark.sample(4)
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("function", [softmax, variance, normalize])
+def test_several_passes(device, function, dtype, axis, rng):
+    program = functools.partial(function, axis=axis)
+    device.check(program, ordinary(rng, (70, 301), dtype))
+    module = device.compile(program, tw.Spec(("m", "n"), dtype))
+    for shape in [(1, 1), (7, 13), (70, 301), (3, 2500)]:
+        device.check_compiled(module, program, ordinary(rng, shape, dtype))
