@@ -1,0 +1,124 @@
+"""The figures, as Markdown tables and as JSON."""
+
+import statistics
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+OURS = "tilewright"
+FAMILIES = ("large", "odd", "fused", "memory", "overheads", "compile")
+
+# On the CPU these families aim at twice the fastest peer. No code can reach that where a peer is
+# close to the machine's limit, so a row at 90% of its limit counts as twice.
+_AIM_AT_TWICE = ("odd", "fused")
+
+
+@dataclass
+class Row:
+    family: str
+    name: str
+    # Of one call, by system.
+    seconds: dict[str, float] = field(default_factory=dict)
+    # Why a system was not timed.
+    failures: dict[str, str] = field(default_factory=dict)
+    flops: int = 0
+    bytes: int = 0
+    # The longer of its dots at the peak rate, and of a copy of the bytes it reads and writes.
+    limit_seconds: float | None = None
+
+    @property
+    def ratio(self) -> float | None:
+        """How many times faster than the fastest peer."""
+        peers = [seconds for name, seconds in self.seconds.items() if name != OURS]
+        return min(peers) / self.seconds[OURS] if peers and OURS in self.seconds else None
+
+    @property
+    def share_of_limit(self) -> float | None:
+        if self.limit_seconds is None or OURS not in self.seconds:
+            return None
+        return self.limit_seconds / self.seconds[OURS]
+
+
+def _geometric_mean(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.geometric_mean(known) if known else None
+
+
+def summarize(rows: list[Row], device: str) -> dict[str, float]:
+    """Of the rows of one family."""
+    family = rows[0].family
+    ratios = [row.ratio for row in rows]
+    figures = {
+        "geometric mean": _geometric_mean(ratios),
+        "lowest ratio": min(filter(None, ratios), default=None),
+        "mean share of limit": _geometric_mean([row.share_of_limit for row in rows]),
+    }
+    if device == "cpu" and family in _AIM_AT_TWICE:
+        figures["with 90% of limit as 2×"] = _geometric_mean(
+            [
+                max(row.ratio, 2) if row.ratio and (row.share_of_limit or 0) >= 0.9 else row.ratio
+                for row in rows
+            ]
+        )
+    if family == "compile" and (times := [r.seconds[OURS] for r in rows if OURS in r.seconds]):
+        figures["median seconds"] = statistics.median(times)
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def as_json(machine: str, device: str, seed: int | None, rows: list[Row]) -> dict[str, Any]:
+    families = dict.fromkeys(row.family for row in rows)
+    return {
+        "machine": machine,
+        "device": device,
+        "fresh": seed,
+        "rows": [asdict(r) | {"ratio": r.ratio, "share_of_limit": r.share_of_limit} for r in rows],
+        "families": {f: summarize([r for r in rows if r.family == f], device) for f in families},
+    }
+
+
+def _time(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def _rate(row: Row) -> str:
+    amount, unit = (row.flops, "GFLOP/s") if row.flops else (row.bytes, "GB/s")
+    return f"{amount / row.seconds[OURS] / 1e9:.0f} {unit}" if amount and row.seconds else ""
+
+
+class Table:
+    """Prints the rows of one family as they come."""
+
+    def __init__(self, family: str, device: str, peers: list[str]) -> None:
+        self._device = device
+        self._systems = [OURS, *peers]
+        self._headings = [family, *self._systems, "ratio", "of limit", "rate"]
+        self._widths = [38, *(max(len(name), 8) for name in self._systems), 6, 8, 14]
+        self._rows: list[Row] = []
+
+    def _print(self, cells: list[str]) -> None:
+        padded = [cell.rjust(width) for cell, width in zip(cells, self._widths, strict=True)]
+        print("|", " | ".join([cells[0].ljust(self._widths[0]), *padded[1:]]), "|", flush=True)
+
+    def add(self, row: Row) -> None:
+        if not self._rows:
+            print()
+            self._print(self._headings)
+            self._print(["-" * self._widths[0], *("-" * (w - 1) + ":" for w in self._widths[1:])])
+        self._rows.append(row)
+        times = [
+            "failed" if s in row.failures else _time(row.seconds.get(s)) for s in self._systems
+        ]
+        ratio = f"{row.ratio:.2f}×" if row.ratio else ""
+        share = f"{row.share_of_limit:.0%}" if row.share_of_limit else ""
+        self._print([row.name, *times, ratio, share, _rate(row)])
+
+    def finish(self) -> None:
+        if not self._rows:
+            return
+        figures = summarize(self._rows, self._device)
+        print("\n" + "; ".join(f"{name}: {value:.3g}" for name, value in figures.items()))
+        for row in self._rows:
+            for system, reason in row.failures.items():
+                print(f"{system} failed on {row.name}: {reason}")

@@ -1,0 +1,166 @@
+"""The GPU workloads as a user of Triton would write them, with autotuned matmul tiles."""
+
+# Triton's kernels take no annotations but tl.constexpr.
+# mypy: disable-error-code="no-untyped-def"
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import triton
+import triton.language as tl
+
+from bench import workloads
+from bench.operators import EPSILON
+
+# Rows, columns, depth, warps and stages.
+TILES = [
+    (128, 256, 64, 8, 3),
+    (128, 128, 64, 4, 4),
+    (128, 128, 32, 4, 3),
+    (64, 64, 64, 4, 4),
+    (16, 64, 128, 4, 4),
+    (128, 16, 64, 4, 3),
+]
+
+
+@triton.jit
+def matmul_kernel(
+    a, b, bias, c, m, n, k, a_row, a_column, b_row, b_column,
+    GELU: tl.constexpr, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr,
+):  # fmt: skip
+    # Tiles are visited in bands of 8 rows, so that neighbouring programs share operands in L2.
+    band, within = tl.program_id(0) // (8 * tl.cdiv(n, N)), tl.program_id(0) % (8 * tl.cdiv(n, N))
+    height = tl.minimum(8, tl.cdiv(m, M) - 8 * band)
+    rows = (8 * band + within % height) * M + tl.arange(0, M)
+    columns = within // height * N + tl.arange(0, N)
+    depth = tl.arange(0, K)
+    lhs = a + rows[:, None] * a_row + depth[None, :] * a_column
+    rhs = b + depth[:, None] * b_row + columns[None, :] * b_column
+    total = tl.zeros((M, N), tl.float32)
+    for start in range(0, k, K):
+        x = tl.load(lhs, (rows[:, None] < m) & (depth[None, :] < k - start), 0.0)
+        y = tl.load(rhs, (depth[:, None] < k - start) & (columns[None, :] < n), 0.0)
+        total = tl.dot(x, y, total, input_precision="ieee")
+        lhs += K * a_column
+        rhs += K * b_row
+    if GELU:
+        total += tl.load(bias + columns, columns < n, 0.0).to(tl.float32)[None, :]
+        total *= 0.5 + 0.5 * tl.erf(total * 0.7071067811865476)
+    inside = (rows[:, None] < m) & (columns[None, :] < n)
+    tl.store(c + rows[:, None] * n + columns[None, :], total, inside)
+
+
+@triton.jit
+def softmax_kernel(x, y, n, N: tl.constexpr):
+    columns = tl.arange(0, N)
+    at = tl.program_id(0) * n + columns
+    row = tl.load(x + at, columns < n, -float("inf")).to(tl.float32)
+    exp = tl.exp(row - tl.max(row, 0))
+    tl.store(y + at, exp / tl.sum(exp, 0), columns < n)
+
+
+@triton.jit
+def layer_norm_kernel(x, residual, scale, shift, y, n, epsilon, N: tl.constexpr):
+    columns = tl.arange(0, N)
+    inside, at = columns < n, tl.program_id(0) * n + columns
+    row = tl.load(x + at, inside, 0.0).to(tl.float32) + tl.load(residual + at, inside, 0.0)
+    centered = tl.where(inside, row - tl.sum(row, 0) / n, 0.0)
+    normal = centered * tl.rsqrt(tl.sum(centered * centered, 0) / n + epsilon)
+    result = normal * tl.load(scale + columns, inside) + tl.load(shift + columns, inside)
+    tl.store(y + at, result, inside)
+
+
+@triton.jit
+def scale_add_kernel(a, b, c, count, N: tl.constexpr):
+    at = tl.program_id(0) * N + tl.arange(0, N)
+    tl.store(c + at, tl.load(a + at, at < count) + 3 * tl.load(b + at, at < count), at < count)
+
+
+@triton.jit
+def transpose_add_kernel(a, b, c, m, n, N: tl.constexpr):
+    rows = (tl.program_id(1) * N + tl.arange(0, N))[:, None]
+    columns = (tl.program_id(0) * N + tl.arange(0, N))[None, :]
+    inside, at = (rows < m) & (columns < n), rows * n + columns
+    tl.store(c + at, tl.load(a + columns * m + rows, inside) + tl.load(b + at, inside), inside)
+
+
+@functools.cache
+def _tuned_matmul_kernel() -> Any:
+    configs = [
+        triton.Config({"M": m, "N": n, "K": k}, num_warps=warps, num_stages=stages)
+        for m, n, k, warps, stages in TILES
+    ]
+    return triton.autotune(configs, key=["m", "n", "k", "a_row", "b_row", "GELU"])(matmul_kernel)
+
+
+def matmul(a: Any, b: Any, bias: Any = None) -> Any:
+    (m, k), n = a.shape, b.shape[1]
+    c = a.new_empty((m, n))
+
+    def grid(tile: dict[str, int]) -> tuple[int]:
+        return (triton.cdiv(m, tile["M"]) * triton.cdiv(n, tile["N"]),)
+
+    has_bias = bias is not None
+    _tuned_matmul_kernel()[grid](
+        a, b, bias if has_bias else c, c, m, n, k, *a.stride(), *b.stride(), GELU=has_bias
+    )
+    return c
+
+
+def softmax(x: Any) -> Any:
+    (m, n), y = x.shape, x.new_empty(x.shape)
+    softmax_kernel[m,](x, y, n, N=triton.next_power_of_2(n), num_warps=8)
+    return y
+
+
+def residual_layer_norm(x: Any, residual: Any, scale: Any, shift: Any) -> Any:
+    (m, n), y = x.shape, x.new_empty(x.shape)
+    width = triton.next_power_of_2(n)
+    layer_norm_kernel[m,](x, residual, scale, shift, y, n, EPSILON, N=width, num_warps=8)
+    return y
+
+
+def scale_add(a: Any, b: Any) -> Any:
+    c = a.new_empty(a.shape)
+    scale_add_kernel[triton.cdiv(c.numel(), 1024),](a, b, c, c.numel(), N=1024)
+    return c
+
+
+def transpose_add(a: Any, b: Any) -> Any:
+    (m, n), c = b.shape, b.new_empty(b.shape)
+    transpose_add_kernel[triton.cdiv(n, 64), triton.cdiv(m, 64)](a, b, c, m, n, N=64, num_warps=8)
+    return c
+
+
+_FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
+    workloads.MATMULS["NN"]: matmul,
+    workloads.MATMULS["NT"]: lambda a, b: matmul(a, b.T),
+    workloads.dense_gelu: matmul,
+    workloads.softmax: softmax,
+    workloads.residual_layer_norm: residual_layer_norm,
+    workloads.scale_add: scale_add,
+    workloads.transpose_add: transpose_add,
+}
+
+
+def function_for(workload: workloads.Workload) -> Callable[..., Any] | None:
+    return _FUNCTIONS.get(workload.function) if len(workload.inputs[0]) == 2 else None
+
+
+def compile_matmul(sm: int) -> None:
+    """Compiles an aligned bf16 matmul to a cubin, which needs no GPU."""
+    m, n, k, warps, stages = TILES[1]
+    constants = {"a_column": 1, "b_column": 1, "GELU": False, "M": m, "N": n, "K": k}
+    types = dict.fromkeys(matmul_kernel.arg_names, "i32")
+    types |= dict.fromkeys(("a", "b", "bias", "c"), "*bf16") | dict.fromkeys(constants, "constexpr")
+    aligned = {
+        (index,): [["tt.divisibility", 16]]
+        for index, name in enumerate(types)
+        if name not in constants
+    }
+    triton.compile(
+        triton.compiler.ASTSource(matmul_kernel, types, constants, aligned),
+        target=triton.backends.compiler.GPUTarget("cuda", sm, 32),
+        options={"num_warps": warps, "num_stages": stages},
+    )
