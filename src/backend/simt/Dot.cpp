@@ -212,7 +212,13 @@ Pieces Dot::emitPipeline(const Loop &loop, const Pieces &accumulator) {
         slot, builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, position, loop.upper));
   };
   const int64_t ahead = loop.stages - 1;
-  const Value lastSlot = thread.i32(ahead * stageBytes());
+  const int64_t lastSlot = ahead * stageBytes();
+  auto cycle = [&](Value slot, int64_t end, int64_t step, int64_t restart) -> Value {
+    const Value isAtEnd =
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, slot, thread.i32(end));
+    const Value moved = arith::AddIOp::create(builder, slot, thread.i32(step));
+    return arith::SelectOp::create(builder, isAtEnd, thread.i32(restart), moved);
+  };
 
   Pieces sums = startSums(accumulator);
   workspace = shared.acquireWorkspace(loop.stages * stageBytes());
@@ -226,15 +232,16 @@ Pieces Dot::emitPipeline(const Loop &loop, const Pieces &accumulator) {
   // before the last step of the tile before. FMA steps are long, and their fragments large.
   const bool readsAhead = plan.instruction.has_value();
   Pair fragments = readsAhead ? readFragments({}, 0) : Pair();
-  auto carry = [&](Value readSlot, Value writeSlot) {
-    return llvm::to_vector(
-        llvm::concat<const Value>(std::array{readSlot, writeSlot}, std::as_const(sums),
-                                  std::as_const(fragments[0]), std::as_const(fragments[1])));
+  auto carry = [&](Value readSlot) {
+    Pieces carried{readSlot};
+    for (const Pieces *pieces : {&sums, &fragments[0], &fragments[1]})
+      carried.append(*pieces);
+    return carried;
   };
   auto body = [&](OpBuilder &, Location, Value position, ValueRange carried) {
-    const Value readSlot = carried[0];
-    const Value writeSlot = carried[1];
-    carried = carried.drop_front(2);
+    const Value readSlot = carried.front();
+    const Value writeSlot = cycle(readSlot, 0, -stageBytes(), lastSlot);
+    carried = carried.drop_front();
     for (Pieces *pieces : {&sums, &fragments[0], &fragments[1]}) {
       *pieces = carried.take_front(pieces->size());
       carried = carried.drop_front(pieces->size());
@@ -246,20 +253,18 @@ Pieces Dot::emitPipeline(const Loop &loop, const Pieces &accumulator) {
       multiply(last, sums);
     finishFetch(held, writeSlot);
     awaitFetches(ahead - 1);
-    const Value nextSlot = arith::SelectOp::create(
-        builder, arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, readSlot, lastSlot),
-        thread.i32(0), arith::AddIOp::create(builder, readSlot, thread.i32(stageBytes())));
+    const Value nextSlot = cycle(readSlot, lastSlot, stageBytes(), 0);
     if (readsAhead) {
       fragments = readFragments(nextSlot, 0);
       multiply(last, sums);
     }
-    scf::YieldOp::create(builder, carry(nextSlot, readSlot));
+    scf::YieldOp::create(builder, carry(nextSlot));
   };
   auto emitted = scf::ForOp::create(builder, loop.lower, loop.upper, index(loop.step),
-                                    carry(thread.i32(0), lastSlot), body);
+                                    carry(thread.i32(0)), body);
   if (copiesAsync())
     thread.vendor.awaitCopies(builder, 0);
-  return finishSums(emitted.getResults().slice(2, sums.size()), accumulator);
+  return finishSums(emitted.getResults().slice(1, sums.size()), accumulator);
 }
 
 } // namespace tw::simt
