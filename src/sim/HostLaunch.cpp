@@ -10,6 +10,10 @@ namespace {
 
 using Bytes = std::vector<std::byte>;
 
+/// A buffer that is aligned as malloc aligns counts as a fresh allocation. Any other is a view into
+/// one, and stays misaligned.
+constexpr size_t kHostAlignment = 16;
+
 template <typename T>
 Bytes bytesOfValue(T value, size_t count = sizeof(T)) {
   const auto *first = reinterpret_cast<const std::byte *>(&value);
@@ -39,9 +43,11 @@ std::vector<Address> mapBuffers(std::span<const HostArgument> arguments, DeviceM
                       std::max(joined.bytes.size(), next.bytes.data() - start + next.bytes.size())};
       joined.isReadOnly &= next.isReadOnly;
     }
-    const Address address = memory.map(std::move(joined));
+    const Address address =
+        memory.map(std::move(joined), reinterpret_cast<uintptr_t>(start) % kHostAlignment);
     for (; first != last; ++first)
-      addresses[*first] = address + (bufferAt(*first).bytes.data() - start);
+      addresses[*first] =
+          address + (bufferAt(*first).bytes.data() - start) + bufferAt(*first).offset;
   }
   return addresses;
 }
@@ -76,10 +82,14 @@ Result<std::vector<Bytes>> encodeArguments(const Kernel &kernel,
                                            DeviceMemory &memory) {
   const Function &entry = *kernel.entry;
   const SourceLocation place = kernel.program->locate(entry.line);
-  if (arguments.size() != entry.parameters.size())
-    return fail(ErrorKind::Input, "'{}' takes {} arguments, but {} were given", entry.name,
-                entry.parameters.size(), arguments.size())
-        .at(place);
+  if (arguments.size() != entry.parameters.size()) {
+    Failure failure = fail(ErrorKind::Input, "'{}' takes {} arguments, but {} were given",
+                           entry.name, entry.parameters.size(), arguments.size())
+                          .at(place);
+    if (arguments.size() + 2 == entry.parameters.size())
+      return std::move(failure).note("if Triton made it, pass 0 for its two hidden pointers");
+    return std::move(failure);
+  }
   const std::vector<Address> addresses = mapBuffers(arguments, memory);
   std::vector<Bytes> values;
   for (size_t index = 0; index < arguments.size(); ++index) {
@@ -101,8 +111,7 @@ Result<std::vector<Bytes>> encodeArguments(const Kernel &kernel,
 }
 
 /// PTX for a chip that has no record gets the limits of the latest earlier one, or of the first.
-const GpuLimits &limitsFor(std::string_view target) {
-  const int sm = std::atoi(std::string(target.substr(target.find('_') + 1)).c_str());
+const GpuLimits &limitsFor(int sm) {
   const NvidiaChip *best = &nvidiaChips().front();
   for (const NvidiaChip &chip : nvidiaChips())
     if (chip.sm <= sm && chip.sm > best->sm)
@@ -112,17 +121,20 @@ const GpuLimits &limitsFor(std::string_view target) {
 
 } // namespace
 
-Result<Counters> launchOnHost(std::string ptx, std::string fileName, std::string_view kernelName,
-                              const LaunchOptions &options,
-                              std::span<const HostArgument> arguments) {
+Result<Counters> HostLaunch::run() const {
   DeviceMemory memory;
-  TW_TRY(const auto module, Module::load(std::move(ptx), std::move(fileName), memory));
-  TW_TRY(const Kernel *kernel, module->kernel(kernelName));
-  TW_CHECK(checkLaunch(*kernel, options, limitsFor(module->target())));
-  TW_TRY(const std::vector<Bytes> values, encodeArguments(*kernel, arguments, memory));
+  TW_TRY(const auto module, Module::load(ptx, fileName, memory));
+  TW_TRY(const Kernel *found, module->kernel(kernel));
+  const GpuLimits &limits = limitsFor(module->sm());
+  const int64_t spare =
+      std::max<int64_t>(limits.sharedBytesPerGroup - found->staticSharedBytes(), 0);
+  const LaunchOptions options{
+      grid, block, dynamicSharedBytes.value_or(found->hasDynamicShared ? spare : 0), stepLimit};
+  TW_CHECK(checkLaunch(*found, options, limits));
+  TW_TRY(const std::vector<Bytes> values, encodeArguments(*found, arguments, memory));
   std::vector<const void *> pointers(values.size());
   std::ranges::transform(values, pointers.begin(), [](const Bytes &value) { return value.data(); });
-  return launch(*kernel, options, pointers.data());
+  return launch(*found, options, pointers.data());
 }
 
 } // namespace tw::sim

@@ -3,6 +3,7 @@
 
 #include "sim/Simulator.h"
 
+#include <optional>
 #include <variant>
 
 namespace tw::sim {
@@ -11,6 +12,8 @@ namespace tw::sim {
 struct HostBuffer {
   std::span<std::byte> bytes;
   bool isReadOnly = false;
+  /// Where in the bytes the address points.
+  size_t offset = 0;
 };
 
 /// A scalar or a struct, which must have exactly its parameter's size.
@@ -21,9 +24,19 @@ struct RawValue {
 /// An integer or a float takes the size of its parameter.
 using HostArgument = std::variant<HostBuffer, RawValue, int64_t, uint64_t, double>;
 
-/// The launch limits are those of the chip that the PTX targets.
-Result<Counters> launchOnHost(std::string ptx, std::string fileName, std::string_view kernelName,
-                              const LaunchOptions &options,
-                              std::span<const HostArgument> arguments);
+struct HostLaunch {
+  std::string ptx;
+  std::string fileName;
+  std::string kernel;
+  Dim3 grid;
+  Dim3 block;
+  /// If not given, a kernel that has dynamic shared memory gets all that its chip allows.
+  std::optional<int64_t> dynamicSharedBytes;
+  int64_t stepLimit = kDefaultStepLimit;
+  std::vector<HostArgument> arguments;
+
+  /// The launch limits are those of the chip that the PTX targets.
+  Result<Counters> run() const;
+};
 
 } // namespace tw::sim

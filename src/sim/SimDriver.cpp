@@ -128,6 +128,9 @@ Code moduleLoadDataEx(cuda::ModuleHandle *handle, const void *image, unsigned, c
     module.error().kind = ErrorKind::Simulation;
     return refuse(Code::InvalidPtx, Failure(module.error()));
   }
+  if ((*module)->sm() > contextStack.back()->sm)
+    return refuse(Code::NoBinaryForGpu, "PTX for sm_{} cannot run on {}", (*module)->sm(),
+                  contextStack.back()->name);
   *handle = new cuda::OpaqueModule{std::move(*module), contextStack.back()};
   return Code::Success;
 }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <charconv>
 
 namespace tw::sim {
 namespace {
@@ -105,7 +106,12 @@ Result<const Kernel *> Module::kernel(std::string_view name) const {
       .note("its kernels are: {}", fmt::join(names, ", "));
 }
 
-std::string_view Module::target() const { return program->target; }
+int Module::sm() const {
+  const std::string_view target = program->target;
+  int number = 0;
+  std::from_chars(target.data() + (target.find('_') + 1), target.data() + target.size(), number);
+  return number;
+}
 
 Status checkLaunch(const Kernel &kernel, const LaunchOptions &options, const GpuLimits &limits) {
   const auto refuse = [&](const std::string &why) {

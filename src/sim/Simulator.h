@@ -34,8 +34,8 @@ public:
   ~Module();
 
   Result<const Kernel *> kernel(std::string_view name) const;
-  /// What `.target` names, such as "sm_90a".
-  std::string_view target() const;
+  /// 90 for `.target sm_90a`.
+  int sm() const;
 
 private:
   Module();

@@ -16,24 +16,24 @@ void AccessHistory::unlink(uint32_t &link) {
 }
 
 std::optional<Conflict> AccessHistory::findUnordered(const Cell &cell, AccessKind kind,
-                                                     const WarpClock &clock, const Access &access) {
-  for (uint32_t id = cell[size_t(kind)]; holds(id); id = node(id).next) {
+                                                     const WarpClock &clock, int lane,
+                                                     ByteMask bytes) {
+  for (uint32_t id = cell[size_t(kind)]; bytes && holds(id); id = node(id).next) {
     const Node &old = node(id);
-    if (old.bytes & access.bytes)
-      if (const LaneMask lanes = clock.unordered(access.lane, old.warp, old.lanes, old.time))
-        return Conflict{{kind, firstLane(lanes), ByteMask(old.bytes), old.time, old.line},
-                        old.warp};
+    if (old.bytes & bytes)
+      if (const LaneMask lanes = clock.unordered(lane, old.warp, old.lanes, old.time))
+        return Conflict{{kind, firstLane(lanes), old.time, old.line}, old.warp};
   }
   return std::nullopt;
 }
 
-/// The bytes that listed plain writes cover; given a clock, only the writes behind that lane.
-ByteMask AccessHistory::bytesWritten(const Cell &cell, const WarpClock *behind, int lane) {
-  ByteMask bytes = 0;
-  for (uint32_t id = cell[size_t(Write)]; holds(id); id = node(id).next) {
+/// Those of the bytes that no listed plain write covers; given a clock, none behind that lane.
+ByteMask AccessHistory::notWritten(const Cell &cell, ByteMask bytes, const WarpClock *behind,
+                                   int lane) {
+  for (uint32_t id = cell[size_t(Write)]; bytes && holds(id); id = node(id).next) {
     const Node &old = node(id);
     if (!behind || behind->unordered(lane, old.warp, old.lanes, old.time) != old.lanes)
-      bytes |= old.bytes;
+      bytes &= ~old.bytes;
   }
   return bytes;
 }
@@ -50,37 +50,38 @@ void AccessHistory::dropBytes(uint32_t &head, ByteMask bytes) {
 }
 
 std::optional<Conflict> AccessHistory::check(Cell &cell, const WarpClock &clock,
-                                             const Access &access, bool changesNothing) {
+                                             const Access &access, ByteMask bytes,
+                                             bool changesNothing) {
+  const int lane = access.lane;
   if (access.kind == Read || access.kind == Write)
-    if (auto conflict = findUnordered(cell, StrongWrite, clock, access))
+    if (auto conflict = findUnordered(cell, StrongWrite, clock, lane, bytes))
       return conflict;
-  if (access.kind == Write && changesNothing && !(access.bytes & ~bytesWritten(cell, nullptr, 0)))
+  // All listed writes of a byte stored the same value, so a read needs only one of them behind it.
+  if (!isWrite(access.kind))
+    return findUnordered(cell, Write, clock, lane, notWritten(cell, bytes, &clock, lane));
+  if (access.kind == Write && changesNothing && !notWritten(cell, bytes, nullptr, lane))
     return std::nullopt;
 
-  // All listed writes of a byte stored the same value, so a read needs only one of them behind it.
-  Access unsettled = access;
-  if (!isWrite(access.kind))
-    unsettled.bytes &= ~bytesWritten(cell, &clock, access.lane);
-  if (auto conflict = findUnordered(cell, Write, clock, unsettled);
-      conflict || !isWrite(access.kind))
-    return conflict;
-
-  if (auto conflict = findUnordered(cell, Read, clock, access); conflict || access.kind != Write)
-    return conflict;
-  if (auto conflict = findUnordered(cell, StrongRead, clock, access))
+  for (const AccessKind kind : {Write, Read})
+    if (auto conflict = findUnordered(cell, kind, clock, lane, bytes))
+      return conflict;
+  if (access.kind == StrongWrite)
+    return std::nullopt;
+  if (auto conflict = findUnordered(cell, StrongRead, clock, lane, bytes))
     return conflict;
   for (uint32_t &head : cell)
-    dropBytes(head, access.bytes);
+    dropBytes(head, bytes);
   return std::nullopt;
 }
 
-void AccessHistory::record(Cell &cell, const WarpClock &clock, const Access &access) {
+void AccessHistory::record(Cell &cell, const WarpClock &clock, const Access &access,
+                           ByteMask bytes) {
   uint32_t &head = cell[size_t(access.kind)];
   const LaneMask lane = laneBit(access.lane);
   // A warp runs for long stretches, so the accesses to merge with or replace are at the front.
   for (uint32_t *link = &head; holds(*link) && node(*link).warp == clock.warp;) {
     Node &old = node(*link);
-    if (old.bytes != access.bytes) {
+    if (old.bytes != bytes) {
       link = &old.next;
     } else if (old.time == access.time && (old.line == access.line || (old.lanes & lane))) {
       old.lanes |= lane;
@@ -92,7 +93,7 @@ void AccessHistory::record(Cell &cell, const WarpClock &clock, const Access &acc
     }
   }
 
-  const Node fresh{clock.warp, access.bytes, lane, access.time, access.line, head};
+  const Node fresh{clock.warp, bytes, lane, access.time, access.line, head};
   if (freeIds.empty()) {
     head = firstId + nodes.size();
     nodes.push_back(fresh);
@@ -103,17 +104,18 @@ void AccessHistory::record(Cell &cell, const WarpClock &clock, const Access &acc
   }
 }
 
-void AccessHistory::complete(Cell &cell, const WarpClock &clock, const Access &access) {
+void AccessHistory::complete(Cell &cell, const WarpClock &clock, const Access &access,
+                             ByteMask bytes) {
   for (uint32_t *link = &cell[size_t(access.kind)]; holds(*link);) {
     Node &old = node(*link);
-    if (old.time == kInFlight && old.warp == clock.warp && old.bytes == access.bytes)
+    if (old.time == kInFlight && old.warp == clock.warp && old.bytes == bytes)
       old.lanes &= ~laneBit(access.lane);
     if (old.lanes == 0)
       unlink(*link);
     else
       link = &old.next;
   }
-  record(cell, clock, access);
+  record(cell, clock, access, bytes);
 }
 
 } // namespace tw::sim

@@ -25,11 +25,10 @@ using ByteMask = uint16_t;
 /// The newest access of each kind.
 using Cell = std::array<uint32_t, 4>;
 
-/// One thread's access to some bytes of one cell.
+/// One thread's access.
 struct Access {
   AccessKind kind;
   int lane;
-  ByteMask bytes;
   Time time;
   int line;
 };
@@ -42,14 +41,20 @@ struct Conflict {
 
 class AccessHistory {
 public:
+  /// If not, there is no need to check.
+  bool mayConflict(const Cell &cell, AccessKind kind) const {
+    using enum AccessKind;
+    const auto lists = [&](AccessKind listed) { return holds(cell[size_t(listed)]); };
+    return lists(Write) || lists(StrongWrite) ||
+           (isWrite(kind) && (lists(Read) || lists(StrongRead)));
+  }
   /// `changesNothing` says that a write stores what its bytes hold already.
   std::optional<Conflict> check(Cell &cell, const WarpClock &clock, const Access &access,
-                                bool changesNothing);
-  void record(Cell &cell, const WarpClock &clock, const Access &access);
+                                ByteMask bytes, bool changesNothing);
+  void record(Cell &cell, const WarpClock &clock, const Access &access, ByteMask bytes);
   /// Gives an access that was in flight its time.
-  void complete(Cell &cell, const WarpClock &clock, const Access &access);
+  void complete(Cell &cell, const WarpClock &clock, const Access &access, ByteMask bytes);
 
-  bool holds(uint32_t id) const { return id >= firstId; }
   /// Empties all cells, without touching them.
   void forget();
   /// Once this is true, zero or drop all cells and start a new history.
@@ -66,11 +71,12 @@ private:
     uint32_t next;
   };
 
+  bool holds(uint32_t id) const { return id >= firstId; }
   Node &node(uint32_t id) { return nodes[id - firstId]; }
   void unlink(uint32_t &link);
   std::optional<Conflict> findUnordered(const Cell &cell, AccessKind kind, const WarpClock &clock,
-                                        const Access &access);
-  ByteMask bytesWritten(const Cell &cell, const WarpClock *behind, int lane);
+                                        int lane, ByteMask bytes);
+  ByteMask notWritten(const Cell &cell, ByteMask bytes, const WarpClock *behind, int lane);
   void dropBytes(uint32_t &head, ByteMask bytes);
 
   std::vector<Node> nodes;

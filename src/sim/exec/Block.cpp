@@ -131,9 +131,9 @@ void Block::orderWholeBlock() {
     for (const AsyncCopy &copy : warp.copiesInFlight) {
       if (copy.source.isWatched())
         races.addUnchecked(copy.source, warp.clock,
-                           {AccessKind::Read, copy.lane, 0, kInFlight, copy.line});
+                           {AccessKind::Read, copy.lane, kInFlight, copy.line});
       races.addUnchecked(copy.destination, warp.clock,
-                         {AccessKind::Write, copy.lane, 0, kInFlight, copy.line});
+                         {AccessKind::Write, copy.lane, kInFlight, copy.line});
     }
   }
 }

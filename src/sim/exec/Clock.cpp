@@ -65,6 +65,7 @@ Knowledge WarpClock::publish(LaneMask lanes) {
   if (lanes != kAllLanes)
     for (int lane : LanesOf{lanes})
       own.push_back({threadSubject(warp, lane), now});
+  std::erase_if(own, [](const Knowledge::Fact &fact) { return fact.time == 0; });
   Knowledge all(std::move(own));
   all.add(learned(lanes));
   return all;

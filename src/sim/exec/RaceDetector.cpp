@@ -20,48 +20,52 @@ RaceDetector::Line &RaceDetector::lineOf(const Place &place) {
 }
 
 template <typename Visit>
-void RaceDetector::forEachCell(const Place &place, Access access, Visit visit) {
+void RaceDetector::forEachCell(const Place &place, AccessKind kind, Visit visit) {
   AccessHistory &history = place.sharing == Sharing::Contended ? launchHistory : blockHistory;
   uint64_t bytes = ((uint64_t{1} << place.size) - 1) << place.address % kCellBytes;
   for (uint64_t cell = place.address / kCellBytes; bytes != 0; ++cell, bytes >>= kCellBytes) {
-    access.bytes = ByteMask(bytes);
-    if (place.space == Space::Shared) {
-      visit(history, sharedCells[cell], access);
-      continue;
-    }
-    Line &line = lineOf(place);
-    line.footprints[cell % kLineCells] |= footprintOf(access.kind, access.bytes);
-    visit(history, line.cells[cell % kLineCells], access);
+    Line *line = place.space == Space::Global ? &lineOf(place) : nullptr;
+    if (line)
+      line->footprints[cell % kLineCells] |= footprintOf(kind, ByteMask(bytes));
+    visit(history, line ? line->cells[cell % kLineCells] : sharedCells[cell], ByteMask(bytes));
   }
 }
 
-std::optional<Conflict> RaceDetector::add(const Place &place, const WarpClock &clock, Access access,
-                                          bool changesNothing) {
+std::optional<Conflict> RaceDetector::add(const Place &place, const WarpClock &clock,
+                                          const Access &access, bool changesNothing) {
   std::optional<Conflict> conflict;
-  forEachCell(place, access, [&](AccessHistory &history, Cell &cell, const Access &part) {
-    const bool wasWritten = history.holds(
-        std::max(cell[size_t(AccessKind::Write)], cell[size_t(AccessKind::StrongWrite)]));
-    if (!conflict && (wasWritten || isWrite(part.kind)))
-      conflict = history.check(cell, clock, part, changesNothing);
-    history.record(cell, clock, part);
+  forEachCell(place, access.kind, [&](AccessHistory &history, Cell &cell, ByteMask bytes) {
+    if (history.mayConflict(cell, access.kind))
+      if (const auto found = history.check(cell, clock, access, bytes, changesNothing))
+        conflict = found;
+    history.record(cell, clock, access, bytes);
   });
   return conflict;
 }
 
-void RaceDetector::addUnchecked(const Place &place, const WarpClock &clock, Access access) {
-  forEachCell(place, access, [&](AccessHistory &history, Cell &cell, const Access &part) {
-    history.record(cell, clock, part);
+void RaceDetector::addUnchecked(const Place &place, const WarpClock &clock, const Access &access) {
+  forEachCell(place, access.kind, [&](AccessHistory &history, Cell &cell, ByteMask bytes) {
+    history.record(cell, clock, access, bytes);
   });
 }
 
-void RaceDetector::complete(const Place &place, const WarpClock &clock, Access access) {
-  forEachCell(place, access, [&](AccessHistory &history, Cell &cell, const Access &part) {
-    history.complete(cell, clock, part);
+void RaceDetector::complete(const Place &place, const WarpClock &clock, const Access &access) {
+  forEachCell(place, access.kind, [&](AccessHistory &history, Cell &cell, ByteMask bytes) {
+    history.complete(cell, clock, access, bytes);
   });
 }
 
-Knowledge &RaceDetector::releasedAt(const Place &place) {
-  return (place.space == Space::Shared ? releasedInShared : releasedInGlobal)[place.address];
+Knowledge RaceDetector::releasedAt(const Place &place) {
+  const auto &released = releasedIn(place.space);
+  const auto found = released.find(place.address);
+  return found == released.end() ? Knowledge() : found->second;
+}
+
+void RaceDetector::setReleased(const Place &place, Knowledge knowledge) {
+  if (knowledge.isEmpty())
+    releasedIn(place.space).erase(place.address);
+  else
+    releasedIn(place.space)[place.address] = std::move(knowledge);
 }
 
 void RaceDetector::finishBlock() {

@@ -22,14 +22,14 @@ class RaceDetector {
 public:
   RaceDetector(GlobalLedger &ledger, uint64_t sharedBytes);
 
-  // The `bytes` of these accesses are ignored: the place gives them.
-  std::optional<Conflict> add(const Place &place, const WarpClock &clock, Access access,
+  std::optional<Conflict> add(const Place &place, const WarpClock &clock, const Access &access,
                               bool changesNothing);
-  void addUnchecked(const Place &place, const WarpClock &clock, Access access);
-  void complete(const Place &place, const WarpClock &clock, Access access);
+  void addUnchecked(const Place &place, const WarpClock &clock, const Access &access);
+  void complete(const Place &place, const WarpClock &clock, const Access &access);
 
   /// What the strong writes to this place pass on to those who read it.
-  Knowledge &releasedAt(const Place &place);
+  Knowledge releasedAt(const Place &place);
+  void setReleased(const Place &place, Knowledge knowledge);
 
   /// All that the block has done is behind all its threads. Add the accesses in flight again.
   void passBlockBarrier() { blockHistory.forget(); }
@@ -45,10 +45,13 @@ private:
     std::array<Footprint, kLineCells> footprints{};
   };
 
-  /// Calls `visit(history, cell, access)` for the one or two cells of the place.
+  /// Calls `visit(history, cell, bytes)` for the one or two cells of the place.
   template <typename Visit>
-  void forEachCell(const Place &place, Access access, Visit visit);
+  void forEachCell(const Place &place, AccessKind kind, Visit visit);
   Line &lineOf(const Place &place);
+  std::unordered_map<Address, Knowledge> &releasedIn(Space space) {
+    return space == Space::Shared ? releasedInShared : releasedInGlobal;
+  }
 
   GlobalLedger &ledger;
   AccessHistory blockHistory;

@@ -160,20 +160,20 @@ Frame *Warp::frameFor(const Function &function, int depth) {
   return &frames.back();
 }
 
-void Warp::call(const Call &call, LaneMask lanes) {
+void Warp::call(const Function &function, const Call &call, LaneMask lanes) {
   if (frame->depth == kMaxCallDepth)
     return block.fault(*this, firstLane(lanes), "stack overflow",
                        {fmt::format("calls may nest {} deep", kMaxCallDepth)});
-  Frame *callee = frameFor(*call.callee, frame->depth + 1);
+  Frame *callee = frameFor(function, frame->depth + 1);
   if (block.isStopped())
     return;
   for (int lane : LanesOf{lanes}) {
     callee->callers[lane] = {frame, next, &call};
-    for (size_t index = 0; const Extent &parameter : call.callee->parameters)
-      std::copy_n(localBytes(lane, frame->locals.start + call.arguments[index++]), parameter.size,
-                  localBytes(lane, callee->locals.start + parameter.start));
+    for (size_t index = 0; const Extent &parameter : function.parameters)
+      std::copy_n(localBytes(lane, frame->locals.start + call.arguments[index++].start),
+                  parameter.size, localBytes(lane, callee->locals.start + parameter.start));
   }
-  addPath({callee, call.callee->steps.data(), lanes});
+  addPath({callee, function.steps.data(), lanes});
   leave(lanes);
 }
 
@@ -183,8 +183,9 @@ void Warp::returnFromFunction(LaneMask lanes) {
   for (int lane : LanesOf{lanes}) {
     const Frame::Caller &caller = frame->callers[lane];
     for (size_t index = 0; const Extent &result : frame->function->results)
-      std::copy_n(localBytes(lane, frame->locals.start + result.start), result.size,
-                  localBytes(lane, caller.frame->locals.start + caller.call->results[index++]));
+      std::copy_n(
+          localBytes(lane, frame->locals.start + result.start), result.size,
+          localBytes(lane, caller.frame->locals.start + caller.call->results[index++].start));
     addPath({caller.frame, caller.next, laneBit(lane)});
   }
   leave(lanes);

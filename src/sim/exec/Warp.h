@@ -11,11 +11,10 @@ namespace tw::sim {
 class Block;
 struct Frame;
 
+/// Where among its locals a caller keeps what it passes and what it gets back.
 struct Call {
-  const Function *callee = nullptr;
-  /// Among the caller's locals.
-  std::vector<uint64_t> arguments;
-  std::vector<uint64_t> results;
+  std::vector<Extent> arguments;
+  std::vector<Extent> results;
 };
 
 /// The registers and locals of a function at one depth of calls. Lanes have a column each, so they
@@ -99,7 +98,7 @@ public:
   //===--- For the actions of steps ---===//
 
   void branch(uint32_t target, LaneMask lanes);
-  void call(const Call &call, LaneMask lanes);
+  void call(const Function &function, const Call &call, LaneMask lanes);
   void returnFromFunction(LaneMask lanes);
   void exit(LaneMask lanes);
   void meet(const Collective &collective, LaneMask lanes);

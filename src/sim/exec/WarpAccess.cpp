@@ -111,7 +111,20 @@ bool WarpAccess::store(int lane, Address address, const void *value) {
   return bytes;
 }
 
-std::byte *WarpAccess::reach(int lane, Address address, uint32_t count, const void *stored) {
+bool WarpAccess::loadSome(int lane, Address address, uint32_t usedBytes, std::byte *value) {
+  for (uint32_t offset = 0; offset < size; ++offset) {
+    const bool isUsed = usedBytes >> offset & 1;
+    const std::byte *byte = isUsed ? reachPart(lane, address, offset, 1, nullptr) : &kPoison;
+    if (!byte)
+      return false;
+    value[offset] = *byte;
+  }
+  return true;
+}
+
+std::byte *WarpAccess::reachPart(int lane, Address start, uint32_t offset, uint32_t count,
+                                 const void *stored) {
+  Address address = start + offset;
   Space space = declaredSpace;
   if (space == Space::Generic) {
     space = spaceOfGeneric(address);
@@ -121,9 +134,9 @@ std::byte *WarpAccess::reach(int lane, Address address, uint32_t count, const vo
   place.size = count;
   if ((space != place.space || !extent.contains(address, count)) && !findExtent(lane, space))
     return nullptr;
-  if (address & (size - 1)) [[unlikely]] {
+  if (start & (size - 1)) [[unlikely]] {
     block.fault(warp, lane, "misaligned " + describeAccess(),
-                {fmt::format("the address {:#x} is not a multiple of {}", address, size)});
+                {fmt::format("the address {:#x} is not a multiple of {}", address - offset, size)});
     return nullptr;
   }
   if (space == Space::Local)
@@ -142,7 +155,7 @@ std::byte *WarpAccess::reach(int lane, Address address, uint32_t count, const vo
 bool WarpAccess::checkRaces(int lane, const std::byte *bytes, const void *stored) {
   const bool changesNothing = stored && std::memcmp(bytes, stored, place.size) == 0;
   const std::optional<Conflict> conflict =
-      block.races.add(place, warp.clock, {kind, lane, 0, time, warp.current->line}, changesNothing);
+      block.races.add(place, warp.clock, {kind, lane, time, warp.current->line}, changesNothing);
   if (conflict) [[unlikely]]
     reportRace(lane, *conflict);
   return !conflict;

@@ -23,9 +23,13 @@ public:
 
   /// The first `count` bytes at the address, or null if the block has stopped. A plain write says
   /// what it is about to store there.
-  std::byte *reach(int lane, Address address, uint32_t count, const void *stored = nullptr);
+  std::byte *reach(int lane, Address address, uint32_t count, const void *stored = nullptr) {
+    return reachPart(lane, address, 0, count, stored);
+  }
 
   bool load(int lane, Address address, void *value);
+  /// Touches only the bytes of the mask. The others read as poison.
+  bool loadSome(int lane, Address address, uint32_t usedBytes, std::byte *value);
   bool store(int lane, Address address, const void *value);
 
   /// Where the last lane's access went.
@@ -37,6 +41,8 @@ private:
     LaneMask lanes = 0;
   };
 
+  std::byte *reachPart(int lane, Address start, uint32_t offset, uint32_t count,
+                       const void *stored);
   bool findExtent(int lane, Space space);
   bool findGlobalExtent(int lane);
   bool checkRaces(int lane, const std::byte *bytes, const void *stored);

@@ -20,9 +20,8 @@ void waitForGroups(Warp &warp, LaneMask lanes, uint64_t newest) {
     if (!(lanes & laneBit(copy.lane)) || warp.copyGroupsCommitted[copy.lane] - copy.group <= newest)
       return false;
     if (copy.source.isWatched())
-      races.complete(copy.source, clock, {AccessKind::Read, copy.lane, 0, clock.now, copy.line});
-    races.complete(copy.destination, clock,
-                   {AccessKind::Write, copy.lane, 0, clock.now, copy.line});
+      races.complete(copy.source, clock, {AccessKind::Read, copy.lane, clock.now, copy.line});
+    races.complete(copy.destination, clock, {AccessKind::Write, copy.lane, clock.now, copy.line});
     return true;
   });
 }

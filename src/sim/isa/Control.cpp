@@ -42,43 +42,59 @@ void emitFault(Decoder &d, const char *what) {
   d.endControlFlow();
 }
 
-/// Where the caller keeps the values that the callee declares as `declared`.
-std::vector<uint64_t> bindParameters(Decoder &d, std::span<const Operand> given,
-                                     std::span<const Extent> declared) {
-  std::vector<uint64_t> offsets;
-  if (given.size() != declared.size())
-    d.reject("passes {} values where the function declares {}", given.size(), declared.size());
-  for (size_t index = 0; index < given.size() && !d.hasFailed(); ++index) {
-    const Symbol *variable = d.symbol(given[index], Symbol::Kind::Variable);
-    if (variable && variable->space == Space::Local && variable->size == declared[index].size)
-      offsets.push_back(variable->value);
+std::vector<Extent> bindParameters(Decoder &d, size_t index) {
+  std::vector<Extent> extents;
+  if (index >= d.operandCount() || d.statement.operands[index].kind != Operand::Kind::List)
+    return extents;
+  for (const Operand &given : d.operand(index).elements) {
+    const Symbol *variable = d.symbol(given, Symbol::Kind::Variable);
+    if (variable && variable->space == Space::Local)
+      extents.push_back({variable->value, variable->size});
     else
-      d.reject("needs a .param of {} bytes for '{}'", declared[index].size, declared[index].name);
+      d.reject("can pass only .param variables of its own");
   }
-  return offsets;
+  return extents;
 }
 
-void decodeCall(Decoder &d) {
-  d.take("uni");
-  const size_t nameIndex = d.operand(0).kind == Operand::Kind::List ? 1 : 0;
-  const Symbol *symbol = d.symbol(d.operand(nameIndex), Symbol::Kind::Function);
-  if (!symbol)
-    return;
-  const Function &callee = d.program.functions[symbol->value];
-  if (callee.isKernel)
-    return d.reject("cannot call the kernel '{}'", callee.name);
-  const auto listAt = [&](size_t index) {
-    return index < d.operandCount() ? d.operand(index).elements : std::vector<Operand>{};
-  };
-  Call call{&callee, bindParameters(d, listAt(nameIndex + 1), callee.parameters),
-            bindParameters(d, listAt(0), callee.results)};
+bool fits(const Call &call, const Function &function) {
+  return !function.isKernel && haveSameSizes(call.arguments, function.parameters) &&
+         haveSameSizes(call.results, function.results);
+}
+
+void emitDirectCall(Decoder &d, const Function &callee, const Call &call) {
+  if (!fits(call, callee))
+    return d.reject("does not fit the declaration of '{}' at line {}", callee.name, callee.line);
   if (callee.name == "__assertfail") // The driver supplies it.
     return emitFault(d, "failed assertion");
-
   std::vector<const Function *> &callees = d.builder.function.callees;
   if (std::ranges::find(callees, &callee) == callees.end())
     callees.push_back(&callee);
-  d.emit([call = std::move(call)](Warp &warp, LaneMask lanes) { warp.call(call, lanes); });
+  d.emit([&callee, call](Warp &warp, LaneMask lanes) { warp.call(callee, call, lanes); });
+}
+
+void emitIndirectCall(Decoder &d, Slot pointer, const Call &call) {
+  d.builder.function.callsThroughPointers = true;
+  d.emit([=, &functions = d.program.functions](Warp &warp, LaneMask lanes) {
+    for (int lane : LanesOf{lanes}) {
+      const uint64_t index = warp.registers.row<Address>(pointer)[lane] - kFirstFunction;
+      if (index >= functions.size() || !functions[index].isDefined || !fits(call, functions[index]))
+        return warp.block.fault(warp, lane, "invalid call",
+                                {"it points to no function of that signature"});
+      warp.call(functions[index], call, laneBit(lane));
+    }
+  });
+}
+
+/// `call (results), callee, (arguments), prototype;` of which only the callee is always there.
+void decodeCall(Decoder &d) {
+  d.take("uni");
+  const size_t calleeIndex = d.operand(0).kind == Operand::Kind::List ? 1 : 0;
+  const Call call{bindParameters(d, calleeIndex + 1), bindParameters(d, 0)};
+  const Symbol *symbol = d.builder.find(d.operand(calleeIndex).token.text);
+  if (symbol && symbol->kind == Symbol::Kind::Function)
+    return emitDirectCall(d, d.program.functions[symbol->value], call);
+  emitIndirectCall(d, d.source(calleeIndex, Type::B64), call);
+  d.operand(d.operandCount() - 1);
 }
 
 void decodeRet(Decoder &d) {

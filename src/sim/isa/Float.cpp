@@ -60,9 +60,24 @@ void emitElement(Decoder &d, Type type, const Narrowing &how, const Operation &o
   emitNarrowing(d, result, wide, type, how);
 }
 
+/// As in `fma.f32.f16`: all sources but the last are halves.
+void emitMixedPrecision(Decoder &d, size_t arity, const Operation &operation,
+                        const Narrowing &how) {
+  const Type half = d.type({F16, BF16});
+  std::vector<Slot> sources;
+  for (size_t index = 1; index < arity; ++index) {
+    sources.push_back(d.temporary(F32));
+    emitNarrowing(d, sources.back(), emitWidening(d, d.source(index, half), half, false), F32, {});
+  }
+  sources.push_back(d.source(arity, F32));
+  emitElement(d, F32, how, operation, d.result(0, F32), sources);
+}
+
 /// Takes the type and .ftz, and emits the operation on each element.
 void emitOperation(Decoder &d, size_t arity, const Operation &operation, Narrowing how = {}) {
   const Type type = d.type({F32, F64, F16, BF16, F16x2, BF16x2, F32x2});
+  if (type == F32 && d.peekType())
+    return emitMixedPrecision(d, arity, operation, how);
   how.flushes = d.take("ftz");
   forEachElement(d, type, arity, [&](Slot result, Sources sources) {
     emitElement(d, elementOf(type), how, operation, result, sources);

@@ -31,7 +31,7 @@ struct Ordering {
   void afterRead(Warp &warp, int lane, const Place &place) const {
     if (!place.isWatched())
       return;
-    const Knowledge &news = warp.block.races.releasedAt(place);
+    const Knowledge news = warp.block.races.releasedAt(place);
     if (acquires)
       warp.clock.learn(laneBit(lane), news);
     else
@@ -42,10 +42,9 @@ struct Ordering {
   void afterWrite(Warp &warp, int lane, const Place &place, bool isUpdate) const {
     if (!place.isWatched())
       return;
-    Knowledge &passedOn = warp.block.races.releasedAt(place);
-    if (!isUpdate)
-      passedOn = {};
+    Knowledge passedOn = isUpdate ? warp.block.races.releasedAt(place) : Knowledge();
     passedOn.add(releases ? warp.clock.publish(laneBit(lane)) : warp.clock.fenced(lane));
+    warp.block.races.setReleased(place, std::move(passedOn));
   }
 };
 
@@ -73,11 +72,14 @@ void decodeLoad(Decoder &d) {
   takeCacheHints(d);
   const VectorType type(d);
   const AddressOperand address = d.address(1, d.space());
+  const std::optional<uint32_t> used = d.statement.usedBytes;
   d.emit([=, loaded = Payload::result(d, 0, type)](Warp &warp, LaneMask lanes) {
     WarpAccess access(warp, address.space, kind, type.bytes());
     LaneBytes bytes;
     for (int lane : LanesOf{lanes}) {
-      if (!access.load(lane, address.at(warp.registers, lane), &bytes[lane]))
+      const Address at = address.at(warp.registers, lane);
+      if (!(used ? access.loadSome(lane, at, *used, bytes[lane].data())
+                 : access.load(lane, at, &bytes[lane])))
         return;
       if (ordering.isStrong)
         ordering.afterRead(warp, lane, access.place);

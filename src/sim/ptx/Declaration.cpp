@@ -41,11 +41,12 @@ uint64_t parseAddressValue(Lexer &lexer, const SymbolTable &symbols) {
     lexer.expect(")");
   const uint64_t offset = lexer.at("+") ? parseLiteral(lexer).bits : 0;
   const auto found = symbols.find(name.text);
-  if (found == symbols.end() || found->second.kind != Symbol::Kind::Variable ||
-      found->second.space == Space::Shared) {
-    lexer.reject(name, "'{}' is not a global or constant variable", name.text);
+  if (found == symbols.end() || found->second.space == Space::Shared) {
+    lexer.reject(name, "'{}' is not a function or a global or constant variable", name.text);
     return 0;
   }
+  if (found->second.kind == Symbol::Kind::Function)
+    return kFirstFunction + found->second.value;
   return found->second.value + offset + (isGeneric ? genericBase(found->second.space) : 0);
 }
 

@@ -175,7 +175,9 @@ Slot Decoder::source(const Operand &operand, Type type, Fit fit) {
     return specialSource(operand, type);
   if (found && found->kind == Symbol::Kind::Variable)
     return addressOf(*found, operand.literal.bits, bitsOf(type) == 64);
-  lexer.reject(operand.token, "expected a register, a number or a variable");
+  if (found)
+    return constant(kFirstFunction + found->value, type);
+  lexer.reject(operand.token, "expected a name or a number");
   return 0;
 }
 

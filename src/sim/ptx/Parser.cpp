@@ -46,7 +46,7 @@ private:
   }
 
   void parseModuleItem() {
-    if (skipAnnotation())
+    if (takeAnnotation())
       return;
     const bool isExtern = lexer.takeIf(".extern");
     if (lexer.at(".visible") || lexer.at(".weak") || lexer.at(".common"))
@@ -59,17 +59,25 @@ private:
       lexer.rejectAsUnexpected("a function or a variable");
   }
 
-  /// Skips debug information and hints.
-  bool skipAnnotation() {
+  /// Debug information and hints.
+  bool takeAnnotation() {
     if (lexer.at(".file") || lexer.at(".loc"))
       lexer.skipLine(lexer.peek().line);
-    else if (lexer.at(".pragma"))
-      skipPast(";");
+    else if (lexer.takeIf(".pragma"))
+      parsePragma();
     else if (lexer.at(".section"))
       skipPast("}");
     else
       return false;
     return true;
+  }
+
+  void parsePragma() {
+    constexpr std::string_view kUsedBytes = "\"used_bytes_mask ";
+    if (const std::string_view text = lexer.peek().text; text.starts_with(kUsedBytes))
+      statement.usedBytes =
+          std::strtoul(std::string(text.substr(kUsedBytes.size())).c_str(), nullptr, 0);
+    skipPast(";");
   }
 
   void skipPast(std::string_view spelling) {
@@ -175,9 +183,8 @@ private:
   }
 
   static bool haveSameSignature(const Function &a, const Function &b) {
-    return a.isKernel == b.isKernel &&
-           std::ranges::equal(a.parameters, b.parameters, {}, &Extent::size, &Extent::size) &&
-           std::ranges::equal(a.results, b.results, {}, &Extent::size, &Extent::size);
+    return a.isKernel == b.isKernel && haveSameSizes(a.parameters, b.parameters) &&
+           haveSameSizes(a.results, b.results);
   }
 
   Function &declareFunction(const Token &name) {
@@ -225,7 +232,7 @@ private:
   }
 
   void parseFunctionDirective(Kernel &kernel) {
-    if (skipAnnotation() || lexer.takeIf(".noreturn"))
+    if (takeAnnotation() || lexer.takeIf(".noreturn"))
       return;
     const Token directive = lexer.take();
     if (directive.text == ".reqntid")
@@ -272,7 +279,7 @@ private:
   }
 
   void parseBodyDirective(FunctionBuilder &builder) {
-    if (skipAnnotation())
+    if (takeAnnotation())
       return;
     if (lexer.takeIf(".reg"))
       return parseRegisters(builder);
@@ -314,11 +321,15 @@ private:
       return;
     const size_t knownCallees = builder.function.callees.size();
     Decoder(statement, builder, program, lexer).decode(*opcode);
+    statement.usedBytes.reset();
     if (builder.function.callees.size() > knownCallees)
       firstCalls.emplace_back(builder.function.callees.back(), statement.opcode);
   }
 
   void parseLabelled(FunctionBuilder &builder, const Token &label) {
+    if (lexer.at(".callprototype") ||
+        lexer.at(".calltargets")) // A call is checked when it is made.
+      return skipPast(";");
     if (!lexer.takeIf(".branchtargets"))
       return builder.defineLabel(label);
     do

@@ -17,15 +17,20 @@ std::string_view lineOf(std::string_view text, int line) {
   return text.substr(0, text.find('\n'));
 }
 
-std::set<size_t> sharedVariablesReachedFrom(const Function &entry) {
+std::set<size_t> sharedVariablesReachedFrom(const Function &entry, const Program &program) {
   std::set<size_t> variables;
   std::vector<const Function *> reached{&entry};
-  for (size_t next = 0; next < reached.size(); ++next) {
+  const auto reach = [&](const Function *callee) {
+    if (!callee->isKernel && std::ranges::find(reached, callee) == reached.end())
+      reached.push_back(callee);
+  };
+  for (size_t next = 0; next < reached.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
     const Function &function = *reached[next];
     variables.insert(function.sharedVariables.begin(), function.sharedVariables.end());
-    for (const Function *callee : function.callees)
-      if (std::ranges::find(reached, callee) == reached.end())
-        reached.push_back(callee);
+    std::ranges::for_each(function.callees, reach);
+    if (function.callsThroughPointers)
+      for (const Function &any : program.functions)
+        reach(&any);
   }
   return variables;
 }
@@ -52,13 +57,14 @@ std::string Program::quote(int line) const {
 }
 
 void Program::layOutSharedMemory(Kernel &kernel) const {
-  const std::set<size_t> reached = sharedVariablesReachedFrom(*kernel.entry);
+  const std::set<size_t> reached = sharedVariablesReachedFrom(*kernel.entry, *this);
   kernel.sharedAddresses.resize(sharedVariables.size());
   uint64_t end = 0;
   uint64_t dynamicAlignment = 16;
   for (size_t index : reached) {
     const SharedVariable &variable = sharedVariables[index];
     if (variable.isDynamic) {
+      kernel.hasDynamicShared = true;
       dynamicAlignment = std::max(dynamicAlignment, variable.alignment);
       continue;
     }

@@ -5,6 +5,7 @@
 #include "sim/ptx/Lanes.h"
 #include "sim/ptx/Types.h"
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -59,6 +60,10 @@ struct Extent {
   }
 };
 
+inline bool haveSameSizes(std::span<const Extent> a, std::span<const Extent> b) {
+  return std::ranges::equal(a, b, {}, &Extent::size, &Extent::size);
+}
+
 struct Function {
   std::string_view name;
   int line = 0;
@@ -76,8 +81,12 @@ struct Function {
   uint64_t localAlignment = 1;
 
   std::vector<const Function *> callees;
+  bool callsThroughPointers = false;
   std::vector<size_t> sharedVariables; // those it names, as indices into the program's
 };
+
+/// The address of a program's first function. The others follow, one byte apart.
+inline constexpr Address kFirstFunction = genericBase(Space::Generic);
 
 struct SharedVariable {
   std::string_view name;
@@ -96,6 +105,7 @@ struct Kernel {
   /// The address of each of the program's shared variables that this kernel can reach.
   std::vector<uint64_t> sharedAddresses;
   std::vector<Extent> staticShared;
+  bool hasDynamicShared = false;
   uint64_t dynamicSharedStart = 0;
 
   int64_t staticSharedBytes() const;

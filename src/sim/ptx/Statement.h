@@ -41,6 +41,8 @@ struct Statement {
   std::optional<Operand> guard;
   Token opcode;
   std::vector<Operand> operands;
+  /// From `.pragma "used_bytes_mask 0xfff"`, which marks a load that the compiler has widened.
+  std::optional<uint32_t> usedBytes;
 };
 
 /// A sum of numbers, such as `-4` or `64 + 16`.
