@@ -1,0 +1,100 @@
+#include "frontend/MlirFile.h"
+
+#include "graph/Diagnostics.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/AsmParser/AsmParserState.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+namespace tw::frontend {
+namespace {
+
+Location locate(const llvm::SourceMgr &file, const char *place, StringAttr fileName) {
+  const auto [line, column] = file.getLineAndColumn(SMLoc::getFromPointer(place));
+  return FileLineColLoc::get(fileName, line, column);
+}
+
+/// The first bracket that lies too deep for MLIR's recursive parser, or null.
+const char *findDeepBracket(StringRef text) {
+  int depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '/' && text.substr(at).starts_with("//")) {
+      at = std::min(text.find('\n', at), text.size());
+    } else if (letter == '"') {
+      for (++at; at < text.size() && text[at] != '"'; ++at)
+        at += text[at] == '\\' ? 1 : 0;
+    } else if (letter == '-' && text.substr(at).starts_with("->")) {
+      ++at;
+    } else if (letter == '(' || letter == '[' || letter == '{' || letter == '<') {
+      if (++depth > kMaxNesting)
+        return text.data() + at;
+    } else if (letter == ')' || letter == ']' || letter == '}' || letter == '>') {
+      depth = std::max(depth - 1, 0);
+    }
+  }
+  return nullptr;
+}
+
+void relocate(const AsmParserState &state, const llvm::SourceMgr &file, StringAttr fileName) {
+  for (const auto &definition : state.getOpDefs())
+    definition.op->setLoc(locate(file, definition.loc.Start.getPointer(), fileName));
+  for (const auto &definition : state.getBlockDefs())
+    for (auto [argument, name] :
+         llvm::zip(definition.block->getArguments(), definition.arguments)) {
+      if (!name.loc.isValid())
+        continue;
+      const char *percent = name.loc.Start.getPointer();
+      const StringRef spelling(percent + 1, name.loc.End.getPointer() - percent - 1);
+      argument.setLoc(NameLoc::get(StringAttr::get(fileName.getContext(), spelling),
+                                   locate(file, percent, fileName)));
+    }
+}
+
+/// MLIR answers an op of a dialect that we lack with advice on registering dialects.
+Error reword(Error error) {
+  const StringRef op = StringRef(error.message).split("not found for custom op ").second.trim();
+  if (op.empty())
+    return error;
+  return {ErrorKind::Unsupported, fmt::format("the op {} is not supported", op.str()),
+          error.location};
+}
+
+} // namespace
+
+std::string_view textOf(const Source &source) {
+  StringRef text = source.text;
+  text.consume_front("\xEF\xBB\xBF");
+  return text;
+}
+
+Result<OwningOpRef<ModuleOp>> parseMlir(const Source &source, MLIRContext *context) {
+  const StringRef text = textOf(source);
+  const auto fileName = StringAttr::get(context, source.name);
+  llvm::SourceMgr file;
+  file.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, source.name), SMLoc());
+  if (const char *bracket = findDeepBracket(text))
+    return fail(ErrorKind::Input, "brackets nest more than {} deep", kMaxNesting)
+        .at(sourceLocationOf(locate(file, bracket, fileName)));
+
+  OwningOpRef<ModuleOp> module = ModuleOp::create(FileLineColLoc::get(fileName, 1, 1));
+  AsmParserState state;
+  TW_CHECK(captureDiagnostics(context, ErrorKind::Input, [&] {
+             const ParserConfig config(context, /*verifyAfterParse=*/false);
+             return parseAsmSourceFile(file, module->getBody(), config, &state);
+           }).map_error(reword));
+  relocate(state, file, fileName);
+  if (llvm::hasSingleElement(*module->getBody()))
+    if (auto written = dyn_cast<ModuleOp>(module->getBody()->front())) {
+      written->remove();
+      module = written;
+    }
+  TW_CHECK(captureDiagnostics(context, ErrorKind::Input, [&] { return verify(*module); }));
+  return module;
+}
+
+} // namespace tw::frontend

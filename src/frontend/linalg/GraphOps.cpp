@@ -1,0 +1,139 @@
+#include "frontend/linalg/GraphOps.h"
+
+#include "graph/Diagnostics.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+
+namespace tw::frontend {
+namespace {
+
+Value emitEmpty(ImplicitLocOpBuilder &builder, const Shape &shape, Type elementType) {
+  SmallVector<Value> sizes;
+  for (const SizeExpr &size : shape)
+    if (!size.constant())
+      sizes.push_back(graph::SizeOp::create(builder, size));
+  return tensor::EmptyOp::create(builder, graph::tensorType(shape, elementType), sizes);
+}
+
+} // namespace
+
+Result<ElementType> elementTypeOf(Type type) {
+  for (size_t index = 0; index < kElementInfo.size(); ++index)
+    if (graph::mlirTypeOf(static_cast<ElementType>(index), type.getContext()) == type)
+      return static_cast<ElementType>(index);
+  return fail(ErrorKind::Unsupported, "the element type {} is not supported", printed(type))
+      .note("use f16, bf16, f32, f64, i1, i8, i16, i32 or i64");
+}
+
+Failure unsupported(Operation *op) {
+  return fail(ErrorKind::Unsupported, "the op '{}' is not supported", printed(op->getName()))
+      .at(sourceLocationOf(op->getLoc()));
+}
+
+Value emitFill(ImplicitLocOpBuilder &builder, Value scalar, const Shape &shape) {
+  const Value empty = emitEmpty(builder, shape, scalar.getType());
+  return linalg::FillOp::create(builder, scalar, empty).getResult(0);
+}
+
+Value emitReshape(ImplicitLocOpBuilder &builder, Value tensor, const Shape &shape) {
+  const Type type = graph::tensorType(shape, getElementTypeOrSelf(tensor));
+  return type == tensor.getType() ? tensor : graph::ReshapeOp::create(builder, type, tensor);
+}
+
+Value emitFloatCast(ImplicitLocOpBuilder &builder, Value value, Type type) {
+  const Type from = getElementTypeOrSelf(value);
+  if (from == type)
+    return value;
+  if (value.getType() == from) {
+    if (from.getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
+      return builder.createOrFold<arith::ExtFOp>(type, value);
+    return arith::TruncFOp::create(builder, type, value);
+  }
+  const Shape shape = graph::shapeOf(value.getType());
+  if (auto fill = value.getDefiningOp<linalg::FillOp>())
+    return emitFill(builder, emitFloatCast(builder, fill.value(), type), shape);
+  const AffineMap identity = builder.getMultiDimIdentityMap(shape.size());
+  GenericWriter writer(builder);
+  return writer.map(emitFloatCast(writer.body, writer.read(value, identity), type), shape,
+                    identity);
+}
+
+bool isArithmetic(Operation *op) {
+  return isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+         op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1 &&
+         !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
+}
+
+Result<Value> emitScalarOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRange operands) {
+  if (!isArithmetic(op) && !isa<arith::ConstantOp>(op))
+    return unsupported(op);
+  Type type = op->getResult(0).getType();
+  if (isa<TensorType>(type) && !operands.empty())
+    type = getElementTypeOrSelf(type);
+  if (!type.isIndex())
+    TW_CHECK(elementTypeOf(type));
+  if (auto cut = dyn_cast<arith::TruncFOp>(op))
+    if (cut.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
+        arith::RoundingMode::to_nearest_even)
+      return unsupported(op).note("it can only round to the nearest even number");
+
+  OperationState state(builder.getLoc(), op->getName(), operands, type);
+  for (const StringRef name : {"value", "predicate"})
+    if (const Attribute attribute = op->getInherentAttr(name).value_or(nullptr))
+      state.addAttribute(name, attribute);
+  return builder.create(state)->getResult(0);
+}
+
+GenericWriter::GenericWriter(ImplicitLocOpBuilder &builder) : body(builder), builder(builder) {
+  body.setInsertionPointToEnd(&region.emplaceBlock());
+}
+
+Value GenericWriter::read(Value value, AffineMap indexing) {
+  auto tensor = dyn_cast<RankedTensorType>(value.getType());
+  if (!tensor)
+    return value;
+  for (auto [input, map, element] : llvm::zip(inputs, maps, region.getArguments()))
+    if (input == value && map == indexing)
+      return element;
+  inputs.push_back(value);
+  maps.push_back(indexing);
+  return region.addArgument(tensor.getElementType(), builder.getLoc());
+}
+
+bool GenericWriter::hasSizeOf(unsigned loop) const {
+  return llvm::any_of(maps, [&](AffineMap map) {
+    return llvm::is_contained(map.getResults(), builder.getAffineDimExpr(loop));
+  });
+}
+
+Value GenericWriter::map(Value element, const Shape &shape, AffineMap indexing) {
+  if (element.getParentBlock() != &region.front())
+    return emitFill(builder, element, shape);
+  region.addArgument(element.getType(), builder.getLoc());
+  return finish(element, emitEmpty(builder, shape, element.getType()), indexing);
+}
+
+Value GenericWriter::reduce(OperationName combiner, Value term, Value init, AffineMap indexing) {
+  const Value total = region.addArgument(term.getType(), builder.getLoc());
+  const OperationState state(builder.getLoc(), combiner, {total, term}, term.getType());
+  return finish(body.create(state)->getResult(0), init, indexing);
+}
+
+Value GenericWriter::finish(Value yielded, Value init, AffineMap indexing) {
+  linalg::YieldOp::create(body, yielded);
+  SmallVector<utils::IteratorType> loops;
+  for (unsigned loop = 0; loop < indexing.getNumDims(); ++loop)
+    loops.push_back(indexing.isFunctionOfDim(loop) ? utils::IteratorType::parallel
+                                                   : utils::IteratorType::reduction);
+  maps.push_back(indexing);
+  auto generic = linalg::GenericOp::create(builder, init.getType(), inputs, init, maps, loops);
+  generic.getRegion().takeBody(region);
+  return generic.getResult(0);
+}
+
+} // namespace tw::frontend

@@ -1,0 +1,246 @@
+#include "frontend/linalg/Ops.h"
+
+#include "frontend/linalg/GraphOps.h"
+#include "frontend/linalg/Structured.h"
+#include "graph/Diagnostics.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tw::frontend {
+namespace {
+
+std::optional<SizeExpr> combineSizes(Operation *op, const SizeExpr &a, const SizeExpr &b) {
+  return llvm::TypeSwitch<Operation *, std::optional<SizeExpr>>(op)
+      .Case([&](arith::AddIOp) { return a + b; })
+      .Case([&](arith::SubIOp) { return a - b; })
+      .Case([&](arith::MulIOp) { return a * b; })
+      .Case<arith::DivUIOp, arith::DivSIOp, arith::FloorDivSIOp>(
+          [&](auto) { return floorDiv(a, b); })
+      .Case<arith::CeilDivUIOp, arith::CeilDivSIOp>([&](auto) { return ceilDiv(a, b); })
+      .Case<arith::MinUIOp, arith::MinSIOp>([&](auto) { return min(a, b); })
+      .Case<arith::MaxUIOp, arith::MaxSIOp>([&](auto) { return max(a, b); })
+      .Default(std::nullopt);
+}
+
+class OpImporter {
+public:
+  OpImporter(Operation *op, ImplicitLocOpBuilder &builder, SizeSolver &sizes, ValueTable &values)
+      : op(op), builder(builder), sizes(sizes), values(values) {}
+
+  Status run() {
+    return llvm::TypeSwitch<Operation *, Status>(op)
+        .Case([&](linalg::LinalgOp structured) { return importLinalg(structured); })
+        .Case([&](arith::ConstantOp constant) { return importConstant(constant.getValue()); })
+        .Case([&](memref::GetGlobalOp global) { return importGlobal(global); })
+        .Case<tensor::EmptyOp, memref::AllocOp, memref::AllocaOp>(
+            [&](auto fresh) { return importFresh(fresh.getMixedSizes()); })
+        .Case<tensor::DimOp, memref::DimOp>([&](auto) { return importDim(); })
+        .Case<tensor::CastOp, memref::CastOp>(
+            [&](auto) { return defineView(values.shapeOf(op->getOperand(0))); })
+        .Case<tensor::CollapseShapeOp, memref::CollapseShapeOp>(
+            [&](auto collapse) { return importCollapse(collapse.getReassociationIndices()); })
+        .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto expand) {
+          return importExpand(
+              expand.getReassociationIndices(),
+              getMixedValues(expand.getStaticOutputShape(), expand.getOutputShape(), builder));
+        })
+        .Case([&](graph::ReshapeOp) { return importReshape(); })
+        .Case([&](graph::SizeOp size) { return importSize(size); })
+        .Case([&](memref::CopyOp copy) { return importCopy(copy); })
+        .Case([&](memref::DeallocOp) { return Status(); })
+        .Case<tensor::ExtractOp, memref::LoadOp>([&](auto) { return importExtract(); })
+        .Default([&](Operation *) { return importArithmetic(); });
+  }
+
+private:
+  Status define(Value contents) { return values.define(op->getResult(0), contents); }
+  Status defineView(const Shape &shape) {
+    return values.defineView(op->getResult(0), op->getOperand(0), shape);
+  }
+
+  Status importLinalg(linalg::LinalgOp structured) {
+    auto read = [&](Value source) { return values.read(source); };
+    TW_TRY(const auto results, importStructured(structured, builder, sizes, read));
+    for (auto [output, result] : llvm::zip(structured.getDpsInitsMutable(), results))
+      if (isa<MemRefType>(output.get().getType()))
+        values.write(output.get(), result);
+      else
+        TW_CHECK(values.define(structured.getTiedOpResult(&output), result));
+    return {};
+  }
+
+  Status importConstant(Attribute value) {
+    if (!isa<ElementsAttr>(value))
+      return importArithmetic();
+    const auto data = cast<ElementsAttr>(value);
+    if (!isa<DenseElementsAttr, DenseResourceElementsAttr>(value) ||
+        !isa<RankedTensorType>(data.getType()))
+      return unsupported(op).note("a constant is a scalar, or a dense or dense_resource tensor");
+    TW_TRY(const ElementType type, elementTypeOf(data.getElementType()));
+    if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
+      if (std::ssize(resource.getData()) != data.getNumElements() * bytesOf(type))
+        return fail(ErrorKind::Input, "the resource '{}' has {} bytes, but {} takes {}",
+                    resource.getRawHandle().getKey().str(), resource.getData().size(),
+                    printed(data.getType()), data.getNumElements() * bytesOf(type));
+    if (auto splat = dyn_cast<SplatElementsAttr>(value))
+      return define(emitFill(builder,
+                             arith::ConstantOp::create(builder, splat.getSplatValue<TypedAttr>()),
+                             graph::shapeOf(data.getType())));
+    return define(arith::ConstantOp::create(builder, data));
+  }
+
+  Status importGlobal(memref::GetGlobalOp access) {
+    auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(op, access.getNameAttr());
+    const ElementsAttr data = global.getConstantInitValue();
+    if (!data)
+      return unsupported(op).note("only a constant global with a value can be read");
+    return importConstant(data);
+  }
+
+  Result<Shape> shapeFrom(ArrayRef<OpFoldResult> indices) {
+    Shape shape;
+    for (const OpFoldResult index : indices) {
+      TW_TRY(const SizeExpr size, values.sizeOf(index));
+      if (!size.asSymbol() && !sizes.require({Guard::Kind::AtMost, 0, size}, op->getLoc()))
+        return fail(ErrorKind::Shape, "the size {} is negative", sizes.str(size));
+      shape.push_back(size);
+    }
+    return shape;
+  }
+
+  /// What a program reads from fresh memory is undefined; zeros make it repeatable.
+  Status importFresh(ArrayRef<OpFoldResult> indices) {
+    const Type type = getElementTypeOrSelf(op->getResult(0));
+    TW_CHECK(elementTypeOf(type));
+    TW_TRY(const Shape shape, shapeFrom(indices));
+    const Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+    return define(emitFill(builder, zero, shape));
+  }
+
+  Status defineSize(const SizeExpr &size) {
+    values.defineSize(op->getResult(0), size);
+    return define(graph::SizeOp::create(builder, size));
+  }
+
+  Status importDim() {
+    const Shape shape = values.shapeOf(op->getOperand(0));
+    const std::optional<int64_t> dim = getConstantIntValue(op->getOperand(1));
+    if (!dim || *dim < 0 || *dim >= std::ssize(shape))
+      return fail(ErrorKind::Shape, "'{}' needs a constant index below the rank, {}",
+                  printed(op->getName()), shape.size());
+    return defineSize(shape[*dim]);
+  }
+
+  Status importSize(graph::SizeOp size) {
+    TW_TRY(const Shape translated, values.translatePrinted({size.getExpr()}));
+    return defineSize(translated.front());
+  }
+
+  static Shape collapse(const Shape &shape, ArrayRef<ReassociationIndices> groups) {
+    Shape collapsed;
+    for (const ReassociationIndices &group : groups)
+      collapsed.push_back(elementCount(std::span(shape).subspan(group.front(), group.size())));
+    return collapsed;
+  }
+
+  Status importCollapse(ArrayRef<ReassociationIndices> groups) {
+    const Shape shape = values.shapeOf(op->getOperand(0));
+    const Shape collapsed = collapse(shape, groups);
+    TW_CHECK(requireEqual("reshape", {elementCount(shape)}, {elementCount(collapsed)}, collapsed));
+    return defineView(collapsed);
+  }
+
+  Status importExpand(ArrayRef<ReassociationIndices> groups, ArrayRef<OpFoldResult> indices) {
+    TW_TRY(const Shape shape, shapeFrom(indices));
+    const Shape source = values.shapeOf(op->getOperand(0));
+    TW_CHECK(requireEqual("expand", source, collapse(shape, groups), shape));
+    return defineView(shape);
+  }
+
+  Status importReshape() {
+    const auto type = cast<RankedTensorType>(op->getResult(0).getType());
+    if (!type.hasStaticShape() && !isa_and_present<graph::SizesAttr>(type.getEncoding()))
+      return fail(ErrorKind::Shape, "the result of 'graph.reshape' has to name its sizes");
+    TW_TRY(const Shape shape, values.translatePrinted(graph::shapeOf(type)));
+    TW_CHECK(requireEqual("reshape", {elementCount(values.shapeOf(op->getOperand(0)))},
+                          {elementCount(shape)}, shape));
+    return defineView(shape);
+  }
+
+  Status importCopy(memref::CopyOp copy) {
+    const Shape shape = values.shapeOf(copy.getTarget());
+    TW_CHECK(requireEqual("copy", values.shapeOf(copy.getSource()), shape, shape));
+    values.write(copy.getTarget(), values.read(copy.getSource()));
+    return {};
+  }
+
+  /// The error speaks of the first operand and of `target`.
+  Status requireEqual(std::string_view verb, const Shape &a, const Shape &b, const Shape &target) {
+    auto unify = [&](const SizeExpr &x, const SizeExpr &y) {
+      return sizes.unify(x, y, op->getLoc());
+    };
+    if (!std::ranges::equal(a, b, unify))
+      return fail(ErrorKind::Shape, "'{}' cannot {} {} into {}", printed(op->getName()), verb,
+                  sizes.str(values.shapeOf(op->getOperand(0))), sizes.str(target));
+    return {};
+  }
+
+  Status importExtract() {
+    if (op->getNumOperands() != 1)
+      return unsupported(op).note("only an array of rank 0 can be read as a scalar");
+    return define(values.read(op->getOperand(0)));
+  }
+
+  Status importArithmetic() {
+    if (!isArithmetic(op) && !isa<arith::ConstantOp>(op))
+      return unsupported(op);
+    auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value source) { return values.read(source); });
+    if (llvm::any_of(ValueRange(operands).getTypes(), llvm::IsaPred<TensorType>))
+      return importElementwise(operands);
+    TW_TRY(const Value result, emitScalarOp(builder, op, operands));
+    if (result.getType().isIndex() && operands.size() == 2) {
+      const Result<SizeExpr> a = values.sizeOf(op->getOperand(0));
+      const Result<SizeExpr> b = values.sizeOf(op->getOperand(1));
+      if (const std::optional<SizeExpr> size = a && b ? combineSizes(op, *a, *b) : std::nullopt)
+        values.defineSize(op->getResult(0), *size);
+    }
+    return define(result);
+  }
+
+  /// Only the condition of a select can have a lower rank than the last operand.
+  Status importElementwise(ValueRange operands) {
+    const Shape shape = graph::shapeOf(operands.back().getType());
+    const AffineMap identity = builder.getMultiDimIdentityMap(shape.size());
+    GenericWriter writer(builder);
+    SmallVector<Value> elements;
+    for (const Value operand : operands) {
+      const Shape own = graph::shapeOf(operand.getType());
+      if (!own.empty())
+        TW_CHECK(requireEqual("combine", own, shape, shape));
+      elements.push_back(writer.read(operand, identity.getSliceMap(0, own.size())));
+    }
+    TW_TRY(const Value element, emitScalarOp(writer.body, op, elements));
+    return define(writer.map(element, shape, identity));
+  }
+
+  Operation *op;
+  ImplicitLocOpBuilder &builder;
+  SizeSolver &sizes;
+  ValueTable &values;
+};
+
+} // namespace
+
+Status importOp(Operation *op, ImplicitLocOpBuilder &builder, SizeSolver &sizes,
+                ValueTable &values) {
+  return OpImporter(op, builder, sizes, values).run();
+}
+
+} // namespace tw::frontend

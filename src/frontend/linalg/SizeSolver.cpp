@@ -1,0 +1,75 @@
+#include "frontend/linalg/SizeSolver.h"
+
+#include "frontend/Calls.h"
+
+namespace tw::frontend {
+
+SizeExpr SizeSolver::addSymbol(std::string name) {
+  names.push_back(std::move(name));
+  return values.emplace_back(SizeExpr::symbol(static_cast<int>(values.size())));
+}
+
+Shape SizeSolver::resolve(const Shape &shape) const {
+  Shape resolved;
+  for (const SizeExpr &size : shape)
+    resolved.push_back(resolve(size));
+  return resolved;
+}
+
+std::optional<bool> SizeSolver::decide(const Guard &guard) {
+  const std::optional<int64_t> slack = (guard.right - guard.left).constant();
+  if (!slack)
+    return std::nullopt;
+  return guard.kind == Guard::Kind::Equal ? *slack == 0 : *slack >= 0;
+}
+
+bool SizeSolver::eliminate(const SizeExpr &symbol, const SizeExpr &value) {
+  const std::optional<int> index = symbol.asSymbol();
+  if (!index || llvm::is_contained(value.symbols(), *index) || value.constant().value_or(0) < 0)
+    return false;
+  values[*index] = value;
+  values = resolve(values);
+  return true;
+}
+
+bool SizeSolver::require(const Guard &guard, mlir::Location location) {
+  Guard known{guard.kind, resolve(guard.left), resolve(guard.right)};
+  if (const std::optional<bool> holds = decide(known))
+    return *holds;
+  if (known.kind == Guard::Kind::Equal) {
+    // Of two symbols the earlier one stays, so that a size is named after its first argument.
+    const auto [earlier, later] = known.left.asSymbol() < known.right.asSymbol()
+                                      ? std::tie(known.left, known.right)
+                                      : std::tie(known.right, known.left);
+    if (eliminate(later, earlier) || eliminate(earlier, later))
+      return true;
+  }
+  open.emplace_back(std::move(known), location);
+  return true;
+}
+
+Status SizeSolver::finish(Signature &signature) {
+  Shape renumbered(values.size());
+  for (auto [index, value] : llvm::enumerate(values))
+    if (value.asSymbol() == static_cast<int>(index)) {
+      renumbered[index] = SizeExpr::symbol(static_cast<int>(signature.symbols.size()));
+      signature.symbols.push_back(names[index]);
+    }
+  for (SizeExpr &value : values)
+    value = value.substitute(renumbered);
+
+  for (const auto &[guard, location] : open) {
+    const Guard known{guard.kind, resolve(guard.left), resolve(guard.right)};
+    const std::optional<bool> holds = decide(known);
+    if (holds == false)
+      return placeAt(
+          {ErrorKind::Shape, fmt::format("this op needs {}, but later ops make that {}",
+                                         guard.str(names), known.str(signature.symbols))},
+          location);
+    if (!holds && !llvm::is_contained(signature.constraints, known))
+      signature.constraints.push_back(known);
+  }
+  return {};
+}
+
+} // namespace tw::frontend
