@@ -21,7 +21,7 @@
 namespace tw::cli {
 
 struct Option {
-  /// As "-t,--target". A name without dashes, such as "FILE", is a required positional argument.
+  /// As "-t,--target". "FILE" is a positional argument, and "[FILE]" one that may be left out.
   std::string names;
   /// Where the value goes. A bool is a flag, and a vector takes one value each time it is given.
   std::variant<bool *, int64_t *, std::string *, std::vector<std::string> *> value;

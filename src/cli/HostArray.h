@@ -16,7 +16,8 @@ public:
   /// The elements are not initialized. Fails if there is not enough memory.
   static Result<HostArray> allocate(ElementType type, std::vector<int64_t> shape);
 
-  Result<HostArray> clone() const;
+  /// The element at a row-major position. A 64-bit integer may be rounded.
+  double valueAt(int64_t position) const;
   ArrayView view() const { return {storage.get(), type, shape, strides}; }
   std::span<std::byte> bytes() const { return {storage.get(), size_t(count) * bytesOf(type)}; }
 

@@ -1,1 +1,3 @@
-int main() { return 0; }
+#include "cli/CommandLine.h"
+
+int main(int argc, char **argv) { return tw::cli::runCommandLine(argc, argv); }

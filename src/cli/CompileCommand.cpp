@@ -1,0 +1,90 @@
+#include "backend/nvidia/Toolkit.h"
+#include "cli/ProgramOptions.h"
+#include "cli/Progress.h"
+#include "runtime/Module.h"
+
+namespace tw::cli {
+namespace {
+
+struct Compile {
+  ProgramOptions source;
+  std::string stage;
+  std::string output;
+  bool optimizesToy = false;
+
+  Status checkUsage() const {
+    const bool isBinary = stage.empty() || stage == "cubin";
+    std::error_code missing;
+    if (source.isModule() && stage != "ptx" && stage != "cubin" && stage != "sass")
+      return fail(ErrorKind::Input,
+                  "a .twm is compiled already: it gives only ptx, cubin and sass");
+    if (stage.empty() && output.empty() && source.file == "-")
+      return fail(ErrorKind::Input, "a module that is compiled from standard input needs -o");
+    if (isBinary && (destination().empty() || output == "-") && isatty(STDOUT_FILENO) != 0)
+      return fail(ErrorKind::Input, "the output is binary: name a file for it with -o");
+    if (std::filesystem::equivalent(source.file, destination(), missing))
+      return fail(ErrorKind::Input, "the output would replace the input, {}", source.file);
+    return source.checkUsage();
+  }
+
+  Status run() const {
+    TW_TRY(const std::string bytes, produce());
+    return writeOutput(destination(), bytes);
+  }
+
+private:
+  std::string destination() const {
+    if (!output.empty() || !stage.empty())
+      return output;
+    return std::filesystem::path(source.file).filename().replace_extension(".twm");
+  }
+
+  Result<std::string> produce() const {
+    const Progress progress("compiling");
+    if (source.isModule())
+      return extractFromModule();
+    if (!stage.empty()) {
+      TW_TRY(const graph::Program program, source.loadEntry());
+      TW_TRY(const CompileOptions options, source.compileOptions());
+      return emitStage(program, options, stage);
+    }
+    TW_TRY(const frontend::Source text, source.readSource());
+    TW_TRY(const auto programs, frontend::loadPrograms(text, source.loadOptions()));
+    TW_TRY(const CompileOptions options, source.compileOptions());
+    return compile(programs, options);
+  }
+
+  Result<std::string> extractFromModule() const {
+    TW_TRY(const runtime::Module module, runtime::Module::fromFile(source.file));
+    TW_TRY(const runtime::Function *function, module.function(source.entry));
+    for (const runtime::Variant &variant : function->variants) {
+      if (variant.portableCode.empty() ||
+          (!source.targets.empty() && source.targets.front() != variant.target.str()))
+        continue;
+      if (stage == "sass")
+        return nvidia::disassemble(variant.code);
+      return std::string(stage == "ptx" ? variant.portableCode : variant.code);
+    }
+    return fail(ErrorKind::Input, "the module has no code for {}",
+                source.targets.empty() ? "an NVIDIA GPU" : source.targets.front())
+        .at({.file = source.file});
+  }
+};
+
+} // namespace
+
+Command compileCommand() {
+  auto compile = std::make_shared<Compile>();
+  const std::vector<std::string> stages{"ast",  "toy", "graph", "kernels", "schedule", "tile",
+                                        "llvm", "asm", "ptx",   "cubin",   "sass"};
+  return {
+      "compile", "Compile a program into a .twm module, or show a stage of that",
+      compile->source.optionsAnd({
+          {"--emit", &compile->stage, "Stop at this stage, and write it", "", stages},
+          {"-o,--output", &compile->output, "The file to write, or - for standard output", "OUT"},
+          {"--opt", &compile->optimizesToy, "Inline and simplify before --emit toy"},
+      }),
+      [compile] { return compile->run(); }, [compile] { return compile->checkUsage(); }};
+}
+
+} // namespace tw::cli

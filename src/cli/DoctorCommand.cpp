@@ -1,0 +1,57 @@
+#include "backend/nvidia/Toolkit.h"
+#include "cli/Command.h"
+#include "compiler/Cache.h"
+#include "runtime/Device.h"
+
+namespace tw::cli {
+namespace {
+
+/// What was found, or why it was not and how to get it.
+std::string line(std::string_view subject, const Result<std::string> &finding) {
+  std::string text = fmt::format("  {:<10} {}\n", subject,
+                                 finding ? *finding : "missing: " + finding.error().message);
+  if (!finding)
+    for (const std::string &note : finding.error().notes)
+      text += fmt::format("  {:<10} {}\n", "", note);
+  return text;
+}
+
+std::string deviceLine(const std::string &name) {
+  return line(name, runtime::openDevice(name).map([](const runtime::Device *device) {
+    return fmt::format("{}; target {}", device->description(), device->target().str());
+  }));
+}
+
+std::string toolLine(std::string_view name, nvidia::Tool tool) {
+  return line(name, nvidia::findTool(tool).map([](const auto &path) { return path.string(); }));
+}
+
+Status runDoctor() {
+  std::string text = "tilewright " TILEWRIGHT_VERSION "\n\nDevices\n" + deviceLine("cpu");
+  const Result<int> gpus = runtime::cudaDeviceCount();
+  if (!gpus)
+    text += line("cuda", tl::unexpected(gpus.error()));
+  for (int gpu = 0; gpu < gpus.value_or(0); ++gpu)
+    text += deviceLine(fmt::format("cuda:{}", gpu));
+  text += deviceLine("sim");
+
+  text += "\nTools for NVIDIA targets\n";
+  text += line("ptxas", nvidia::findAssembler().map([](const nvidia::Assembler &assembler) {
+    return fmt::format("{} (version {})", assembler.path.string(), assembler.version);
+  }));
+  text += toolLine("libdevice", nvidia::Tool::Libdevice);
+  text += toolLine("nvdisasm", nvidia::Tool::Nvdisasm);
+
+  const std::string cache = Cache::standard().folder();
+  text += "\nSettings\n" + line("threads", fmt::to_string(runtime::defaultThreadCount()));
+  text += line("cache", cache.empty() ? "none: set TILEWRIGHT_CACHE_DIR" : cache);
+  return writeOutput("", text);
+}
+
+} // namespace
+
+Command doctorCommand() {
+  return {"doctor", "Show the devices and tools found, and how to get the others", {}, runDoctor};
+}
+
+} // namespace tw::cli

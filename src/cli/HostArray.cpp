@@ -1,0 +1,72 @@
+#include "cli/HostArray.h"
+
+#include "support/SizeExpr.h"
+
+#include <bit>
+#include <cstring>
+
+namespace tw::cli {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+constexpr int64_t kMaxCount = int64_t{1} << 56;
+
+template <typename T>
+T load(const std::byte *address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+} // namespace
+
+Result<HostArray> HostArray::allocate(ElementType type, std::vector<int64_t> shape) {
+  const Shape sizes(shape.begin(), shape.end());
+  HostArray array;
+  array.type = type;
+  array.shape = std::move(shape);
+  array.count = *elementCount(sizes).constant();
+  for (const SizeExpr &stride : rowMajorStrides(sizes))
+    array.strides.push_back(*stride.constant());
+  if (array.count >= 0 && array.count <= kMaxCount)
+    array.storage.reset(static_cast<std::byte *>(
+        std::aligned_alloc(kAlignment, roundUp(array.count * bytesOf(type) + 1, kAlignment))));
+  if (!array.storage)
+    return fail(ErrorKind::Input, "there is not enough memory for an array of {} with shape {}",
+                nameOf(type), formatShape(sizes));
+  return array;
+}
+
+double HostArray::valueAt(int64_t position) const {
+  const std::byte *address = storage.get() + position * bytesOf(type);
+  switch (type) {
+  case ElementType::Bool:
+  case ElementType::U8:
+    return load<uint8_t>(address);
+  case ElementType::U16:
+    return load<uint16_t>(address);
+  case ElementType::U32:
+    return load<uint32_t>(address);
+  case ElementType::U64:
+    return static_cast<double>(load<uint64_t>(address));
+  case ElementType::I8:
+    return load<int8_t>(address);
+  case ElementType::I16:
+    return load<int16_t>(address);
+  case ElementType::I32:
+    return load<int32_t>(address);
+  case ElementType::I64:
+    return static_cast<double>(load<int64_t>(address));
+  case ElementType::F16:
+    return load<_Float16>(address);
+  case ElementType::BF16:
+    return std::bit_cast<float>(uint32_t{load<uint16_t>(address)} << 16);
+  case ElementType::F32:
+    return load<float>(address);
+  case ElementType::F64:
+    break;
+  }
+  return load<double>(address);
+}
+
+} // namespace tw::cli

@@ -1,0 +1,199 @@
+#include "cli/Npy.h"
+
+#include "support/Files.h"
+#include "support/SizeExpr.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstring>
+
+namespace tw::cli {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kMaxRank = 64; // as in NumPy
+constexpr int64_t kHeaderAlignment = 64;
+
+struct Header {
+  std::optional<std::string_view> descr;
+  std::optional<bool> isFortranOrder;
+  std::optional<std::vector<int64_t>> shape;
+};
+
+/// Reads the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
+class HeaderParser {
+public:
+  explicit HeaderParser(std::string_view text) : text(text) {}
+
+  Result<Header> parse() {
+    if (take("{") && takeList("}", [&] { return takeEntry(); }) && header.descr &&
+        header.isFortranOrder && header.shape)
+      return header;
+    if (text.starts_with('['))
+      return fail(ErrorKind::Type, "the array holds records, and not plain numbers");
+    return fail(ErrorKind::Input, "the .npy header is damaged");
+  }
+
+private:
+  bool take(std::string_view word) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+    const bool found = text.starts_with(word);
+    text.remove_prefix(found ? word.size() : 0);
+    return found;
+  }
+
+  template <typename TakeItem>
+  bool takeList(std::string_view end, TakeItem takeItem) {
+    while (!take(end)) {
+      if (!takeItem())
+        return false;
+      if (!take(","))
+        return take(end);
+    }
+    return true;
+  }
+
+  std::optional<std::string_view> takeString() {
+    const size_t end = take("'") ? text.find('\'') : take("\"") ? text.find('"') : text.npos;
+    if (end == text.npos)
+      return std::nullopt;
+    const std::string_view string = text.substr(0, end);
+    text.remove_prefix(end + 1);
+    return string;
+  }
+
+  bool takeSize() {
+    int64_t size = -1;
+    text = {std::from_chars(text.begin(), text.end(), size).ptr, text.end()};
+    take("L"); // from Python 2
+    header.shape->push_back(size);
+    return size >= 0 && header.shape->size() <= kMaxRank;
+  }
+
+  bool takeEntry() {
+    const std::optional<std::string_view> key = takeString();
+    if (!take(":"))
+      return false;
+    if (key == "descr")
+      return (header.descr = takeString()).has_value();
+    if (key == "fortran_order")
+      return header.isFortranOrder.emplace(take("True")) || take("False");
+    header.shape.emplace();
+    return key == "shape" && take("(") && takeList(")", [&] { return takeSize(); });
+  }
+
+  std::string_view text;
+  Header header;
+};
+
+/// NumPy's name for the type, without the byte order.
+std::string typeCodeOf(ElementType type) {
+  constexpr std::string_view kClassLetters = "biuf";
+  const char letter = kClassLetters[static_cast<int>(infoOf(type).typeClass)];
+  return fmt::format("{}{}", type == ElementType::BF16 ? 'V' : letter, bytesOf(type));
+}
+
+Result<ElementType> parseDescr(std::string_view descr) {
+  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  for (size_t index = 0; index < kElementInfo.size(); ++index)
+    if (typeCodeOf(static_cast<ElementType>(index)) == code)
+      return static_cast<ElementType>(index);
+  return fail(ErrorKind::Type, "the array has the type {:?}, which is not supported", descr)
+      .note("save it as floats of 16 to 64 bits, integers or bools");
+}
+
+/// Removes the first `count` bytes from `bytes`, and gives them.
+Result<std::string_view> takeBytes(std::string_view &bytes, int64_t count, std::string_view what) {
+  if (std::ssize(bytes) < count)
+    return fail(ErrorKind::Input, "the file is truncated: {} takes {} bytes, but only {} are left",
+                what, count, bytes.size());
+  const std::string_view taken = bytes.substr(0, count);
+  bytes.remove_prefix(count);
+  return taken;
+}
+
+Result<Header> takeHeader(std::string_view &bytes) {
+  if (bytes.starts_with("PK"))
+    return fail(ErrorKind::Input, "this is a zip archive, such as an .npz, and not a .npy file")
+        .note("unzip it, and name the arrays in it one by one");
+  if (bytes.empty() || !kMagic.starts_with(bytes.substr(0, kMagic.size())))
+    return fail(ErrorKind::Input, "this is not a .npy file").note("write one with numpy.save");
+  TW_TRY(const std::string_view start, takeBytes(bytes, kMagic.size() + 2, "its signature"));
+  const int version = static_cast<uint8_t>(start[kMagic.size()]);
+  if (version < 1 || version > 3)
+    return fail(ErrorKind::Unsupported, "the .npy format has version {}; 1 to 3 are known",
+                version);
+  TW_TRY(const auto lengthBytes, takeBytes(bytes, version == 1 ? 2 : 4, "its header's length"));
+  uint32_t length = 0;
+  std::memcpy(&length, lengthBytes.data(), lengthBytes.size());
+  TW_TRY(const std::string_view text, takeBytes(bytes, length, "its header"));
+  return HeaderParser(text).parse();
+}
+
+void copyFromFortranOrder(std::string_view data, const HostArray &array) {
+  const ArrayView view = array.view();
+  const size_t width = bytesOf(array.type);
+  std::vector<int64_t> index(view.shape.size());
+  int64_t position = 0;
+  for (size_t offset = 0; offset < data.size(); offset += width) {
+    std::memcpy(&array.bytes()[position * width], &data[offset], width);
+    for (size_t dim = 0; dim < index.size(); ++dim) {
+      position += view.strides[dim];
+      if (++index[dim] < view.shape[dim])
+        break;
+      position -= std::exchange(index[dim], 0) * view.strides[dim];
+    }
+  }
+}
+
+Result<HostArray> parseNpy(std::string_view bytes) {
+  TW_TRY(const Header header, takeHeader(bytes));
+  TW_TRY(const ElementType type, parseDescr(*header.descr));
+  const Shape shape(header.shape->begin(), header.shape->end());
+  TW_TRY(const std::string_view data,
+         takeBytes(bytes, *(elementCount(shape) * bytesOf(type)).constant(),
+                   fmt::format("an array of {} with shape {}", nameOf(type), formatShape(shape))));
+  TW_TRY(HostArray array, HostArray::allocate(type, *header.shape));
+  const std::span<std::byte> elements = array.bytes();
+  if (*header.isFortranOrder)
+    copyFromFortranOrder(data, array);
+  else
+    std::memcpy(elements.data(), data.data(), data.size());
+  if (header.descr->starts_with('>'))
+    for (size_t offset = 0; offset < elements.size(); offset += bytesOf(type))
+      std::ranges::reverse(elements.subspan(offset, bytesOf(type)));
+  return array;
+}
+
+} // namespace
+
+Result<HostArray> readNpy(const std::filesystem::path &path) {
+  TW_TRY(const std::string bytes, readFile(path));
+  Result<HostArray> array = parseNpy(bytes);
+  if (!array)
+    return Failure(std::move(array.error())).at({.file = path.string()});
+  return array;
+}
+
+Status writeNpy(const std::filesystem::path &path, const HostArray &array) {
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  bytesOf(array.type) == 1 ? '|' : '<', typeCodeOf(array.type),
+                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
+  const int64_t before = kMagic.size() + 4; // the version and the header's length
+  header.resize(roundUp(before + std::ssize(header) + 1, kHeaderAlignment) - before, ' ');
+  header.back() = '\n';
+
+  std::string bytes(kMagic);
+  bytes += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  bytes += header;
+  bytes.append(reinterpret_cast<const char *>(array.bytes().data()), array.bytes().size());
+  return writeFile(path, bytes);
+}
+
+} // namespace tw::cli
