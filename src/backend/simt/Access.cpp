@@ -109,6 +109,14 @@ Window::Window(const Thread &thread, const Access &access, function_ref<Value(Va
   }
 }
 
+void Window::requireAlong(int dim, Value condition) {
+  if (extents[dim])
+    extents[dim] =
+        thread.builder.createOrFold<arith::SelectOp>(condition, extents[dim], thread.i32(0));
+  else
+    required = condition;
+}
+
 SmallVector<Window::Place> Window::places(const Layout &layout) const {
   CodeBuilder &builder = thread.builder;
   auto addProduct = [&](Value sum, Value count, Value stride) {
@@ -126,7 +134,7 @@ SmallVector<Window::Place> Window::places(const Layout &layout) const {
   for (int dim = 0; dim < rank; ++dim)
     first = addProduct(first, indices[dim], strides[dim]);
 
-  SmallVector<Place> places(countOf(layout.registers), {.address = {first}});
+  SmallVector<Place> places(countOf(layout.registers), {.address = {first}, .inBounds = required});
   for (int dim = 0; dim < rank; ++dim) {
     const std::optional<int64_t> stride = getConstantIntValue(strides[dim]);
     const Value room = extents[dim]

@@ -48,6 +48,9 @@ public:
     Address address;
     mlir::Value inBounds; // null if that is certain
   };
+  /// Puts all elements out of bounds unless `condition` holds. That costs least if `dim` is masked
+  /// and changes as often as the condition.
+  void requireAlong(int dim, mlir::Value condition);
   /// Where the element in each register of `layout` lies.
   llvm::SmallVector<Place> places(const Layout &layout) const;
 
@@ -66,6 +69,7 @@ private:
   llvm::SmallVector<mlir::Value> strides; // in bytes, of the address's type
   llvm::SmallVector<mlir::Value> indices; // of the address's type
   llvm::SmallVector<mlir::Value> extents; // i32: the part of the tile in bounds; null if all of it
+  mlir::Value required;                   // null if nothing is
 };
 
 } // namespace tw::simt

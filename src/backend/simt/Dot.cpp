@@ -73,22 +73,23 @@ Words Dot::beginFetch(const Operand &operand, Value slot, Value enabled) const {
         width);
   }
   const Access access(operand.load);
-  const Window window(thread, access, [&](Value old) { return values.piecesOf(old).front(); });
+  Window window(thread, access, [&](Value old) { return values.piecesOf(old).front(); });
+  if (enabled)
+    window.requireAlong(operand.dims[0] == kDepth ? 0 : 1, enabled);
   SharedAddresses targets = addresses(operand, operand.write, slot);
   const Type wordType = thread.wordType(operand.type, width);
   Words words;
   int64_t instruction = 0;
   for (const Window::Place &place : window.places(operand.write.addresses.keeping(operand.dims))) {
-    const Value predicate = thread.both(place.inBounds, enabled);
     if (operand.isAsync)
       thread.vendor.copyAsync(thread.builder, targets.of(instruction++), place.address,
-                              operand.write.bytes, predicate);
+                              operand.write.bytes, place.inBounds);
     else
       words.append(
           thread.vendor.load(thread.builder, {.from = place.address,
                                               .wordType = wordType,
                                               .words = operand.write.bytes / bytesOf(wordType),
-                                              .predicate = predicate,
+                                              .predicate = place.inBounds,
                                               .otherwise = thread.constant(0, wordType),
                                               .isReadOnly = true}));
   }
