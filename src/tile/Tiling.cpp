@@ -270,8 +270,10 @@ private:
       Formulas inner = enter(rest, formulas.at(ranges, formulas.dims()));
       if (!startsAfresh)
         return accumulate(reduce, rest.next(), inner, sofar);
-      const Value identity = inner.constant(kernel::identityOf(reduce.getCombiner(), reduce.getType()));
-      return join(reduce, sofar, accumulate(reduce, rest.next(), inner, identity));
+      const Value fresh = arith::ConstantOp::create(
+          builder, DenseElementsAttr::get(cast<ShapedType>(total.getType()),
+                                          kernel::identityOf(reduce.getCombiner(), reduce.getType())));
+      return join(reduce, sofar, accumulate(reduce, rest.next(), inner, fresh));
     });
   }
 
