@@ -1,5 +1,7 @@
 #include "compiler/OptDriver.h"
 
+#include "compiler/Passes.h"
+
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -25,6 +27,7 @@ bool runOptDriver(int argc, char **argv) {
       .insert<affine::AffineDialect, arith::ArithDialect, func::FuncDialect, gpu::GPUDialect,
               linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
               NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
+  registerPasses(registry);
   registerCanonicalizerPass();
   registerCSEPass();
   registerSymbolDCEPass();
