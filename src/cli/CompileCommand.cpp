@@ -43,6 +43,11 @@ private:
     const Progress progress("compiling");
     if (source.isModule())
       return extractFromModule();
+    if (stage == "ast" || stage == "toy") {
+      TW_TRY(const frontend::Source text, source.readSource());
+      return stage == "ast" ? frontend::emitAst(text)
+                            : frontend::emitToyDialect(text, source.loadOptions(), optimizesToy);
+    }
     if (!stage.empty()) {
       TW_TRY(const graph::Program program, source.loadEntry());
       TW_TRY(const CompileOptions options, source.compileOptions());

@@ -1,6 +1,7 @@
 #include "compiler/OptDriver.h"
 
 #include "compiler/Passes.h"
+#include "frontend/toy/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -31,6 +32,7 @@ bool runOptDriver(int argc, char **argv) {
   registerCanonicalizerPass();
   registerCSEPass();
   registerSymbolDCEPass();
+  toy::registerPasses(registry);
   return succeeded(MlirOptMain(argc, argv, "Tilewright's passes on MLIR\n", registry));
 }
 

@@ -2,13 +2,53 @@
 
 #include "frontend/MlirFile.h"
 #include "frontend/linalg/Import.h"
+#include "frontend/toy/Generator.h"
+#include "frontend/toy/Lowering.h"
+#include "frontend/toy/Parser.h"
+#include "frontend/toy/Passes.h"
+#include "graph/Diagnostics.h"
+#include "graph/GraphDialect.h"
 #include "support/Files.h"
-
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
 namespace tw::frontend {
+namespace {
+
+/// A file in any language, as MLIR.
+struct Parsed {
+  std::shared_ptr<MLIRContext> context = graph::createContext();
+  OwningOpRef<ModuleOp> module;
+  bool isToy = true;
+};
+
+Result<Parsed> parse(const Source &source, const LoadOptions &options) {
+  Parsed parsed;
+  DialectRegistry registry;
+  registry.insert<toy::ToyDialect>();
+  parsed.context->appendDialectRegistry(registry);
+  if (source.language == Language::Mlir) {
+    TW_TRY(parsed.module, parseMlir(source, parsed.context.get()));
+    parsed.isToy = parsed.context->getLoadedDialect<toy::ToyDialect>() != nullptr;
+    return parsed;
+  }
+  const ElementType numberType = options.toyType.value_or(ElementType::F64);
+  if (!isFloat(numberType))
+    return fail(ErrorKind::Type, "Toy's numbers are floats, not {}", nameOf(numberType));
+  parsed.context->loadDialect<toy::ToyDialect>();
+  TW_TRY(const toy::ast::File file, toy::parse(textOf(source), source.name));
+  TW_TRY(parsed.module,
+         toy::generate(file, cast<FloatType>(graph::mlirTypeOf(numberType, parsed.context.get()))));
+  return parsed;
+}
+
+Failure lacksStage(const Source &source, std::string_view what) {
+  return fail(ErrorKind::Input, "only {}", what)
+      .at({.file = source.name})
+      .note("'graph' is the first stage that every program has");
+}
+
+} // namespace
 
 Result<Source> readSource(const std::filesystem::path &path, std::optional<Language> language) {
   TW_TRY(std::string text, readFile(path));
@@ -21,9 +61,33 @@ Result<Source> readSource(const std::filesystem::path &path, std::optional<Langu
 }
 
 Result<std::vector<graph::Program>> loadPrograms(const Source &source, const LoadOptions &options) {
-  const std::shared_ptr<MLIRContext> context = graph::createContext();
-  TW_TRY(const auto module, parseMlir(source, context.get()));
-  return importLinalg(*module, options.entry, context);
+  TW_TRY(const Parsed parsed, parse(source, options));
+  if (!parsed.isToy && options.toyType)
+    return fail(ErrorKind::Input, "the type of Toy's numbers is set, but this is not Toy")
+        .at({.file = source.name});
+  if (!parsed.isToy)
+    return importLinalg(*parsed.module, options.entry, parsed.context);
+  TW_TRY(const toy::FuncOp entry, toy::specialize(*parsed.module, options.entry));
+  TW_TRY(graph::Program program, toy::lowerToGraph(entry, options.toyType, parsed.context));
+  std::vector<graph::Program> programs;
+  programs.push_back(std::move(program));
+  return programs;
+}
+
+Result<std::string> emitAst(const Source &source) {
+  if (source.language != Language::Toy)
+    return lacksStage(source, "Toy source has the stage 'ast'");
+  return toy::parse(textOf(source), source.name).map(toy::ast::dump);
+}
+
+Result<std::string> emitToyDialect(const Source &source, const LoadOptions &options,
+                                   bool optimize) {
+  TW_TRY(const Parsed parsed, parse(source, options));
+  if (!parsed.isToy)
+    return lacksStage(source, "Toy programs have the stage 'toy'");
+  if (optimize)
+    TW_CHECK(toy::specialize(*parsed.module, options.entry));
+  return printed(*parsed.module) + "\n";
 }
 
 } // namespace tw::frontend
