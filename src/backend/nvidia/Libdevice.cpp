@@ -1,6 +1,7 @@
 #include "backend/nvidia/Libdevice.h"
 
 #include "backend/Llvm.h"
+#include "backend/math/VectorMath.h"
 #include "backend/nvidia/Toolkit.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -19,7 +20,7 @@ constexpr llvm::StringLiteral kPrefix = "__nv_";
 /// All inlined copies of one function may have this many instructions together.
 constexpr size_t kMostInlinedInstructions = 6000;
 
-/// The name that the op's function has in C, or nothing if LLVM handles the op.
+/// The name that the op's function has in C, or nothing if it needs no library.
 StringRef functionFor(Operation *op) {
   if (isa<arith::RemFOp>(op))
     return "fmod";
@@ -37,29 +38,38 @@ bool isFromLibdevice(const llvm::Function &function) {
   return function.getName().starts_with(kPrefix);
 }
 
+void replaceByCall(Operation *op, StringRef nameInC, SymbolTable &symbols) {
+  const Type type = op->getResult(0).getType();
+  const std::string name = (kPrefix + nameInC + (type.isF32() ? "f" : "")).str();
+  OpBuilder builder(op->getContext());
+  auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
+  if (!function) {
+    function = LLVM::LLVMFuncOp::create(
+        builder, op->getLoc(), name,
+        LLVM::LLVMFunctionType::get(type, llvm::to_vector(op->getOperandTypes())));
+    symbols.insert(function);
+  }
+  builder.setInsertionPoint(op);
+  op->replaceAllUsesWith(LLVM::CallOp::create(builder, op->getLoc(), function, op->getOperands()));
+  op->erase();
+}
+
 } // namespace
 
-void callLibdevice(ModuleOp module) {
-  SymbolTable symbols(module);
+Status lowerMath(ModuleOp module) {
+  SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
-    const StringRef base = functionFor(op);
-    if (base.empty())
-      return;
-    OpBuilder builder(op);
-    const Type type = op->getResult(0).getType();
-    const std::string name = (kPrefix + base + (type.isF32() ? "f" : "")).str();
-    auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
-    if (!function) {
-      OpBuilder detached(op->getContext());
-      function = LLVM::LLVMFuncOp::create(
-          detached, module.getLoc(), name,
-          LLVM::LLVMFunctionType::get(type, llvm::to_vector(op->getOperandTypes())));
-      symbols.insert(function, module.getBody()->begin());
-    }
-    op->replaceAllUsesWith(
-        LLVM::CallOp::create(builder, op->getLoc(), function, op->getOperands()));
-    op->erase();
+    if (isa<math::MathDialect>(op->getDialect()) || isa<arith::RemFOp>(op))
+      ops.push_back(op);
   });
+  SymbolTable symbols(module);
+  for (Operation *op : ops) {
+    if (const StringRef name = functionFor(op); !name.empty())
+      replaceByCall(op, name, symbols);
+    else
+      TW_CHECK(expandMath(op));
+  }
+  return {};
 }
 
 Status linkLibdevice(llvm::Module &module, llvm::TargetMachine &machine) {

@@ -9,8 +9,8 @@
 
 namespace tw::nvidia {
 
-/// Turns each math op that is no instruction of the GPU into a call.
-void callLibdevice(mlir::ModuleOp module);
+/// Turns each math op that is no instruction of the GPU into a call, or spells it out.
+Status lowerMath(mlir::ModuleOp module);
 
 /// Links the functions that `module` calls, and inlines them unless that makes too much code.
 /// A module that calls none needs no libdevice.

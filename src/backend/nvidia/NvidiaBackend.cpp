@@ -70,7 +70,7 @@ private:
     machine->Options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
     machine->Options.MCOptions.AsmVerbose = false;
     llvm::LLVMContext context;
-    callLibdevice(module);
+    TW_CHECK(lowerMath(module));
     TW_TRY(const auto translated, translateToLlvm(module, *machine, context));
     TW_CHECK(linkLibdevice(*translated, *machine));
     TW_CHECK(optimize(*translated, *machine, kPipeline));
