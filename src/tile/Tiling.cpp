@@ -1,8 +1,9 @@
 // The tiler follows a completed schedule from the outside in.
 //
 // The loops on reduced axes that end a leaf carry an accumulator in registers. A reduced loop
-// further out leaves sums unfinished, so they wait in memory: in the output if it has their type,
-// else in scratch. What follows the sums then runs in a loop nest of its own.
+// further out leaves sums unfinished, so they wait in memory: in the output if it has their type
+// and no loop asks for a buffer, else in scratch. What follows the sums then runs in a loop nest of
+// its own.
 #include "tile/Tiling.h"
 
 #include "tile/Completion.h"
@@ -34,8 +35,9 @@ struct Rest {
   }
   bool hasParallelLoop() const {
     return llvm::any_of(loops, [](const Loop &loop) { return loop.parallel; }) ||
-           llvm::any_of(nest->segments,
-                        [](const Segment &segment) { return Rest(segment.nest).hasParallelLoop(); });
+           llvm::any_of(nest->segments, [](const Segment &segment) {
+             return Rest(segment.nest).hasParallelLoop();
+           });
   }
 };
 
@@ -82,7 +84,7 @@ private:
         isReduced(axis) && (rest.loops.empty() ||
                             !formulas.ranges()[axisOf(axis)].isOneStepOf(rest.loops.front().step));
     if (interrupts && sums == nullptr)
-      return walkWithSumsInMemory(rest, formulas);
+      return walkWithSumsInMemory(rest, formulas, false);
     if (rest.loops.empty())
       return walkSegments(*rest.nest, formulas, sums);
 
@@ -92,7 +94,7 @@ private:
     loops.emit(loop, edge, formulas.ranges(), {}, [&](const Ranges &ranges, Value) {
       const Formulas inner = enter(rest, formulas.at(ranges, {}));
       if (loop.buffer && !isReduced(axis) && sums == nullptr && !kernel.reduces().empty())
-        walkWithSumsInMemory(rest.next(), inner);
+        walkWithSumsInMemory(rest.next(), inner, true);
       else
         walk(rest.next(), inner, sums);
       return Value();
@@ -129,34 +131,46 @@ private:
     return formulas;
   }
 
-  void walkWithSumsInMemory(Rest rest, const Formulas &formulas) {
-    kernel::ReduceOp reduce = kernel.reduces().front();
-    Array sums = formulas.arrayOf(kernel.write());
-    if (written().getType() != reduce.getType()) {
-      sums = {.strides = Shape(axes.size() + 1)};
-      SizeExpr elements = 1;
-      for (int axis = kernel.outerCount(); axis-- > 0;) {
-        sums.strides[axis] = elements;
-        elements = elements * formulas.ranges()[axis].limit;
-      }
-      const SizeExpr bytes = elements * graph::storageBytes(reduce.getType());
-      if (bytes.constant().value_or(INT64_MAX) > policy.maxScratchBytes)
-        return walkInSmallerBlocks(rest, formulas);
-      sums.buffer = builder.scratch(*elements.constant(), reduce.getType());
-      for (const Range &range : formulas.ranges())
-        sums.origins.push_back(range.start);
+  /// Room for the sums of the current ranges, if they fit.
+  std::optional<Array> scratchFor(const Ranges &ranges, Type type) {
+    Array sums{.strides = Shape(axes.size() + 1)};
+    SmallVector<int> order = llvm::to_vector(llvm::seq(kernel.outerCount()));
+    std::ranges::stable_partition(order, [&](int axis) { return axis != vectorAxis; });
+    SizeExpr elements = 1;
+    for (const int axis : llvm::reverse(order)) {
+      sums.strides[axis] = elements;
+      elements = elements * ranges[axis].limit;
     }
+    if ((elements * graph::storageBytes(type)).constant().value_or(INT64_MAX) >
+        policy.maxScratchBytes)
+      return std::nullopt;
+    sums.buffer = builder.scratch(*elements.constant(), type);
+    sums.origins = llvm::map_to_vector(ranges, [](const Range &range) { return range.start; });
+    return sums;
+  }
+
+  void walkWithSumsInMemory(Rest rest, const Formulas &formulas, bool prefersScratch) {
+    kernel::ReduceOp reduce = kernel.reduces().front();
+    const bool fitsOutput = written().getType() == reduce.getType();
+    std::optional<Array> scratch;
+    if (prefersScratch || !fitsOutput)
+      scratch = scratchFor(formulas.ranges(), reduce.getType());
+    if (!scratch && !fitsOutput)
+      return walkInSmallerBlocks(rest, formulas);
+    const Array sums = scratch.value_or(formulas.arrayOf(kernel.write()));
 
     SizeExpr terms = 1;
     for (const Axis &axis : ArrayRef(axes).drop_front(kernel.outerCount()))
       terms = terms * builder.known(axis.size);
-    builder.when(builder.compare(arith::CmpIPredicate::eq, builder.valueOf(terms), builder.valueOf(0)), [&] {
-      forEachSum(rest, formulas, [&](Formulas &here) {
-        here.store(here.constant(kernel::identityOf(reduce.getCombiner(), reduce.getType())), sums);
-      });
-    });
+    builder.when(
+        builder.compare(arith::CmpIPredicate::eq, builder.valueOf(terms), builder.valueOf(0)), [&] {
+          forEachSum(rest, formulas, [&](Formulas &here) {
+            here.store(here.constant(kernel::identityOf(reduce.getCombiner(), reduce.getType())),
+                       sums);
+          });
+        });
     walk(rest, formulas, &sums);
-    if (written() != reduce)
+    if (scratch || written() != reduce)
       forEachSum(rest, formulas, [&](Formulas &here) {
         here.define(reduce, here.load(sums, here.dims()));
         here.store(here.evaluate(written()), here.arrayOf(kernel.write()));
@@ -171,11 +185,11 @@ private:
     };
     const int axis = *llvm::max_element(llvm::to_vector(llvm::seq(kernel.outerCount())),
                                         [&](int a, int b) { return lengthOf(a) < lengthOf(b); });
-    const int64_t step = lengthOf(axis) == INT64_MAX ? kBlockOfSymbolicAxis
-                                                     : llvm::PowerOf2Ceil(lengthOf(axis)) / 2;
+    const int64_t step =
+        lengthOf(axis) == INT64_MAX ? kBlockOfSymbolicAxis : llvm::PowerOf2Ceil(lengthOf(axis)) / 2;
     loops.emit({axes[axis].name, step}, Edge::NotLast, formulas.ranges(), {},
                [&](const Ranges &ranges, Value) {
-                 walkWithSumsInMemory(rest, formulas.at(ranges, {}));
+                 walkWithSumsInMemory(rest, formulas.at(ranges, {}), true);
                  return Value();
                });
   }
@@ -229,7 +243,8 @@ private:
   }
 
   Value join(kernel::ReduceOp reduce, Value total, Value term) {
-    const Value joined = kernel::combine(builder, builder.getLoc(), reduce.getCombiner(), total, term);
+    const Value joined =
+        kernel::combine(builder, builder.getLoc(), reduce.getCombiner(), total, term);
     if (auto sum = joined.getDefiningOp<arith::AddFOp>())
       sum.setFastmath(arith::FastMathFlags::contract);
     return joined;
@@ -271,8 +286,9 @@ private:
       if (!startsAfresh)
         return accumulate(reduce, rest.next(), inner, sofar);
       const Value fresh = arith::ConstantOp::create(
-          builder, DenseElementsAttr::get(cast<ShapedType>(total.getType()),
-                                          kernel::identityOf(reduce.getCombiner(), reduce.getType())));
+          builder,
+          DenseElementsAttr::get(cast<ShapedType>(total.getType()),
+                                 kernel::identityOf(reduce.getCombiner(), reduce.getType())));
       return join(reduce, sofar, accumulate(reduce, rest.next(), inner, fresh));
     });
   }
@@ -301,7 +317,8 @@ private:
                              (narrow.isF16() || narrow.isBF16());
     formulas = formulas.at(formulas.ranges(), {dot.row, dot.column, dot.depth});
     auto operand = [&](kernel::ReadOp read, Value factor, const Dims &dims) {
-      const Value tile = formulas.load(formulas.arrayOf(read), dims, builder.getZeroAttr(read.getType()));
+      const Value tile =
+          formulas.load(formulas.arrayOf(read), dims, builder.getZeroAttr(read.getType()));
       return takesNarrow || factor == read ? tile : formulas.apply(factor.getDefiningOp(), tile);
     };
     // With the rows along the vectors, the tile is that of the transposed product.
@@ -348,7 +365,8 @@ Result<func::FuncOp> tileKernel(const kernel::Kernel &kernel, const Schedule &sc
 
   IndexBuilder builder(function, guards);
   const Schedule completed = completeSchedule(schedule, kernel, policy);
-  if (Status status = Tiler(kernel, completed, policy, builder).run(completed.nest, arguments); !status) {
+  if (Status status = Tiler(kernel, completed, policy, builder).run(completed.nest, arguments);
+      !status) {
     status.error().message =
         fmt::format("in the schedule of {}: {}", kernel.space().kernel, status.error().message);
     return Failure(status.error());

@@ -8,6 +8,8 @@
 //   packed     A block of the wide operand is packed into L2, and all rows pass over it.
 #include "backend/cpu/Schedules.h"
 
+#include <numeric>
+
 namespace tw::cpu {
 namespace {
 
@@ -16,21 +18,18 @@ constexpr double kMultiplyAddsPerCycle = 2;
 constexpr double kLoadsPerCycle = 2;
 constexpr double kMultiplyAddLatency = 4;
 constexpr double kCyclesToTransposeElement = 0.7;
-constexpr double kCyclesToReduceLanes = 3;
+constexpr double kCyclesToReduceLanes = 2;
 
 /// Up to this many rows, packing costs more than it saves.
 constexpr int64_t kFewRows = 16;
-constexpr int64_t kStreamedDepth = 16;
-constexpr int64_t kPackedDepth = 384;
+constexpr int64_t kStreamedDepth = 12;
+constexpr int64_t kPageBytes = 4096;
+/// Of 4-byte elements. Deep blocks visit the result seldom, and a tile's rows still fit in L1.
+constexpr int64_t kPackedDepth = 1024;
 /// With fewer rows than this for each packed block, packing would show in the time.
-constexpr int64_t kRowsForAPack = 384;
+constexpr int64_t kRowsForAPack = 320;
 /// An epilogue that costs more would crowd the accumulators out of their registers.
 constexpr int64_t kCheapEpilogue = 10;
-
-/// The least multiple of `unit` that cuts `size` into as few parts as `most` would.
-int64_t evenStep(int64_t size, int64_t most, int64_t unit) {
-  return roundUp(ceilDiv(size, ceilDiv(size, std::max(most / unit, int64_t{1}) * unit)), unit);
-}
 
 /// An outer axis, and the operand that varies along it.
 struct Side {
@@ -68,7 +67,8 @@ public:
     schedule.vectorAxis = best.isAlongDepth ? axes[dot.depth].name : best.wide.axis->name;
 
     const int64_t wideBytes = best.wide.size * depth * bytes;
-    const bool isReadable = best.isAlongDepth ? best.wide.isContiguousInDepth : best.wide.isContiguousAcross;
+    const bool isReadable =
+        best.isAlongDepth ? best.wide.isContiguousInDepth : best.wide.isContiguousAcross;
     const bool isNarrow = best.wide.size <= 2 * best.wide.tile;
     if (isReadable && (wideBytes <= machine.chip.level1Bytes || isNarrow || best.isAlongDepth))
       planResident();
@@ -86,21 +86,28 @@ private:
 
   Side sideOf(int axis, kernel::ReadOp read, DotOperand operand) const {
     const bool isSingle = axes[axis].size == 1;
-    return {&axes[axis], operand, sizeOf(axis), isSingle || kernel::strideOf(read, axis) == 1,
+    return {&axes[axis],
+            operand,
+            sizeOf(axis),
+            isSingle || kernel::strideOf(read, axis) == 1,
             kernel::strideOf(read, dot.depth) == 1,
             isSingle || kernel::strideOf(kernel.write(), axis) == 1};
   }
 
-  /// The cycles for one step along the depth, when a grid of accumulators is covered by tiles.
-  static double stepCycles(int64_t height, int64_t width, int64_t tileHeight, int64_t tileWidth) {
-    auto cyclesOf = [](double rows, double vectors) {
-      // The last terms break ties: the wide operand comes from further away than the tall one.
+  /// The cycles for one step along the depth, with the plan's tiles on a grid of accumulators.
+  static double stepCycles(const Plan &plan, int64_t width) {
+    auto cyclesOf = [&](double rows, double vectors) {
+      // The last term breaks ties: one operand comes from further away than the other.
       return std::max({rows * vectors / kMultiplyAddsPerCycle, (rows + vectors) / kLoadsPerCycle,
-                       kMultiplyAddLatency}) + 0.1 * vectors + 0.02 * rows;
+                       kMultiplyAddLatency}) +
+             0.1 * (plan.isAlongDepth ? 3 * rows : vectors + rows / 5);
     };
+    const int64_t height = plan.tall.size;
     double cycles = 0;
-    for (auto [rows, down] : {std::pair(tileHeight, height / tileHeight), {height % tileHeight, 1}})
-      for (auto [vectors, across] : {std::pair(tileWidth, width / tileWidth), {width % tileWidth, 1}})
+    for (auto [rows, down] :
+         {std::pair(plan.tall.tile, height / plan.tall.tile), {height % plan.tall.tile, 1}})
+      for (auto [vectors, across] :
+           {std::pair(plan.wide.tile, width / plan.wide.tile), {width % plan.wide.tile, 1}})
         if (rows > 0 && vectors > 0)
           cycles += static_cast<double>(down * across) * cyclesOf(rows, vectors);
     return cycles;
@@ -109,23 +116,29 @@ private:
   /// Picks the register tile for a grid of accumulators, and gives its stepCycles.
   double chooseTile(Plan &plan, int64_t width) const {
     constexpr int64_t kLongestSide = 12;
+    // Along the depth each row is a stream from memory, and prefetchers follow only a few well.
+    const int64_t mostRows = plan.isAlongDepth ? machine.chip.vectorRegisters / 4 : kLongestSide;
     double least = INFINITY;
-    for (int64_t rows = 1; rows <= std::min(plan.tall.size, kLongestSide); ++rows)
+    Plan trial = plan;
+    for (int64_t rows = 1; rows <= std::min(plan.tall.size, mostRows); ++rows)
       for (int64_t vectors = 1; vectors <= std::min(width, kLongestSide); ++vectors) {
-        // The shorter side's operands stay in registers while the other's pass through one.
-        const int64_t registers = rows * vectors + (rows == 1 ? 0 : vectors) + 1;
-        const double cycles = stepCycles(plan.tall.size, width, rows, vectors);
-        if (registers <= machine.chip.vectorRegisters && cycles < least) {
+        trial.tall.tile = rows;
+        trial.wide.tile = vectors;
+        // One side's operands stay in registers while the other's pass through one.
+        const int64_t held = plan.isAlongDepth || rows == 1 ? std::min(rows, vectors) : vectors;
+        const double cycles = stepCycles(trial, width);
+        if (rows * vectors + held + 1 <= machine.chip.vectorRegisters && cycles < least) {
           least = cycles;
-          plan.tall.tile = rows;
-          plan.wide.tile = vectors;
+          plan = trial;
         }
       }
     return least;
   }
 
   static double transposing(bool isNeeded, int64_t rows, int64_t columns) {
-    return isNeeded ? kCyclesToTransposeElement * static_cast<double>(rows) * static_cast<double>(columns) : 0;
+    return isNeeded ? kCyclesToTransposeElement * static_cast<double>(rows) *
+                          static_cast<double>(columns)
+                    : 0;
   }
 
   Plan outerProducts(const Side &tall, const Side &wide) const {
@@ -143,9 +156,10 @@ private:
     if (!tall.isContiguousInDepth ||
         (wide.size > kFewRows && wide.size * depth * bytes > machine.chip.level1Bytes))
       return plan;
-    plan.cycles = chooseTile(plan, wide.size) * static_cast<double>(ceilDiv(depth, lanes)) +
-                  transposing(!wide.isContiguousInDepth, wide.size, depth) +
-                  kCyclesToReduceLanes * static_cast<double>(tall.size) * static_cast<double>(wide.size);
+    plan.cycles =
+        chooseTile(plan, wide.size) * static_cast<double>(ceilDiv(depth, lanes)) +
+        transposing(!wide.isContiguousInDepth, wide.size, depth) +
+        kCyclesToReduceLanes * static_cast<double>(tall.size) * static_cast<double>(wide.size);
     return plan;
   }
 
@@ -200,42 +214,75 @@ private:
     addReductionLoops(schedule.nest, axes[dot.depth], depthTile(), unroll());
   }
 
+  /// `side`, cut evenly into blocks of at most `most`, and into a multiple of `parts` of them.
+  static Side inBlocks(Side side, int64_t most, int64_t parts) {
+    const int64_t tiles = ceilDiv(side.size, side.tile);
+    const int64_t blocks = roundUp(ceilDiv(tiles, std::max<int64_t>(most / side.tile, 1)), parts);
+    side.tile *= ceilDiv(tiles, blocks);
+    return side;
+  }
+
+  /// How many parts each batch must have for all threads to get an equal share.
+  int64_t partsForThreads() const {
+    int64_t batches = 1;
+    for (int axis = 0; axis < dot.row; ++axis)
+      batches *= sizeOf(axis);
+    return batches >= kProgramsForAThread * machine.threads
+               ? 1
+               : machine.threads / std::gcd(batches, machine.threads);
+  }
+
   void planStreamed() {
-    // Each thread takes one long run of every row, and its sums stay in L1.
-    Side blocks = best.wide;
-    const int64_t fitting = machine.chip.level1Bytes / 2 / (best.tall.size * bytes);
-    blocks.tile = evenStep(blocks.size, std::min(fitting, ceilDiv(blocks.size, int64_t{machine.threads})) + blocks.tile - 1, blocks.tile);
-    addProgramLoops({blocks});
-    addLoop(blocks, blocks.tile);
+    best.wide.tile = std::min(best.wide.tile, 4 * lanes); // Such short tiles overlap each other.
+    // Each thread takes a long run of every row. Its sums stay in its own L1: in the result, they
+    // would share prefetched lines with another thread's.
+    const Side wide =
+        inBlocks(best.wide, machine.chip.level1Bytes / (best.tall.size * bytes), partsForThreads());
+    addProgramLoops({wide});
+    addLoop(wide, wide.tile).buffer = true;
     addEarlierReducedLoops();
-    addLoop(axes[dot.depth], kStreamedDepth);
+    // Rows that are whole pages apart compete for one set of L1.
+    const SizeExpr &stride =
+        kernel::strideOf(wide.operand == DotOperand::Lhs ? dot.lhs : dot.rhs, dot.depth);
+    const bool rowsCollide = (stride * bytes).divisor() % kPageBytes == 0;
+    addLoop(axes[dot.depth],
+            rowsCollide && best.tall.size <= best.tall.tile ? kStreamedDepth / 3 : kStreamedDepth);
     addLoop(best.wide, best.wide.tile);
     addLoop(best.tall, best.tall.tile);
     addLoop(axes[dot.depth], 1).unroll = unroll();
   }
 
   void planPacked() {
-    const bool isDepthFixed = axes[dot.depth].size.constant().has_value();
-    const int64_t deepest = kPackedDepth * 4 / std::max<int64_t>(bytes, 4) * (best.isAlongDepth ? lanes : 1);
-    const int64_t blockDepth = isDepthFixed ? evenStep(depth, deepest, 8 * depthTile()) : deepest;
+    const int64_t deepest = kPackedDepth * 4 / std::max<int64_t>(bytes, 4);
+    const int64_t blockDepth =
+        axes[dot.depth].size.constant()
+            ? roundUp(ceilDiv(depth, ceilDiv(depth, deepest)), 8 * depthTile())
+            : deepest;
     const int64_t fitting = machine.chip.level2Bytes / 2 / (blockDepth * bytes);
+    const int64_t parts = partsForThreads();
+    const bool packsTall = !best.tall.isContiguousInDepth && best.wide.size > 2 * best.wide.tile;
 
-    // Blocks of the wide operand are free to spread over threads; blocks of rows each pack again.
-    Side wide = best.wide;
-    Side tall = best.tall;
-    wide.tile = evenStep(wide.size, fitting, wide.tile);
-    if (const int64_t blocks = ceilDiv(wide.size, wide.tile); blocks > 1 || tall.size < kRowsForAPack)
-      wide.tile = roundUp(ceilDiv(wide.size, roundUp(blocks, machine.threads)), best.wide.tile);
-    const int64_t rowBlocks = ceilDiv(int64_t{machine.threads}, ceilDiv(wide.size, wide.tile));
-    tall.tile = roundUp(std::min(ceilDiv(tall.size, rowBlocks), 4 * kRowsForAPack), tall.tile);
-    addProgramLoops({wide, tall});
+    // Cutting the wide side costs nothing, while each block of rows packs it again. But rows that
+    // are packed themselves serve all wide blocks of their program.
+    const bool cutsWide = best.tall.size < kRowsForAPack * parts ||
+                          (!packsTall && best.wide.size > fitting * (parts - 1));
+    const Side wide = inBlocks(best.wide, fitting, cutsWide ? parts : 1);
+    const Side share = packsTall ? inBlocks(wide, wide.size, cutsWide ? parts : 1) : wide;
+    const int64_t shares = ceilDiv(share.size, share.tile);
+    const Side tall =
+        inBlocks(best.tall, (packsTall ? 2 : 8) * kRowsForAPack,
+                 shares >= kProgramsForAThread * parts ? 1 : parts / std::gcd(shares, parts));
+    addProgramLoops({tall, share});
 
-    addLoop(wide, wide.tile);
+    if (packsTall)
+      addLoop(tall, tall.tile);
+    addLoop(share, share.tile);
     addEarlierReducedLoops();
-    addLoop(axes[dot.depth], blockDepth).pack = {wide.operand};
-    Loop &rows = addTallLoop();
-    if (!tall.isContiguousInDepth && wide.tile > best.wide.tile)
-      rows.pack = {tall.operand};
+    if (packsTall)
+      addLoop(axes[dot.depth], blockDepth).pack = {tall.operand};
+    (packsTall ? addLoop(wide, wide.tile) : addLoop(axes[dot.depth], blockDepth)).pack = {
+        wide.operand};
+    addTallLoop();
     addLoop(wide, best.wide.tile);
     addLoop(axes[dot.depth], depthTile()).unroll = unroll();
   }
@@ -258,7 +305,8 @@ private:
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine) {
   std::vector<GuardedSchedule> schedules;
   if (const SizeExpr &rows = kernel.axes()[kernel.contraction()->row].size; !rows.constant())
-    for (const Guard &guard : {Guard{Guard::Kind::Equal, rows, 1}, Guard{Guard::Kind::AtMost, rows, kFewRows}})
+    for (const Guard &guard :
+         {Guard{Guard::Kind::Equal, rows, 1}, Guard{Guard::Kind::AtMost, rows, kFewRows}})
       schedules.push_back({{guard}, MatmulPlanner(kernel, machine, guard.right.constant()).plan()});
   schedules.push_back({{}, MatmulPlanner(kernel, machine, std::nullopt).plan()});
   return schedules;

@@ -21,7 +21,8 @@ public:
 
   Pieces load(TypedAttr padding) {
     const Value filler = arith::ConstantOp::create(
-        builder, padding ? DenseElementsAttr::get(type, Attribute(padding)) : builder.getZeroAttr(type));
+        builder,
+        padding ? DenseElementsAttr::get(type, Attribute(padding)) : builder.getZeroAttr(type));
     Pieces pieces;
     forEachRow([&](Value offset, Value isInside) {
       // A row out of bounds reads the first row instead, which needs no branch.
@@ -50,7 +51,8 @@ private:
     return builder.createOrFold<arith::SelectOp>(condition, a, b);
   }
   Value offsetAt(Value offset, int64_t steps, Value stride) {
-    return builder.createOrFold<arith::AddIOp>(offset, builder.createOrFold<arith::MulIOp>(stride, index(steps)));
+    return builder.createOrFold<arith::AddIOp>(
+        offset, builder.createOrFold<arith::MulIOp>(stride, index(steps)));
   }
   Value isBelow(int64_t position, Value extent) {
     return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, index(position), extent);
@@ -67,7 +69,8 @@ private:
     for (int64_t position = 0; position < dims.front().size; ++position)
       visit(dims.drop_front(), offsetAt(offset, position, dims.front().stride),
             position == 0 ? isInside
-                          : builder.createOrFold<arith::AndIOp>(isInside, isBelow(position, dims.front().extent)),
+                          : builder.createOrFold<arith::AndIOp>(
+                                isInside, isBelow(position, dims.front().extent)),
             body);
   }
 
@@ -83,8 +86,9 @@ private:
     const VectorType numbers = type.clone(builder.getI32Type());
     const Value extent = builder.createOrFold<arith::IndexCastOp>(
         builder.getI32Type(), builder.createOrFold<arith::MinSIOp>(last.extent, index(last.size)));
-    return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, laneNumbers(builder, numbers, first),
-                                               builder.createOrFold<vector::BroadcastOp>(numbers, extent));
+    return builder.createOrFold<arith::CmpIOp>(
+        arith::CmpIPredicate::slt, laneNumbers(builder, numbers, first),
+        builder.createOrFold<vector::BroadcastOp>(numbers, extent));
   }
 
   bool isContiguous() const { return width == 1 || isOneInteger(last.stride); }
@@ -97,8 +101,10 @@ private:
     const VectorType numbers = type.clone(builder.getI64Type());
     const Value stride = builder.createOrFold<vector::BroadcastOp>(
         numbers, builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(), last.stride));
-    const Value offsets = builder.createOrFold<arith::MulIOp>(laneNumbers(builder, numbers, 0), stride);
-    return LLVM::GEPOp::create(builder, type.clone(address.getType()), window.elementType, address, offsets);
+    const Value offsets =
+        builder.createOrFold<arith::MulIOp>(laneNumbers(builder, numbers, 0), stride);
+    return LLVM::GEPOp::create(builder, type.clone(address.getType()), window.elementType, address,
+                               offsets);
   }
 
   Value loadPiece(Value offset, int64_t first, Value filler) {
@@ -107,9 +113,15 @@ private:
     const Value address = addressAt(offset, first);
     if (!isContiguous())
       return LLVM::masked_gather::create(builder, type, address, maskAt(first), filler, alignment);
-    if (lanesAt(first) == width)
-      return LLVM::LoadOp::create(builder, type, address, alignment);
-    return LLVM::MaskedLoadOp::create(builder, type, address, maskAt(first), filler, alignment);
+    const int64_t lanes = lanesAt(first).value_or(0);
+    if (!llvm::isPowerOf2_64(lanes))
+      return LLVM::MaskedLoadOp::create(builder, type, address, maskAt(first), filler, alignment);
+    const Value piece = LLVM::LoadOp::create(builder, VectorType::get(lanes, window.elementType),
+                                             address, alignment);
+    if (lanes == width)
+      return piece;
+    return shuffle(builder, piece, lanesFrom(builder, filler, filler, 0, lanes), width,
+                   [&](int64_t lane) { return std::min(lane, lanes); });
   }
 
   void storePiece(Value offset, int64_t first, Value piece) {
@@ -124,7 +136,7 @@ private:
     } else {
       // Two or three narrow stores are several times faster than a masked one on AMD's chips.
       if (*lanes < width)
-        piece = shuffle(builder, piece, piece, *lanes, [](int64_t lane) { return lane; });
+        piece = lanesFrom(builder, piece, piece, 0, *lanes);
       LLVM::StoreOp::create(builder, piece, address, alignment);
     }
   }
@@ -188,15 +200,18 @@ Pieces bitcast(ImplicitLocOpBuilder &builder, Pieces pieces, Type elementType) {
 
 } // namespace
 
-Pieces loadTile(ImplicitLocOpBuilder &builder, const Window &window, int64_t width, TypedAttr padding) {
+Pieces loadTile(ImplicitLocOpBuilder &builder, const Window &window, int64_t width,
+                TypedAttr padding) {
   Window carried = window;
   carried.elementType = carrierOf(window.elementType);
   if (padding && carried.elementType != window.elementType)
-    padding = IntegerAttr::get(carried.elementType, cast<FloatAttr>(padding).getValue().bitcastToAPInt());
+    padding =
+        IntegerAttr::get(carried.elementType, cast<FloatAttr>(padding).getValue().bitcastToAPInt());
   if (!isWorthTransposing(window, width))
     return bitcast(builder, Rows(builder, carried, width).load(padding), window.elementType);
   carried = transposed(carried);
-  return bitcast(builder, transposeTile(builder, carried, Rows(builder, carried, width).load(padding)),
+  return bitcast(builder,
+                 transposeTile(builder, carried, Rows(builder, carried, width).load(padding)),
                  window.elementType);
 }
 
@@ -215,8 +230,9 @@ void storeTile(ImplicitLocOpBuilder &builder, const Window &window, const Pieces
 Value advance(ImplicitLocOpBuilder &builder, Value address, Type elementType, Value elements) {
   if (isZeroInteger(elements))
     return address;
-  return LLVM::GEPOp::create(builder, address.getType(), elementType, address,
-                             builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(), elements));
+  return LLVM::GEPOp::create(
+      builder, address.getType(), elementType, address,
+      builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(), elements));
 }
 
 Value laneNumbers(ImplicitLocOpBuilder &builder, VectorType type, int64_t first) {

@@ -17,8 +17,10 @@ Schedule streamingSchedule(const kernel::Kernel &kernel, const Machine &machine)
 
 /// What a symbolic size is taken to be, where a choice depends on it.
 inline constexpr int64_t kTypicalSize = 512;
+/// With this many programs for each thread, it no longer matters whether they divide evenly.
+inline constexpr int64_t kProgramsForAThread = 16;
 /// Less work than this is not worth handing to another thread.
-inline constexpr double kCyclesForAProgram = 5000;
+inline constexpr double kCyclesForAProgram = 3000;
 
 /// How many lanes the kernel's vectors have.
 int64_t lanesOf(const kernel::Kernel &kernel, const CpuChip &chip);

@@ -15,42 +15,51 @@ Value shuffle(ImplicitLocOpBuilder &builder, Value a, Value b, int64_t width,
   return LLVM::ShuffleVectorOp::create(builder, a, b, lanes);
 }
 
+namespace {
+
+/// Seen as two rows, swaps the row's number with one bit of the lane's number.
+std::pair<Value, Value> exchange(ImplicitLocOpBuilder &builder, Value low, Value high,
+                                 int64_t bit) {
+  const int64_t width = widthOf(low);
+  auto pick = [&](int64_t lane) { return (lane & bit) == 0 ? lane : width + lane - bit; };
+  return {shuffle(builder, low, high, width, pick),
+          shuffle(builder, low, high, width, [&](int64_t lane) { return pick(lane) + bit; })};
+}
+
+} // namespace
+
+Value lanesFrom(ImplicitLocOpBuilder &builder, Value a, Value b, int64_t first, int64_t count) {
+  return shuffle(builder, a, b, count, [&](int64_t lane) { return first + lane; });
+}
+
 Pieces transposeSquare(ImplicitLocOpBuilder &builder, Pieces rows) {
-  // Each round swaps one bit of the row number with the same bit of the lane number.
-  const auto width = static_cast<int64_t>(rows.size());
-  for (int64_t bit = width / 2; bit > 0; bit /= 2)
-    for (int64_t row = 0; row < width; ++row) {
-      if ((row & bit) != 0)
-        continue;
-      const Value low = rows[row];
-      const Value high = rows[row + bit];
-      auto pick = [&](int64_t lane) { return (lane & bit) == 0 ? lane : width + lane - bit; };
-      rows[row] = shuffle(builder, low, high, width, pick);
-      rows[row + bit] =
-          shuffle(builder, low, high, width, [&](int64_t lane) { return pick(lane) + bit; });
-    }
+  for (int64_t bit = std::ssize(rows) / 2; bit > 0; bit /= 2)
+    for (int64_t row = 0; row < std::ssize(rows); ++row)
+      if ((row & bit) == 0)
+        std::tie(rows[row], rows[row + bit]) = exchange(builder, rows[row], rows[row + bit], bit);
   return rows;
 }
 
 Value reduceEach(ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Pieces vectors) {
-  auto halve = [&](Value a, Value b, int64_t width) {
-    const Value even = shuffle(builder, a, b, width, [](int64_t lane) { return 2 * lane; });
-    const Value odd = shuffle(builder, a, b, width, [](int64_t lane) { return 2 * lane + 1; });
-    return kernel::combine(builder, builder.getLoc(), combiner, even, odd);
+  auto combine = [&](Value a, Value b) {
+    return kernel::combine(builder, builder.getLoc(), combiner, a, b);
   };
-  for (int64_t lanesEach = widthOf(vectors.front()); lanesEach > 1 || vectors.size() > 1;
-       lanesEach /= 2) {
-    const int64_t width = widthOf(vectors.front());
+  const int64_t count = std::ssize(vectors);
+  const int64_t width = widthOf(vectors.front());
+  for (int64_t bit = 1; bit < count; bit *= 2) {
     Pieces next;
-    if (vectors.size() == 1)
-      next.push_back(halve(vectors[0], vectors[0], width / 2));
-    for (size_t pair = 0; pair + 1 < vectors.size(); pair += 2)
-      next.push_back(lanesEach > 1 ? halve(vectors[pair], vectors[pair + 1], width)
-                                   : shuffle(builder, vectors[pair], vectors[pair + 1], 2 * width,
-                                             [](int64_t lane) { return lane; }));
+    for (size_t pair = 0; pair < vectors.size(); pair += 2)
+      next.push_back(
+          bit < width
+              ? std::apply(combine, exchange(builder, vectors[pair], vectors[pair + 1], bit))
+              : lanesFrom(builder, vectors[pair], vectors[pair + 1], 0, 2 * bit));
     vectors = std::move(next);
   }
-  return vectors.front();
+  Value result = vectors.front();
+  for (int64_t half = width / 2; half >= count; half /= 2)
+    result = combine(lanesFrom(builder, result, result, 0, half),
+                     lanesFrom(builder, result, result, half, half));
+  return result;
 }
 
 } // namespace tw::cpu

@@ -8,14 +8,19 @@ namespace tw::cpu {
 int64_t widthOf(mlir::Value vector);
 
 /// The vector whose lane i is lane `pick(i)` of `a` and `b` laid end to end.
-mlir::Value shuffle(mlir::ImplicitLocOpBuilder &builder, mlir::Value a, mlir::Value b, int64_t width,
-                    llvm::function_ref<int64_t(int64_t)> pick);
+mlir::Value shuffle(mlir::ImplicitLocOpBuilder &builder, mlir::Value a, mlir::Value b,
+                    int64_t width, llvm::function_ref<int64_t(int64_t)> pick);
+
+/// `count` lanes in a row of `a` and `b` laid end to end.
+mlir::Value lanesFrom(mlir::ImplicitLocOpBuilder &builder, mlir::Value a, mlir::Value b,
+                      int64_t first, int64_t count);
 
 /// Transposes n vectors of n lanes, in n log n shuffles.
 Pieces transposeSquare(mlir::ImplicitLocOpBuilder &builder, Pieces rows);
 
 /// The vector whose lane i combines all lanes of `vectors[i]`. They are reduced together, so that
 /// each shuffle serves two of them.
-mlir::Value reduceEach(mlir::ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Pieces vectors);
+mlir::Value reduceEach(mlir::ImplicitLocOpBuilder &builder, kernel::Combiner combiner,
+                       Pieces vectors);
 
 } // namespace tw::cpu

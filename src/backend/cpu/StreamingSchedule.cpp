@@ -6,8 +6,6 @@ using tw::kernel::axisBit;
 namespace tw::cpu {
 namespace {
 
-/// Several programs for each thread let the others help one that falls behind.
-constexpr int kProgramsForAThread = 4;
 constexpr int64_t kTermsInABlock = 256;
 /// A body that costs more than this has enough independent work without being unrolled.
 constexpr int64_t kCheapBody = 12;
@@ -53,7 +51,8 @@ public:
     addParallelLoops(schedule.nest, outer, cycles, machine.threads);
     for (const OuterAxis &axis : outer)
       if (isTransposing && kernel.reduces().empty())
-        schedule.nest.loops.push_back({axis.axis->name, axis.tile == 1 ? 1 : axis.tile * kTransposeBlock});
+        schedule.nest.loops.push_back(
+            {axis.axis->name, axis.tile == 1 ? 1 : axis.tile * kTransposeBlock});
     for (const OuterAxis &axis : outer)
       schedule.nest.loops.push_back({axis.axis->name, axis.tile});
     for (auto [axis, tile] : llvm::zip(axes, tiles))
@@ -75,10 +74,11 @@ private:
   /// For the whole kernel, if its vectors lie along `axis`.
   double cyclesAlong(int axis) const {
     constexpr double kCyclesToRearrange = 0.75; // for each element
-    constexpr double kCyclesToReduceLanes = 3;
+    constexpr double kCyclesToReduceLanes = 2;
     const auto size = static_cast<double>(estimate(axes[axis]));
     const double all = volumeOf(Shape(axes.size(), 1));
-    double cycles = all / size * std::ceil(size / static_cast<double>(lanes)) * static_cast<double>(bodyCost) / 2;
+    double cycles = all / size * std::ceil(size / static_cast<double>(lanes)) *
+                    static_cast<double>(bodyCost) / 2;
     for (const Shape &strides : accesses)
       if (strides[axis] != 0 && strides[axis] != 1)
         cycles += volumeOf(strides) * kCyclesToRearrange;
@@ -132,7 +132,8 @@ int64_t lanesOf(const kernel::Kernel &kernel, const CpuChip &chip) {
   return chip.vectorBytes / widest;
 }
 
-void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cyclesPerElement, int threads) {
+void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cyclesPerElement,
+                      int threads) {
   double inner = 1;
   bool isFixed = true;
   for (const OuterAxis &axis : axes) {
@@ -140,20 +141,20 @@ void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cycles
     isFixed &= axis.axis->size.constant().has_value();
   }
   double grain = kCyclesForAProgram / cyclesPerElement;
-  if (isFixed) {
-    const double rounds = std::min<double>(std::floor(inner / grain / threads), kProgramsForAThread);
-    const double programs = threads == 1 ? 1 : rounds > 0 ? rounds * threads : std::floor(inner / grain);
-    if (programs < 2)
-      return;
-    grain = inner / programs;
-  }
+  if (isFixed && (threads == 1 || inner < 2 * grain))
+    return;
+  // Small work gets one program for each thread. Claiming more would cost as much as they take.
+  const double programs =
+      inner / grain < kProgramsForAThread * threads ? threads : kProgramsForAThread * threads;
+  if (isFixed)
+    grain = std::max(grain, inner / programs);
   for (const OuterAxis &axis : axes) {
     inner /= static_cast<double>(axis.size);
     const int64_t step = roundUp(static_cast<int64_t>(std::ceil(grain / inner)), axis.tile);
     nest.loops.push_back({.axis = axis.axis->name, .step = step, .parallel = true});
-    if (inner * static_cast<double>(axis.tile) <= 2 * grain)
+    if (inner * static_cast<double>(axis.tile) <= grain)
       return;
-    grain /= static_cast<double>(step);
+    grain /= static_cast<double>(std::min(step, axis.size));
   }
 }
 
