@@ -37,6 +37,14 @@ void initializeOptions(CompileOptions *self, const std::vector<std::string> &tar
   new (self) CompileOptions(std::move(options));
 }
 
+Programs loadFile(const std::filesystem::path &path, std::string entry,
+                  std::optional<ElementType> toyType) {
+  return Programs(unwrapWithoutGil([&]() -> Result<std::vector<graph::Program>> {
+    TW_TRY(frontend::Source source, frontend::readSource(path));
+    return frontend::loadPrograms(source, {std::move(entry), toyType});
+  }));
+}
+
 runtime::Module compilePrograms(const Programs &programs, const CompileOptions &options) {
   return unwrapWithoutGil([&]() -> Result<runtime::Module> {
     TW_TRY(std::string bytes, compile(programs.all, options));
@@ -61,6 +69,7 @@ void bindCompiler(nb::module_ &module) {
                     programs.all.push_back(std::move(program));
                     return programs;
                   })
+      .def_static("load", &loadFile, nb::arg(), nb::arg(), nb::arg().none())
       .def(
           "__getitem__",
           [](Programs &self, size_t index) -> graph::Program & { return self.all.at(index); },

@@ -42,7 +42,7 @@ from tilewright._errors import (
 )
 from tilewright._jit import Function, jit
 from tilewright._layout import Spec
-from tilewright._module import Kernel, Module, load
+from tilewright._module import Kernel, Module, compile, load
 from tilewright._namespace import (
     all,
     any,

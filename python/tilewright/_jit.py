@@ -34,6 +34,7 @@ class Specialization:
     captured_patterns: list[Pattern]
     guards: tuple[Guard, ...]
     source: Source
+    gpu: int | None
     executable: Any = None
 
     def is_current(self) -> bool:
@@ -107,11 +108,10 @@ class Function(_native.Dispatcher):  # type: ignore[misc]
         arguments = Arguments(self._function, args, own_keywords(kwargs))
         if arguments.are_traced():
             return None
-        gpu = common_gpu(arguments.operands)
         with self._lock:
-            found = self._specialize(arguments, gpu)
+            found = self._specialize(arguments)
             if found.executable is None:
-                device = device_for(self._options.get("device"), gpu)
+                device = device_for(self._options.get("device"), found.gpu)
                 found.executable = _native.Executable.load(
                     found.source.compile().function(""), device
                 )
@@ -123,7 +123,7 @@ class Function(_native.Dispatcher):  # type: ignore[misc]
             found.guards,
             found.result_shapes(arguments),
             found.graph.tree,
-            *result_home(operands, gpu),
+            *result_home(operands, found.gpu),
         )
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -131,7 +131,7 @@ class Function(_native.Dispatcher):  # type: ignore[misc]
             raise located(TraceError, "out= and stream= belong to the outermost call of tw.jit")
         return self._function(*args, **own_keywords(kwargs))
 
-    def _specialize(self, arguments: Arguments, gpu: int | None) -> Specialization:
+    def _specialize(self, arguments: Arguments) -> Specialization:
         names = [name for name, _ in arguments.arrays]
         family = self._families.setdefault(arguments.family(), _Family(History(names)))
         current = [known for known in family.specializations if known.is_current()]
@@ -143,6 +143,7 @@ class Function(_native.Dispatcher):  # type: ignore[misc]
         for known in current:
             if known.accepts(arguments, exact):
                 return known
+        gpu = common_gpu(arguments.operands)
         fresh = self._trace_symbolic(arguments, exact, family.history, gpu)
         fresh = fresh or self._trace(arguments, exact, {}, gpu)[0]
         family.history.record(exact)
@@ -172,11 +173,9 @@ class Function(_native.Dispatcher):  # type: ignore[misc]
         graph = capture(self._function, arguments, patterns, trace)
         after = Environment(self._function, statics)
         guards = (*after.guards(before), *after.content_guards(trace.read, trace.frozen))
+        captured = trace.captured, _exact_patterns(trace.captured)
         source = _source(graph, self._options, gpu)
-        captured = trace.captured
-        return Specialization(
-            patterns, graph, captured, _exact_patterns(captured), guards, source
-        ), trace
+        return Specialization(patterns, graph, *captured, guards, source, gpu), trace
 
 
 def _source(graph: Graph, options: Options, gpu: int | None) -> Source:

@@ -201,3 +201,17 @@ def load(path: PathLike, *, device: str | None = None, entry: str = "") -> Modul
     """Opens a .twm file. It holds native code: trust it as you would a shared library."""
     module = Module(_native.Module.load(path), device=device)
     return module[entry] if entry else module
+
+
+def compile(
+    path: PathLike, *, entry: str = "", dtype: Any = None, **options: Unpack[Options]
+) -> Module:
+    """Compiles a .toy or .mlir file. `entry` picks one function; `dtype` is for Toy's numbers."""
+    check_options(options)
+    if not isinstance(path, (str, os.PathLike)):
+        raise located(
+            InputError, "tw.compile takes a file", "for a function, use tw.jit(f).compile"
+        )
+    programs = _native.Programs.load(path, entry, None if dtype is None else as_dtype(dtype))
+    source = Source(programs, options, resolve_targets(options, None))
+    return Module(source.compile(), device=options.get("device"), source=source)

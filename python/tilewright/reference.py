@@ -16,7 +16,6 @@ from tilewright._errors import InputError, located
 from tilewright._frameworks import to_numpy
 from tilewright._jit import Function
 from tilewright._module import Module, Source
-from tilewright._plan import common_gpu
 
 __all__ = ["Verdict", "check", "evaluate", "poison"]
 
@@ -38,7 +37,7 @@ def _graph_and_operands(
     if isinstance(function, Function):
         arguments = Arguments(function._function, args, {})
         with function._lock:
-            found = function._specialize(arguments, common_gpu(arguments.operands))
+            found = function._specialize(arguments)
         source, program, operands = (
             found.source,
             found.source.programs[0],

@@ -152,7 +152,9 @@ class RandomProgram:
         axes = tuple(axis for axis in range(len(x.shape)) if self._rng.random() < 0.3)
         axes = axes or (int(self._rng.integers(len(x.shape))),)
         name = "sum" if 0 in x.shape else self._pick(names + ["mean"] * (x.dtype in FLOATS))
-        return f"xp.{name}({x.name}, axis={axes}, keepdims={keepdims})"
+        call = f"xp.{name}({x.name}, axis={axes}, keepdims={keepdims})"
+        # A mean is rounded to its type. The oracle, which holds float64, has to be told so.
+        return f"xp.astype({call}, tw.{x.dtype})" if name == "mean" else call
 
     def _reduce(self, x):
         if not x.shape:

@@ -8,6 +8,8 @@ from samples import DTYPES, FLOATS, LAYOUTS, NUMBERS, any_layout, ordinary
 
 import tilewright as tw
 
+pytestmark = pytest.mark.filterwarnings("ignore:Mean of empty slice")
+
 SHAPES = {"empty": (0, 3), "one": (1, 1), "odd": (7, 13), "tiles": (150, 277)}
 TYPES = {"mean": FLOATS, "any": DTYPES, "all": DTYPES}
 CASES = [
@@ -74,17 +76,22 @@ def test_long_axis(device, name, shape, rng):
     device.check(program_of(name, int(np.argmax(shape))), ordinary(rng, shape))
 
 
-def softmax(xp, x, axis):
+def mean(xp, x, axis, dtype):
+    """A mean is rounded to its type. The oracle, which holds float64, has to be told so."""
+    return xp.astype(xp.mean(x, axis=axis, keepdims=True), dtype)
+
+
+def softmax(xp, x, axis, dtype):
     exp = xp.exp(x - xp.max(x, axis=axis, keepdims=True))
     return exp / xp.sum(exp, axis=axis, keepdims=True)
 
 
-def variance(xp, x, axis):
-    return xp.mean((x - xp.mean(x, axis=axis, keepdims=True)) ** 2, axis=axis, keepdims=True)
+def variance(xp, x, axis, dtype):
+    return mean(xp, (x - mean(xp, x, axis, dtype)) ** 2, axis, dtype)
 
 
-def normalize(xp, x, axis):
-    return (x - xp.mean(x, axis=axis, keepdims=True)) * xp.rsqrt(variance(xp, x, axis) + 2**-10)
+def normalize(xp, x, axis, dtype):
+    return (x - mean(xp, x, axis, dtype)) * xp.rsqrt(variance(xp, x, axis, dtype) + 2**-10)
 
 
 @pytest.mark.sample(4)
@@ -92,7 +99,7 @@ def normalize(xp, x, axis):
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize("function", [softmax, variance, normalize])
 def test_several_passes(device, function, dtype, axis, rng):
-    program = functools.partial(function, axis=axis)
+    program = functools.partial(function, axis=axis, dtype=dtype)
     device.check(program, ordinary(rng, (70, 301), dtype))
     module = device.compile(program, tw.Spec(("m", "n"), dtype))
     for shape in [(1, 1), (7, 13), (70, 301), (3, 2500)]:
