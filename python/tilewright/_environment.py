@@ -152,7 +152,13 @@ class Environment:
             ):
                 self._objects.append((value, set()))
         elif not isinstance(value, _ATOMS):
-            self._objects.append((value, set()))
+            self._visit_instance(value)
+
+    def _visit_instance(self, instance: Any) -> None:
+        self._objects.append((instance, set()))
+        if hasattr(type(instance), "__getattr__") and type(instance).__dictoffset__:
+            # Like a torch.nn.Module, it is likely to keep further attributes in dictionaries.
+            self._pending += [v for v in vars(instance).values() if isinstance(v, dict) and v]
 
     def _visit_function(self, function: types.FunctionType) -> None:
         if self._is_library(function.__globals__.get("__name__")):
@@ -184,20 +190,13 @@ class Environment:
             self._pending.append(found.fget)
         elif isinstance(found, (staticmethod, classmethod)):
             self._pending.append(found.__func__)
-        elif found is not _MISSING or hasattr(type(holder), "__getattr__"):
-            # Slots, and the parameters of a torch.nn.Module, are found only by asking.
-            value = _attribute(holder, name)
-            if value is not _MISSING and value is _attribute(holder, name):
-                self._guard(Read.ATTRIBUTE, holder, name, value)
-            elif found is not _MISSING:
-                self._pending.append(found)
-
-
-def _attribute(holder: Any, name: str) -> Any:
-    try:
-        return getattr(holder, name)
-    except Exception:  # the user's __getattr__, asked for a name that it may never get otherwise
-        return _MISSING
+        elif found is not _MISSING:
+            with contextlib.suppress(Exception):  # from a descriptor that the trace may never read
+                value = getattr(holder, name)
+                if value is getattr(holder, name):
+                    self._guard(Read.ATTRIBUTE, holder, name, value)
+                else:  # a method, which is bound anew each time
+                    self._pending.append(found)
 
 
 def _bytes_of(array: Any) -> range:

@@ -82,6 +82,10 @@ class Function(_native.Dispatcher):  # type: ignore[misc]
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
+    def __reduce__(self) -> str:
+        """Like a plain function, it is pickled by name."""
+        return str(self.__qualname__)
+
     def __repr__(self) -> str:
         return f"tw.jit({self._function!r})"
 
@@ -101,6 +105,7 @@ class Function(_native.Dispatcher):  # type: ignore[misc]
         gpu = common_gpu([(n, detached(x)) for n, x in arguments.arrays if not isinstance(x, Spec)])
         trace = new_trace(self._function, gpu=gpu, takes_snapshots=True, sizes={})
         source = _source(capture(self._function, arguments, patterns, trace), options, gpu)
+        source.fixed = [leaf for _, leaf in arguments.statics]
         return Module(source.compile(), device=options.get("device"), source=source)
 
     def _plan(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan | None:

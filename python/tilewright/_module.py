@@ -42,6 +42,8 @@ class Source:
         self.options = options
         self.targets = targets
         self.lock = threading.Lock()
+        # The arguments, such as ints, that a traced function was specialized on.
+        self.fixed: list[Any] = []
 
     def compile(self) -> Any:
         with self.lock:
@@ -144,6 +146,16 @@ class Module(_native.Dispatcher):  # type: ignore[misc]
     def __repr__(self) -> str:
         return f"<tw.Module {', '.join(self.functions)}>"
 
+    def _repeats_fixed_arguments(self, leaves: list[Any]) -> bool:
+        """A call may look just like that of `compile`, or leave out what was fixed there."""
+        given = [leaf for leaf in leaves if not is_operand(leaf)]
+        fixed = self._source.fixed if self._source else []
+        if not fixed or len(leaves) == len(self._function.signature.arguments):
+            return False
+        if given and given != fixed:
+            raise located(InputError, f"the module was compiled for {fixed}, but got {given}")
+        return True
+
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The leaves of the arguments by their parameters' names, in the order of the call."""
         signature = self._function.signature
@@ -152,6 +164,9 @@ class Module(_native.Dispatcher):  # type: ignore[misc]
         ]
         positional = [leaf for _, leaf in _tree.leaves(args)]
         named = list(_tree.leaves(kwargs))
+        if self._repeats_fixed_arguments([*positional, *(leaf for _, leaf in named)]):
+            positional = list(filter(is_operand, positional))
+            named = [(name, leaf) for name, leaf in named if is_operand(leaf)]
         if len(positional) > len(names) or sorted(n for n, _ in named) != sorted(
             names[len(positional) :]
         ):

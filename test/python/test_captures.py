@@ -1,6 +1,7 @@
 """Nothing that a traced function reads goes stale, unless a snapshot was asked for."""
 
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -119,6 +120,12 @@ def test_counting_traces_does_not_cause_them():
     for length in (2, 3, 2, 3):
         function(np.ones(length))
     assert count == 2
+
+
+def test_an_object_that_has_every_attribute():
+    spy = mock.Mock()
+    function = tw.jit(lambda x: (spy.note(x.shape), -x)[1])
+    assert [function(ONES)[0], function(ONES)[0], spy.note.call_count] == [-1, -1, 1]
 
 
 def test_constants_and_modules_are_snapshots():

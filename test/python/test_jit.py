@@ -185,6 +185,14 @@ def test_threads_call_at_once(device):
         assert all(pool.map(work, range(4)))
 
 
+def test_threads_compile_at_once(device):
+    def work(rows):
+        return device.jit(lambda x: x @ x.T)(np.ones((rows, 3), np.float32)).sum()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(2, 10))) == [3 * rows**2 for rows in range(2, 10)]
+
+
 def test_a_function_in_a_cycle_is_collected():
     class Layer:
         def __init__(self):

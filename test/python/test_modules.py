@@ -1,5 +1,7 @@
 """Compiled modules: from functions and files, saved and loaded."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -40,6 +42,17 @@ def test_arguments_by_position_or_by_name(module):
     for count in (0, 1, 5):
         assert_array_equal(module(rows(count), W, 2.0), rows(count) @ W * 2)
     assert_array_equal(module(rows(2), scale=3, w=W), rows(2) @ W * 3)
+
+
+def test_fixed_arguments_may_be_repeated_but_not_changed():
+    total = tw.jit(lambda x, axis: x.sum(axis)).compile(W, 1)
+    assert total(W).tolist() == total(W, 1).tolist() == total(W, axis=1).tolist() == [6, 22, 38]
+    with pytest.raises(tw.InputError, match=r"compiled for \[1\], but got \[0\]"):
+        total(W, 0)
+
+
+def test_a_function_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(project)) is project
 
 
 def test_kernels(module):
