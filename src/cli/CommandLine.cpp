@@ -17,7 +17,7 @@ constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
 std::vector<Command> allCommands() {
-  return {runCommand(), compileCommand(), targetsCommand(), doctorCommand()};
+  return {runCommand(), compileCommand(), simCommand(), targetsCommand(), doctorCommand()};
 }
 
 void addOption(CLI::App &app, const Option &option) {
