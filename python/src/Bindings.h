@@ -10,6 +10,7 @@ void bindGraph(nanobind::module_ &module);
 void bindCompiler(nanobind::module_ &module);
 void bindRuntime(nanobind::module_ &module);
 void bindReference(nanobind::module_ &module);
+void bindSimulator(nanobind::module_ &module);
 void bindDispatcher(nanobind::module_ &module);
 
 } // namespace tw::python

@@ -12,5 +12,6 @@ NB_MODULE(_native, module) {
   bindCompiler(module);
   bindRuntime(module);
   bindReference(module);
+  bindSimulator(module);
   bindDispatcher(module);
 }

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from tilewright import _namespace, _native, nn, reference
+from tilewright import _namespace, _native, nn, reference, sim
 from tilewright._array import Array, constant
 from tilewright._dtypes import (
     bfloat16,

@@ -1,0 +1,55 @@
+"""Runs a PTX kernel from any compiler on the CPU, and checks its bounds, alignment and races.
+
+counters = tw.sim.launch(ptx, "saxpy", (n + 127) // 128, 128, 2.0, x, y, n)
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tilewright import _native
+from tilewright._errors import InputError, located
+
+__all__ = ["launch"]
+
+
+def launch(
+    ptx: str,
+    kernel: str,
+    grid: int | Sequence[int],
+    block: int | Sequence[int],
+    *args: Any,
+    shared_bytes: int | None = None,
+    step_limit: int = _native.DEFAULT_STEP_LIMIT,
+) -> dict[str, int]:
+    """Runs the kernel and returns its counters. A fault raises SimulationError.
+
+    A host array is passed as the address of its first element, and is updated in place unless there
+    is a fault. An int or a float takes the size of its parameter, None is a null pointer, and bytes
+    are passed as they are.
+
+    `shared_bytes` sizes dynamic shared memory, which by default is all that the chip allows.
+    `step_limit` is how many warp instructions a block may execute.
+    """
+    sizes = _three_sizes("grid", grid), _three_sizes("block", block)
+    values = [_plain(value) for value in args]
+    return _native.simulate(ptx, kernel, *sizes, shared_bytes, step_limit, values)
+
+
+def _three_sizes(name: str, given: Any) -> list[int]:
+    sizes = [operator.index(size) for size in (given if np.ndim(given) else [given])]
+    if not 1 <= len(sizes) <= 3 or not all(0 < size < 2**32 for size in sizes):
+        raise located(InputError, f"the {name} must be one to three positive sizes, not {given}")
+    return sizes + [1] * (3 - len(sizes))
+
+
+def _plain(value: Any) -> Any:
+    if value is None:
+        return 0
+    if isinstance(value, int | np.integer | np.bool_):
+        return int(value)
+    if isinstance(value, float | np.float32):
+        return float(value)
+    return value.tobytes() if isinstance(value, np.generic) else value
