@@ -84,6 +84,7 @@ def conformance_command(device: str) -> list[str]:
         *(f"--numprocesses={workers}", "--quiet", "--tb=short", "--maxfail=100"),
         *(f"--device={device}", "-k", device, *(["--full"] if device == "cuda" else [])),
         "--ignore=test/python/test_minilm.py",  # which downloads its weights
+        "--ignore-glob=test/python/test_sim_*.py",  # which need other compilers, and no GPU
     ]
 
 
