@@ -67,7 +67,6 @@ private:
   Result<std::string> compileToText(ModuleOp module, CodeForm form) const {
     TW_TRY(const auto machine,
            createTargetMachine(kTriple, chip.name, fmt::format("+ptx{}", ptxVersion)));
-    machine->Options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
     machine->Options.MCOptions.AsmVerbose = false;
     llvm::LLVMContext context;
     TW_CHECK(lowerMath(module));
