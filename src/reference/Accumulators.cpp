@@ -26,12 +26,10 @@ double summationTolerance(ElementType type, const SumTraits &sum, const CheckOpt
 }
 
 inline void Sum::addFinite(double term) {
-  const double next = sum + term;
-  const double taken = next - sum;
-  lostBits += (sum - (next - taken)) + (term - taken);
-  sum = next;
+  lostBits += lostInSum(sum, term);
+  sum += term;
   traits.magnitude += std::abs(term);
-  traits.drift += std::abs(next);
+  traits.drift += std::abs(sum);
   ++traits.count;
 }
 

@@ -266,7 +266,13 @@ RowOp approximatedOp(std::string_view name, const mlir::OpResult result, const F
 } // namespace
 
 Real add(const Real &a, const Real &b, const Format &format) {
-  return corners(a, b, std::plus()).maybeRounded(format);
+  Real sum = corners(a, b, std::plus());
+  // A term that is too small to show in f64 still breaks a tie in a fused multiply-add of f32.
+  if (!format.isDouble() && lostInSum(a.low, b.low) < 0)
+    sum.low = std::nextafter(sum.low, -kInfinity);
+  if (!format.isDouble() && lostInSum(a.high, b.high) > 0)
+    sum.high = std::nextafter(sum.high, kInfinity);
+  return sum.maybeRounded(format);
 }
 
 Real multiply(const Real &a, const Real &b, const Format &format) {

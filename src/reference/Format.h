@@ -13,6 +13,13 @@ namespace tw::reference {
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
+/// Exactly what rounding takes from a + b in f64.
+inline double lostInSum(double a, double b) {
+  const double sum = a + b;
+  const double taken = sum - a;
+  return (a - (sum - taken)) + (b - taken);
+}
+
 struct Format {
   /// Half the distance from 1 to the next number: the greatest relative error of one rounding.
   double roundoff;

@@ -22,7 +22,7 @@ class Operation;
 
 namespace tw {
 
-/// Rewrites the ops below `root`, and may add scf.if, scf.for and scf.while. A math op that has
+/// Rewrites `root` and the ops in it, and may add scf.if, scf.for and scf.while. A math op that has
 /// neither an instruction nor an expansion is a located error of kind Unsupported.
 Status expandMath(mlir::Operation *root);
 

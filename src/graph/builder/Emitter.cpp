@@ -259,6 +259,10 @@ Result<Program> Emitter::finish() {
   function.setType(
       builder.getFunctionType(function.front().getArgumentTypes(), ValueRange(results).getTypes()));
   function->setLoc(function.front().front().getLoc());
+  // Most literals were used only in another type.
+  for (auto constant : llvm::make_early_inc_range(function.getOps<arith::ConstantOp>()))
+    if (constant->use_empty())
+      constant.erase();
   signature.symbols = symbols.names();
   signature.constraints = symbols.constraints();
   return Program(context, module.release(), std::move(signature));
