@@ -170,11 +170,15 @@ public:
 
   bool canCopyAsync(int64_t bytes) const override { return chip.hasAsyncCopy && bytes >= 4; }
 
-  void markKernel(LLVM::LLVMFuncOp function, ThreadBlock block) const override {
+  void markKernel(LLVM::LLVMFuncOp function, ThreadBlock block,
+                  bool oneBlockFillsCore) const override {
     OpBuilder builder(function);
+    SmallVector<Attribute> attributes{
+        builder.getStrArrayAttr({"nvvm.reqntid", std::to_string(block.threads())})};
+    if (oneBlockFillsCore)
+      attributes.push_back(builder.getStrArrayAttr({"nvvm.minctasm", "1"}));
     function.setCConv(LLVM::CConv::PTX_Kernel);
-    function.setPassthroughAttr(builder.getArrayAttr(
-        {builder.getStrArrayAttr({"nvvm.reqntid", std::to_string(block.threads())})}));
+    function.setPassthroughAttr(builder.getArrayAttr(attributes));
   }
 
   Value threadId(CodeBuilder &builder) const override {

@@ -87,7 +87,10 @@ private:
     auto function = LLVM::LLVMFuncOp::create(
         builder, source.getName(),
         LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()), types));
-    vendor.markKernel(function, block);
+    // f64 units are few, so the warps of one block keep them busy.
+    bool hasF64Dot = false;
+    source.walk([&](tile::DotOp dot) { hasF64Dot |= dot.getType().getElementType().isF64(); });
+    vendor.markKernel(function, block, hasF64Dot);
     builder.setInsertionPointToStart(function.addEntryBlock(builder));
     for (auto [old, parameter] : llvm::zip(source.getArguments(), function.getArguments())) {
       Value value = parameter;

@@ -59,7 +59,9 @@ public:
                                                    const SharedLayout &shared) const = 0;
   virtual bool canCopyAsync(int64_t bytes) const = 0;
 
-  virtual void markKernel(mlir::LLVM::LLVMFuncOp function, ThreadBlock block) const = 0;
+  /// With `oneBlockFillsCore`, registers are not saved to make room for a second block.
+  virtual void markKernel(mlir::LLVM::LLVMFuncOp function, ThreadBlock block,
+                          bool oneBlockFillsCore) const = 0;
   /// These three are i32.
   virtual mlir::Value threadId(CodeBuilder &builder) const = 0;
   virtual mlir::Value blockId(CodeBuilder &builder) const = 0;
