@@ -106,7 +106,7 @@ private:
         fastest |= axisBit(stream.axes.front());
     if (std::popcount(fastest) < 2)
       return;
-    const int64_t line = std::max(lanes, kBankRowBytes / kWidestAccess * width);
+    const int64_t line = kBankRowBytes / kWidestAccess * width;
     for (const int axis : order)
       grow(fastest & axisBit(axis), line, line * line);
   }
