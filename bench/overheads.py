@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tilewright as tw
 from bench.machines import Cpu, Machine, compile_c
-from bench.measure import checked_contenders, interleaved_medians
+from bench.measure import Contenders, checked_contenders, interleaved_medians
 from bench.report import OURS, Row
 from bench.systems import Tilewright, Torch
 from bench.workloads import Workload
@@ -31,8 +31,8 @@ def _call_from_python(machine: Machine, peers: list[str], rounds: int) -> Row:
 
 def _call_on_tensors(machine: Cpu, rounds: int) -> Row:
     inputs = [tuple(map(Torch().convert, machine.inputs(ADD.inputs, ADD.dtype)[0]))]
-    systems = {OURS: Tilewright(), "torch": Torch()}
-    contenders = {name: (system.function(ADD), inputs) for name, system in systems.items()}
+    ours, theirs = Tilewright().function(ADD), Torch().function(ADD)
+    contenders: Contenders = {OURS: (ours, inputs), "torch": (theirs, inputs)}
     return Row(
         "overheads", "the same, on tensors", interleaved_medians(contenders, machine, rounds)
     )

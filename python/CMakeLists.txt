@@ -19,7 +19,7 @@ set_target_properties(tilewright_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright
-     tilewright/*.py tilewright/py.typed)
+     tilewright/*.py tilewright/*.pyi tilewright/py.typed)
 file(MAKE_DIRECTORY ${package})
 foreach(module IN LISTS modules)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${module})

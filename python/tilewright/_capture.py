@@ -61,7 +61,7 @@ class Arguments:
         return _tree.structure(_describe_leaf, (self.args, self.kwargs))
 
 
-def _describe_leaf(leaf: Any) -> Hashable:
+def _describe_leaf(leaf: Any) -> Any:
     if isinstance(leaf, float):
         return float
     if isinstance(leaf, Spec):

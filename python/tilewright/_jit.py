@@ -68,7 +68,7 @@ class _Family:
     specializations: list[Specialization] = field(default_factory=list)
 
 
-class Function(_native.Dispatcher):  # type: ignore[misc]
+class Function(_native.Dispatcher):
     """A function under tw.jit. A call also takes `out=` for its results, and a CUDA `stream=`."""
 
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
@@ -97,7 +97,7 @@ class Function(_native.Dispatcher):  # type: ignore[misc]
         """
         signature = inspect.signature(self._function)
         given = (kwargs.keys() & Options.__annotations__.keys()) - signature.parameters.keys()
-        options: Any = self._options | {name: kwargs.pop(name) for name in given}  # type: ignore[operator]
+        options: Any = self._options | {name: kwargs.pop(name) for name in given}
         check_options(options)
         bound = signature.bind(*args, **kwargs)
         arguments = Arguments(self._function, bound.args, bound.kwargs)

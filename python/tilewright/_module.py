@@ -61,7 +61,7 @@ class _ModuleResults(ResultTree):
         return results[0] if len(results) == 1 else tuple(results)
 
 
-class Module(_native.Dispatcher):  # type: ignore[misc]
+class Module(_native.Dispatcher):
     """Compiled code, with a variant for each target. Call it with arrays, in order or by name."""
 
     def __init__(

@@ -1,7 +1,7 @@
 """Nested tuples, lists and dictionaries. src/Call.cpp walks arguments in the same order."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -34,8 +34,8 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return getattr(type(tree), "_make", type(tree))(mapped.values())
 
 
-def structure(describe_leaf: Callable[[Any], Hashable], tree: Any) -> Hashable:
-    """A value that is equal for trees of the same containers whose leaves are described alike."""
+def structure(describe_leaf: Callable[[Any], Any], tree: Any) -> Any:
+    """A key that is equal for trees of the same containers whose leaves are described alike."""
     children = _children(tree)
     if children is None:
         return describe_leaf(tree)
