@@ -7,6 +7,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -33,7 +34,8 @@ void addOption(CLI::App &app, const Option &option) {
   added->type_name(option.placeholder);
   added->required(option.isRequired || (added->get_positional() && !isOptional));
   if (!option.choices.empty())
-    added->check(CLI::IsMember(option.choices));
+    added->check(CLI::IsMember(option.choices).description(""))
+        ->type_name(fmt::to_string(fmt::join(option.choices, "|")));
 }
 
 int report(const Error &error, int status) {

@@ -38,7 +38,9 @@ Status ProgramOptions::checkUsage() const {
   return {};
 }
 
-bool ProgramOptions::isModule() const { return language.empty() && file.ends_with(".twm"); }
+bool ProgramOptions::isModule() const {
+  return language.empty() && frontend::hasExtension(file, ".twm");
+}
 
 Result<frontend::Source> ProgramOptions::readSource() const {
   if (language.empty())

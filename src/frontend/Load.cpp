@@ -50,14 +50,18 @@ Failure lacksStage(const Source &source, std::string_view what) {
 
 } // namespace
 
+bool hasExtension(const std::filesystem::path &path, std::string_view extension) {
+  return StringRef(path.native()).ends_with_insensitive(extension);
+}
+
 Result<Source> readSource(const std::filesystem::path &path, std::optional<Language> language) {
   TW_TRY(std::string text, readFile(path));
-  if (!language && path.extension() != ".toy" && path.extension() != ".mlir")
+  if (!language && !hasExtension(path, ".toy") && !hasExtension(path, ".mlir"))
     return fail(ErrorKind::Input, "the name ends in neither .toy nor .mlir")
         .at({.file = path.string()})
         .note("rename the file, or give its language with -x");
   return Source{path.string(), std::move(text),
-                language.value_or(path.extension() == ".toy" ? Language::Toy : Language::Mlir)};
+                language.value_or(hasExtension(path, ".toy") ? Language::Toy : Language::Mlir)};
 }
 
 Result<std::vector<graph::Program>> loadPrograms(const Source &source, const LoadOptions &options) {

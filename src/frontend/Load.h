@@ -23,6 +23,9 @@ struct Source {
   Language language = Language::Mlir;
 };
 
+/// In upper or lower case.
+bool hasExtension(const std::filesystem::path &path, std::string_view extension);
+
 /// The language follows from the file's extension, unless it is given.
 Result<Source> readSource(const std::filesystem::path &path,
                           std::optional<Language> language = std::nullopt);

@@ -6,6 +6,7 @@
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -55,6 +56,35 @@ void relocate(const AsmParserState &state, const llvm::SourceMgr &file, StringAt
     }
 }
 
+/// The first linalg op after all that has been parsed.
+const char *findUnfinishedLinalgOp(const AsmParserState &state, StringRef text) {
+  const char *reached = text.begin();
+  for (const auto &definition : state.getOpDefs())
+    reached = std::max(reached, definition.scopeLoc.End.getPointer());
+  for (const auto &definition : state.getBlockDefs())
+    reached = std::max(reached, definition.definition.loc.Start.getPointer());
+  const size_t found = text.find("linalg.", reached - text.begin());
+  return found == StringRef::npos ? reached : text.begin() + found;
+}
+
+/// MLIR builds a named linalg op's body while it parses the op, before anything can verify it, and
+/// faults on some wrong operands, such as unranked ones. That fault is caught here.
+LogicalResult parseSafely(const llvm::SourceMgr &file, StringAttr fileName, Block *block,
+                          AsmParserState &state) {
+  const ParserConfig config(fileName.getContext(), /*verifyAfterParse=*/false);
+  LogicalResult result = failure();
+  llvm::CrashRecoveryContext::Enable();
+  const bool survived = llvm::CrashRecoveryContext().RunSafely(
+      [&] { result = parseAsmSourceFile(file, block, config, &state); });
+  llvm::CrashRecoveryContext::Disable();
+  if (survived)
+    return result;
+  const StringRef text = file.getMemoryBuffer(file.getMainFileID())->getBuffer();
+  return emitError(locate(file, findUnfinishedLinalgOp(state, text), fileName),
+                   "MLIR cannot build this op: check that its operands have ranks, and element "
+                   "types that it can work on");
+}
+
 /// MLIR answers an op of a dialect that we lack with advice on registering dialects.
 Error reword(Error error) {
   const StringRef op = StringRef(error.message).split("not found for custom op ").second.trim();
@@ -84,8 +114,7 @@ Result<OwningOpRef<ModuleOp>> parseMlir(const Source &source, MLIRContext *conte
   OwningOpRef<ModuleOp> module = ModuleOp::create(FileLineColLoc::get(fileName, 1, 1));
   AsmParserState state;
   TW_CHECK(captureDiagnostics(context, ErrorKind::Input, [&] {
-             const ParserConfig config(context, /*verifyAfterParse=*/false);
-             return parseAsmSourceFile(file, module->getBody(), config, &state);
+             return parseSafely(file, fileName, module->getBody(), state);
            }).map_error(reword));
   relocate(state, file, fileName);
   if (llvm::hasSingleElement(*module->getBody()))
