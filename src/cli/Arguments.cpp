@@ -58,6 +58,7 @@ Result<std::vector<std::string>> assignInputs(const Signature &signature,
     }
   }
   std::vector<std::string> assigned;
+  assigned.reserve(named.size());
   auto next = unnamed.begin();
   for (const std::optional<std::string> &input : named)
     assigned.push_back(input ? *input : *next++);
@@ -68,6 +69,7 @@ Result<std::vector<std::string>> assignInputs(const Signature &signature,
 
 std::string describe(const std::vector<Parameter> &parameters, const Signature &signature) {
   std::vector<std::string> parts;
+  parts.reserve(parameters.size());
   for (const Parameter &parameter : parameters)
     parts.push_back(parameter.isScalar
                         ? parameter.name + ": number"
@@ -93,6 +95,7 @@ Result<std::vector<HostArray>> readArguments(const Signature &signature,
 Result<std::vector<HostArray>> randomArguments(const Signature &signature,
                                                const std::map<std::string, int64_t> &dims) {
   std::vector<int64_t> symbols;
+  symbols.reserve(signature.symbols.size());
   for (const std::string &name : signature.symbols)
     symbols.push_back(dims.contains(name) ? dims.at(name) : kDefaultSize);
   std::string chosen;

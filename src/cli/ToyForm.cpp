@@ -72,9 +72,9 @@ bool isGrid(std::string_view text) {
   const char *at = text.begin();
   for (int axis = 0; axis < 3; ++axis) {
     int64_t size = 0;
-    if (axis > 0 && (at == text.end() || *at++ != ','))
+    if (axis > 0 && (at == text.end() || *at != ','))
       return false;
-    at = std::from_chars(at, text.end(), size).ptr;
+    at = std::from_chars(axis > 0 ? at + 1 : at, text.end(), size).ptr;
     if (size <= 0)
       return false;
   }

@@ -35,12 +35,14 @@ public:
   Status checkInlinable() {
     TW_TRY(const auto order, calleesFirst(callers, std::array<size_t, 1>{0}));
     for (const size_t function : order)
-      for (const Call &call : callers[function].calls)
-        if ((opCounts[function] += opCounts[call.callee]) > kMaxInlinedOps)
+      for (const Call &call : callers[function].calls) {
+        opCounts[function] += opCounts[call.callee];
+        if (opCounts[function] > kMaxInlinedOps)
           return fail(ErrorKind::Unsupported,
                       "'{}' has more than {} operations once its calls are inlined",
                       callers[function].name, kMaxInlinedOps)
               .at(call.location);
+      }
     return {};
   }
 

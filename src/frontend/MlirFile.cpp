@@ -97,9 +97,8 @@ Error reword(Error error) {
 } // namespace
 
 std::string_view textOf(const Source &source) {
-  StringRef text = source.text;
-  text.consume_front("\xEF\xBB\xBF");
-  return text;
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return std::string_view(source.text).substr(source.text.starts_with(kMark) ? kMark.size() : 0);
 }
 
 Result<OwningOpRef<ModuleOp>> parseMlir(const Source &source, MLIRContext *context) {

@@ -165,11 +165,11 @@ Result<SmallVector<func::FuncOp>> findEntries(ModuleOp module, const std::string
   }
   if (!entries.empty())
     return entries;
-  Failure missing = entry.empty() ? fail(ErrorKind::Input, "there is no public function")
-                                  : fail(ErrorKind::Input, "there is no function '{}'", entry);
+  Error missing{.message = entry.empty() ? "there is no public function"
+                                         : fmt::format("there is no function '{}'", entry)};
   if (!names.empty())
-    std::move(missing).note("the entry can be: {}", fmt::join(names, ", "));
-  return std::move(missing).at(sourceLocationOf(module.getLoc()));
+    missing.notes.push_back(fmt::format("the entry can be: {}", fmt::join(names, ", ")));
+  return placeAt(std::move(missing), module.getLoc());
 }
 
 } // namespace
