@@ -109,6 +109,7 @@ int64_t Tensor::offsetOf(std::span<const int64_t> index) const {
 
 std::vector<Cell> Tensor::read(const Grid &part) const {
   std::vector<LinearIndex> indices;
+  indices.reserve(part.size());
   for (size_t dim = 0; dim < part.size(); ++dim)
     indices.push_back(LinearIndex::ofLoop(dim, part.size()));
   const Access whole = access(part, indices);

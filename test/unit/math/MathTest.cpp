@@ -166,7 +166,7 @@ TEST_P(UnaryMath, F32) {
 TEST_P(UnaryMath, F64) {
   Kernel kernel({Array(F64, {kBatch})}, function(GetParam().name));
   const std::span<double> x = kernel.inputs[0].as<double>();
-  std::mt19937_64 engine(1);
+  std::mt19937_64 engine(1); // NOLINT(bugprone-random-generator-seed): tests must repeat
   Worst worst;
   for (int batch = randomBatches(); batch > 0; --batch) {
     std::ranges::generate(x, [&] { return randomNumber<double>(engine); });
@@ -190,7 +190,7 @@ Worst sweepPairs(std::string_view name, Exact exact, Adjust adjust,
   const std::span<T> x = kernel.inputs[0].as<T>();
   const std::span<T> y = kernel.inputs[1].as<T>();
   const std::vector<T> special = specialValues<T>();
-  std::mt19937_64 engine(2);
+  std::mt19937_64 engine(2); // NOLINT(bugprone-random-generator-seed): tests must repeat
   Worst worst;
   for (int batch = randomBatches(); batch > 0; --batch) {
     for (size_t i = 0; i < x.size(); ++i) {
