@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <tuple>
 #include <vector>
 
 namespace fs = std::filesystem;
@@ -90,7 +91,7 @@ Result<ToolRun> run(const fs::path &program, llvm::ArrayRef<std::string> flags,
   if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tilewright", created))
     return fail(ErrorKind::Input, "cannot make a temporary folder: {}", error.message())
         .note("set TMPDIR to a folder that can be written");
-  const llvm::scope_exit cleanUp([&] { llvm::sys::fs::remove_directories(created); });
+  const llvm::scope_exit cleanUp([&] { std::ignore = llvm::sys::fs::remove_directories(created); });
   const fs::path folder = created.c_str();
   const std::string inputFile = folder / "input";
   const std::string outputFile = folder / "output";

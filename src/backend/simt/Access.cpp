@@ -72,10 +72,12 @@ Layout Access::coalesced(ThreadBlock block, int64_t maxWidth) const {
 }
 
 bool Access::tolerates(const Layout &layout, ThreadBlock block) const {
-  if (ShapedType::getNumElements(shape) <= 2 * block.threads() || shape.size() == 1)
+  if (ShapedType::getNumElements(shape) <= block.threads() || shape.size() == 1)
     return true;
   const Digits lanes(layout.threads.begin(), layout.threads.begin() + block.laneBits());
   int64_t run = layout.runInThread(fastDim);
+  if (run == 1 && width > 1)
+    return false;
   while (contains(lanes, {fastDim, run}))
     run *= 2;
   return run >= std::min(shape[fastDim], kSectorBytes / bytesOf(elementType));
