@@ -81,16 +81,17 @@ void AccessHistory::record(Cell &cell, const WarpClock &clock, const Access &acc
   // A warp runs for long stretches, so the accesses to merge with or replace are at the front.
   for (uint32_t *link = &head; holds(*link) && node(*link).warp == clock.warp;) {
     Node &old = node(*link);
-    if (old.bytes != bytes) {
-      link = &old.next;
-    } else if (old.time == access.time && (old.line == access.line || (old.lanes & lane))) {
+    const bool hasSameBytes = old.bytes == bytes;
+    if (hasSameBytes && old.time == access.time &&
+        (old.line == access.line || (old.lanes & lane))) {
       old.lanes |= lane;
       return;
-    } else if (old.time < clock.warpHorizon || (old.lanes == lane && old.time < access.time)) {
-      unlink(*link);
-    } else {
-      link = &old.next;
     }
+    if (hasSameBytes &&
+        (old.time < clock.warpHorizon || (old.lanes == lane && old.time < access.time)))
+      unlink(*link);
+    else
+      link = &old.next;
   }
 
   const Node fresh{clock.warp, bytes, lane, access.time, access.line, head};

@@ -225,10 +225,10 @@ bool Warp::tryToComplete(const Party &first, LaneMask wanted) {
     agreeing |= members[lane] == wanted ? laneBit(lane) : 0;
   std::vector<Party> parties;
   LaneMask present = 0;
-  for (Party party : waiting)
-    if ((party.lanes &= agreeing) && canMeet(first, party)) {
-      parties.push_back(party);
-      present |= party.lanes;
+  for (const Party &party : waiting)
+    if ((party.lanes & agreeing) && canMeet(first, party)) {
+      parties.push_back({party.collective, party.frame, party.step, party.lanes & agreeing});
+      present |= parties.back().lanes;
     }
   if (wanted & live & ~present)
     return false;

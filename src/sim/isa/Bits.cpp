@@ -157,9 +157,11 @@ void decodeFns(Decoder &d) {
     if (offset == 0)
       return base < 32 && (mask >> base & 1) ? base : kNoBit;
     const int step = offset > 0 ? 1 : -1;
-    for (uint32_t position = base; position < 32; position += step)
-      if ((mask >> position & 1) && (offset -= step) == 0)
+    for (uint32_t position = base; position < 32; position += step) {
+      offset -= mask >> position & 1 ? step : 0;
+      if (offset == 0)
         return position;
+    }
     return kNoBit;
   });
 }

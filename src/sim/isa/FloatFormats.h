@@ -70,8 +70,8 @@ T saturated(T value) {
 /// PTX's min or max: a number wins over NaN, and -0 is less than +0.
 template <typename T>
 T extremum(T a, T b, bool isMax, bool keepsNan) {
-  if (a != a || b != b)
-    return keepsNan ? a + b : a != a ? b : a;
+  if (std::isunordered(a, b))
+    return keepsNan ? a + b : std::isnan(a) ? b : a;
   const bool isFirstLess = a == b ? std::signbit(a) : a < b;
   return isFirstLess == isMax ? b : a;
 }

@@ -9,6 +9,7 @@
 #include "sim/exec/Warp.h"
 #include "sim/ptx/Decoder.h"
 
+#include <cmath>
 #include <span>
 
 namespace tw::sim {
@@ -26,7 +27,7 @@ T fromEntry(Entry<T> entry) {
 template <typename T>
 Entry<T> toEntry(T value) {
   if constexpr (std::is_same_v<T, float>)
-    return value != value ? kCanonicalNan : std::bit_cast<uint32_t>(value);
+    return std::isnan(value) ? kCanonicalNan : std::bit_cast<uint32_t>(value);
   else if constexpr (std::is_same_v<T, double>)
     return std::bit_cast<uint64_t>(value);
   else

@@ -121,6 +121,8 @@ struct WmmaTransfer {
     Matrix<uint64_t> bits;
     if (isStore)
       fragment.readBits(warp.registers, bits);
+    else
+      std::fill_n(bits.begin(), fragment.size(), 0);
     warp.clock.synchronizeWarp();
     const uint32_t size = bytesOf(fragment.type);
     const int lineLength = isRowMajor ? fragment.columns : fragment.rows;
@@ -133,7 +135,7 @@ struct WmmaTransfer {
             int64_t{line} * int32_t(warp.registers.row<uint32_t>(stride)[lane]) + along;
         const Address at = address.at(warp.registers, lane) + index * size;
         uint64_t &element = bits[isRowMajor ? first + lane : along * fragment.columns + line];
-        if (!(isStore ? access.store(lane, at, &element) : access.load(lane, at, &(element = 0))))
+        if (!(isStore ? access.store(lane, at, &element) : access.load(lane, at, &element)))
           return;
       }
     }

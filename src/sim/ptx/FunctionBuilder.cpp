@@ -1,6 +1,7 @@
 #include "sim/ptx/FunctionBuilder.h"
 
 #include <charconv>
+#include <ranges>
 
 namespace tw::sim {
 namespace {
@@ -67,8 +68,8 @@ const Symbol *FunctionBuilder::findIn(Scope &scope, std::string_view name) {
 }
 
 const Symbol *FunctionBuilder::find(std::string_view name) {
-  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope)
-    if (const Symbol *symbol = findIn(*scope, name))
+  for (Scope &scope : std::views::reverse(scopes))
+    if (const Symbol *symbol = findIn(scope, name))
       return symbol;
   const auto found = moduleSymbols.find(name);
   return found == moduleSymbols.end() ? nullptr : &found->second;

@@ -55,7 +55,7 @@ void Lexer::rejectAsUnexpected(std::string_view expected) {
 void Lexer::rejectWith(const Token &token, std::string message) {
   if (firstError)
     return;
-  const std::string_view before(text.data(), token.text.data());
+  const std::string_view before = text.substr(0, token.text.data() - text.data());
   const int column = int(before.size() - before.rfind('\n'));
   firstError = {ErrorKind::Input, std::move(message), {std::string(fileName), token.line, column}};
   position = text.size();

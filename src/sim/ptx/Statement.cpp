@@ -93,7 +93,7 @@ uint64_t Literal::as(Type wanted) const {
   if (wanted == Type::Pred)
     return bits != 0;
   const bool narrows = type == Type::F64 && bitsOf(wanted) == 32;
-  if (type == wanted || !(wanted == Type::F32 || wanted == Type::F64 || narrows))
+  if (type == wanted || (wanted != Type::F32 && wanted != Type::F64 && !narrows))
     return bits;
   const double value = type == Type::F64   ? std::bit_cast<double>(bits)
                        : type == Type::F32 ? std::bit_cast<float>(uint32_t(bits))
