@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-SECONDS_TO_STOP = 10  # that a step gets, once interrupted, to print what it has
+SECONDS_TO_STOP = 20  # that a step gets, once interrupted, to print what it has
 SHARE_OF_TESTS = 0.55  # of the time; the benchmarks get what is left
 MOST_WORKERS = 12  # each has a CUDA context of its own
 
@@ -54,7 +54,7 @@ def finish(process: subprocess.Popen[bytes], deadline: float) -> str:
         process.wait(max(0, deadline - SECONDS_TO_STOP - time.monotonic()))
         return "passed" if process.returncode == 0 else "FAILED"
     except subprocess.TimeoutExpired:
-        process.send_signal(signal.SIGINT)
+        os.killpg(process.pid, signal.SIGINT)
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(SECONDS_TO_STOP)
         return "STOPPED at the time limit"
