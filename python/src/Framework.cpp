@@ -17,7 +17,7 @@ struct VersionedTensor {
   void *context = nullptr;
   void (*deleter)(VersionedTensor *) = nullptr;
   uint64_t flags = 0;
-  DLTensor tensor{};
+  DLTensor tensor{.device = {kDLCPU, 0}};
 };
 
 /// What a type's __dlpack_c_exchange_api__ points to. The functions return 0, or set an exception.

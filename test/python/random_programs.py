@@ -21,7 +21,7 @@ FLOAT_UNARY = [
     "xp.sqrt(abs({}) + 0.5)",
     "xp.tanh({})",
     "xp.erf({})",
-    "xp.nn.gelu({})",
+    "xp.astype(xp.nn.gelu({}), tw.{dtype})",  # it rounds to its type, which the oracle is told
     "xp.sin({})",
     "{} / 4",
 ]
@@ -122,7 +122,7 @@ class RandomProgram:
 
     def _unary(self, x):
         forms = UNARY + (FLOAT_UNARY * 2 if x.dtype in FLOATS else [])
-        return self._emit(self._pick(forms).format(x.name), x.dtype)
+        return self._emit(self._pick(forms).format(x.name, dtype=x.dtype), x.dtype)
 
     def _binary(self, x):
         earlier = [v for v in self._values if v != x and (v.shape, v.dtype) == (x.shape, x.dtype)]
