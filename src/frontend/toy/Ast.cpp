@@ -1,5 +1,7 @@
 #include "frontend/toy/Ast.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -110,8 +112,8 @@ private:
   }
 
   void dump(const Chain &chain, const std::string &, size_t depth) {
-    for (auto op = chain.operators.rbegin(); op != chain.operators.rend(); ++op)
-      line(depth++, "BinOp: {} {}", op->symbol, at(op->nextToken));
+    for (const Operator &op : llvm::reverse(chain.operators))
+      line(depth++, "BinOp: {} {}", op.symbol, at(op.nextToken));
     dump(chain.operands.front(), depth);
     for (const Expr &operand : std::span(chain.operands).subspan(1))
       dump(operand, depth--);
