@@ -25,7 +25,7 @@ struct GuardedSchedule {
 /// A tile function whose programs have been assigned.
 struct TiledKernel {
   mlir::func::FuncOp function;
-  const Schedule *schedule;
+  Schedule schedule;
 };
 
 struct LaunchNeeds {

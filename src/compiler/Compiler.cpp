@@ -1,6 +1,7 @@
 #include "compiler/Compiler.h"
 
 #include "compiler/Cache.h"
+#include "compiler/TileStage.h"
 #include "compiler/Variant.h"
 #include "graph/Diagnostics.h"
 #include "graph/FixSymbols.h"
@@ -74,9 +75,8 @@ Result<std::unique_ptr<Backend>> backendFor(const Target &target, const CompileO
 Result<std::unique_ptr<format::VariantT>> variantOf(const Outlined &function,
                                                     const Backend &backend,
                                                     const CompileOptions &options, CodeForm form) {
-  return compileVariant(*function.module, function.program.signature.arguments.size(),
-                        scheduleKernels(*function.module, backend, options.schedules), backend,
-                        form);
+  return compileVariant(*function.module, function.program.signature.arguments.size(), backend,
+                        options.schedules, form);
 }
 
 /// Covers all that the module depends on. Source locations are left out, since no code does.
@@ -177,13 +177,11 @@ Result<std::string> emitStage(const graph::Program &program, const CompileOption
                 stage, options.targets.size());
   TW_TRY(const auto backend, backendFor(options.targets.front(), options));
   if (stage == "schedule" || stage == "tile") {
-    const std::vector<ScheduledKernel> kernels =
-        scheduleKernels(module, *backend, options.schedules);
-    TW_TRY(const OwningOpRef<ModuleOp> tiled, tileKernels(module, kernels, *backend));
+    TW_TRY(const TileStage tiled, tileKernels(module, *backend, options.schedules));
     ScheduleSet schedules;
-    for (const ScheduledKernel &scheduled : kernels)
-      schedules[scheduled.kernel.space().kernel] = scheduled.alternatives.back().schedule;
-    return stage == "tile" ? printed(*tiled) + "\n" : toJson(schedules);
+    for (const TiledStep &step : tiled.steps)
+      schedules[step.space.kernel] = step.alternatives.back().choice.schedule;
+    return stage == "tile" ? printed(*tiled.module) + "\n" : toJson(schedules);
   }
   TW_TRY(const CodeForm form, codeFormOf(stage, options.targets.front()));
   TW_TRY(const auto variant, variantOf(functions.front(), *backend, options, form));

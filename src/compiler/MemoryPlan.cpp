@@ -16,15 +16,8 @@ struct Slot {
   Operation *busyUntil;
 };
 
-format::OperandT operandOf(format::OperandKind kind, size_t index, const SizeExpr &offset) {
-  format::OperandT operand;
-  operand.kind = kind;
-  operand.index = static_cast<int>(index);
-  operand.size = offset.str();
-  return operand;
-}
-
-/// The free slot that has to grow least. Symbolic sizes share one only if they differ by a constant.
+/// The free slot that has to grow least. Symbolic sizes share one only if they differ by a
+/// constant.
 Slot *bestFit(std::vector<Slot> &slots, kernel::TemporaryOp temporary, const SizeExpr &bytes) {
   Slot *best = nullptr;
   int64_t leastGap = INT64_MAX;
@@ -58,12 +51,21 @@ std::vector<Slot> assignSlots(func::FuncOp host) {
 
 } // namespace
 
+format::OperandT operandOf(format::OperandKind kind, size_t index, const SizeExpr &offset) {
+  format::OperandT operand;
+  operand.kind = kind;
+  operand.index = static_cast<int>(index);
+  operand.size = offset.str();
+  return operand;
+}
+
 MemoryPlan planMemory(func::FuncOp host, size_t argumentCount) {
   using Kind = format::OperandKind;
   MemoryPlan plan;
   for (auto [index, argument] : llvm::enumerate(host.getArguments()))
-    plan.operands[argument] = index < argumentCount ? operandOf(Kind::Argument, index, 0)
-                                                    : operandOf(Kind::Result, index - argumentCount, 0);
+    plan.operands[argument] = index < argumentCount
+                                  ? operandOf(Kind::Argument, index, 0)
+                                  : operandOf(Kind::Result, index - argumentCount, 0);
   for (auto constant : host.getOps<kernel::ConstantOp>()) {
     plan.constants.resize(roundUp(std::ssize(plan.constants), kBufferAlignment));
     plan.operands[constant] = operandOf(Kind::Constant, 0, std::ssize(plan.constants));
@@ -72,7 +74,8 @@ MemoryPlan planMemory(func::FuncOp host, size_t argumentCount) {
   for (const Slot &slot : assignSlots(host)) {
     for (const Value tenant : slot.tenants)
       plan.operands[tenant] = operandOf(Kind::Workspace, 0, plan.workspaceBytes);
-    plan.workspaceBytes = plan.workspaceBytes + ceilDiv(slot.bytes, kBufferAlignment) * kBufferAlignment;
+    plan.workspaceBytes =
+        plan.workspaceBytes + ceilDiv(slot.bytes, kBufferAlignment) * kBufferAlignment;
   }
   return plan;
 }

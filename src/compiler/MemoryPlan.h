@@ -15,6 +15,8 @@ struct MemoryPlan {
   SizeExpr workspaceBytes;
 };
 
+format::OperandT operandOf(format::OperandKind kind, size_t index, const SizeExpr &size);
+
 /// The host function's first `argumentCount` arguments are the signature's; the rest are results.
 MemoryPlan planMemory(mlir::func::FuncOp host, size_t argumentCount);
 

@@ -1,6 +1,6 @@
 #include "compiler/Passes.h"
 
-#include "compiler/Variant.h"
+#include "compiler/TileStage.h"
 #include "frontend/linalg/Import.h"
 #include "graph/Diagnostics.h"
 #include "graph/fusion/Outlining.h"
@@ -70,15 +70,12 @@ struct TilePass : StagePass<TilePass> {
       TW_TRY(const std::string json, readFile(scheduleFile.getValue()));
       TW_TRY(schedules, parseSchedules(json, scheduleFile));
     }
-    std::vector<ScheduledKernel> kernels;
     for (const func::FuncOp function : module.getOps<func::FuncOp>())
-      if (function->hasAttr(kernel::kAxesAttr)) {
+      if (function->hasAttr(kernel::kAxesAttr))
         TW_CHECK(captureDiagnostics(module.getContext(), ErrorKind::Input,
                                     [&] { return kernel::verifyKernel(function); }));
-        kernels.push_back(scheduleKernel(function, *backend, schedules));
-      }
-    TW_TRY(OwningOpRef<ModuleOp> tiled, tileKernels(module, kernels, *backend));
-    module.getBodyRegion().takeBody(tiled->getBodyRegion());
+    TW_TRY(TileStage tiled, tileKernels(module, *backend, schedules));
+    module.getBodyRegion().takeBody(tiled.module->getBodyRegion());
     return {};
   }
 

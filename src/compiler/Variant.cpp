@@ -1,107 +1,93 @@
 #include "compiler/Variant.h"
 
 #include "compiler/MemoryPlan.h"
-#include "graph/Diagnostics.h"
+#include "compiler/TileStage.h"
 #include "graph/fusion/Outlining.h"
 #include "runtime/ModuleWriter.h"
 
-#include "mlir/IR/Verifier.h"
+#include <set>
 
 using namespace mlir;
 
 namespace tw {
 namespace {
 
-func::FuncOp hostOf(ModuleOp outlined) {
-  return outlined.lookupSymbol<func::FuncOp>(graph::kHostFunction);
+template <typename T>
+T &append(std::vector<std::unique_ptr<T>> &list, T item = {}) {
+  return *list.emplace_back(std::make_unique<T>(std::move(item)));
 }
 
-std::unique_ptr<format::LaunchT> launchOf(func::FuncOp function, func::CallOp call, const MemoryPlan &memory) {
-  auto launch = std::make_unique<format::LaunchT>();
-  launch->symbol = function.getName();
-  launch->programs = tile::assignPrograms(function).str();
-  for (const Value operand : call.getOperands())
-    launch->operands.push_back(std::make_unique<format::OperandT>(memory.operands.at(operand)));
-  for (unsigned index = call.getNumOperands(); index < function.getNumArguments(); ++index) {
-    auto &operand = launch->operands.emplace_back(std::make_unique<format::OperandT>());
-    operand->kind = format::OperandKind::Size;
-    const int64_t symbol = function.getArgAttrOfType<IntegerAttr>(index, tile::kSymbolAttr).getInt();
-    operand->size = SizeExpr::symbol(static_cast<int>(symbol)).str();
+/// Assigns the function's programs, which may give it further symbols to take.
+void describeLaunch(format::LaunchT &launch, func::FuncOp function,
+                    std::vector<format::OperandT> operands) {
+  launch.symbol = function.getName();
+  launch.programs = tile::assignPrograms(function).str();
+  for (size_t index = operands.size(); index < function.getNumArguments(); ++index) {
+    const int64_t symbol =
+        function.getArgAttrOfType<IntegerAttr>(index, tile::kSymbolAttr).getInt();
+    operands.push_back(
+        operandOf(format::OperandKind::Size, 0, SizeExpr::symbol(static_cast<int>(symbol))));
   }
-  return launch;
+  for (const format::OperandT &operand : operands)
+    append(launch.operands, operand);
 }
 
-std::unique_ptr<format::StepT> stepOf(const kernel::Kernel &kernel) {
-  auto step = std::make_unique<format::StepT>();
-  step->name = kernel.space().kernel;
-  for (const Axis &axis : kernel.axes()) {
-    auto &stored = step->axes.emplace_back(std::make_unique<format::AxisT>());
-    stored->name = axis.name;
-    stored->size = axis.size.str();
+format::StepT describeStep(const IterationSpace &space) {
+  format::StepT step;
+  step.name = space.kernel;
+  for (const Axis &axis : space.axes) {
+    format::AxisT &stored = append(step.axes);
+    stored.name = axis.name;
+    stored.size = axis.size.str();
   }
   return step;
 }
 
 } // namespace
 
-ScheduledKernel scheduleKernel(func::FuncOp function, const Backend &backend, const ScheduleSet &given) {
-  const kernel::Kernel kernel(function);
-  for (const std::string &name : {kernel.space().kernel, std::string()})
-    if (given.contains(name))
-      return {kernel, {{.schedule = given.at(name)}}};
-  return {kernel, backend.defaultSchedules(kernel)};
-}
-
-std::vector<ScheduledKernel> scheduleKernels(ModuleOp outlined, const Backend &backend, const ScheduleSet &given) {
-  const SymbolTable symbols(outlined);
-  std::vector<ScheduledKernel> kernels;
-  for (func::CallOp call : hostOf(outlined).getOps<func::CallOp>())
-    kernels.push_back(scheduleKernel(symbols.lookup<func::FuncOp>(call.getCallee()), backend, given));
-  return kernels;
-}
-
-Result<OwningOpRef<ModuleOp>> tileKernels(ModuleOp outlined, std::span<const ScheduledKernel> kernels,
-                                          const Backend &backend) {
-  OwningOpRef<ModuleOp> tiled = ModuleOp::create(outlined.getLoc());
-  for (const ScheduledKernel &scheduled : kernels)
-    for (auto [index, alternative] : llvm::enumerate(scheduled.alternatives)) {
-      const std::string &kernel = scheduled.kernel.space().kernel;
-      const std::string name = alternative.guards.empty() ? kernel : fmt::format("{}_case{}", kernel, index);
-      TW_CHECK(tile::tileKernel(scheduled.kernel, alternative.schedule, alternative.guards,
-                                backend.tilingPolicy(), name, *tiled));
-    }
-  TW_CHECK(captureDiagnostics(outlined.getContext(), ErrorKind::Internal, [&] { return verify(*tiled); }));
-  return tiled;
-}
-
-Result<std::unique_ptr<format::VariantT>>
-compileVariant(ModuleOp outlined, size_t argumentCount, std::span<const ScheduledKernel> kernels,
-               const Backend &backend, CodeForm form) {
-  TW_TRY(const OwningOpRef<ModuleOp> tiled, tileKernels(outlined, kernels, backend));
-  MemoryPlan memory = planMemory(hostOf(outlined), argumentCount);
+Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size_t argumentCount,
+                                                         const Backend &backend,
+                                                         const ScheduleSet &schedules,
+                                                         CodeForm form) {
+  TW_TRY(const TileStage tiled, tileKernels(outlined, backend, schedules));
+  auto host = outlined.lookupSymbol<func::FuncOp>(graph::kHostFunction);
+  MemoryPlan memory = planMemory(host, argumentCount);
   auto variant = std::make_unique<format::VariantT>();
-  variant->constants = std::move(memory.constants);
-  variant->workspace_bytes = memory.workspaceBytes.str();
 
+  std::set<SizeExpr>
+      partSizes; // All split reductions take turns in one buffer, after the temporaries.
   std::vector<TiledKernel> functions;
   std::vector<format::LaunchT *> launches;
-  auto next = ModuleOp(*tiled).getOps<func::FuncOp>().begin();
-  for (auto [scheduled, call] : llvm::zip(kernels, hostOf(outlined).getOps<func::CallOp>())) {
-    auto &step = variant->steps.emplace_back(stepOf(scheduled.kernel));
-    for (const GuardedSchedule &choice : scheduled.alternatives) {
-      auto &alternative = step->alternatives.emplace_back(std::make_unique<format::AlternativeT>());
-      alternative->schedule = toJson(choice.schedule);
-      for (const Guard &guard : choice.guards)
-        alternative->guards.push_back(runtime::toFormat(guard));
-      functions.push_back({*next++, &choice.schedule});
-      alternative->launches.push_back(launchOf(functions.back().function, call, memory));
-      launches.push_back(alternative->launches.back().get());
+  for (auto [source, call] : llvm::zip(tiled.steps, host.getOps<func::CallOp>())) {
+    format::StepT &step = append(variant->steps, describeStep(source.space));
+    for (const TiledAlternative &given : source.alternatives) {
+      format::AlternativeT &alternative = append(step.alternatives);
+      alternative.schedule = toJson(given.choice.schedule);
+      for (const Guard &guard : given.choice.guards)
+        alternative.guards.push_back(runtime::toFormat(guard));
+      std::vector<format::OperandT> operands;
+      for (const Value operand : call.getOperands())
+        operands.push_back(memory.operands.at(operand));
+      if (given.partsBytes) {
+        operands.push_back(operandOf(format::OperandKind::Workspace, 0, memory.workspaceBytes));
+        partSizes.insert(*given.partsBytes);
+      }
+      for (const TiledKernel &kernel : given.launches) {
+        functions.push_back(kernel);
+        launches.push_back(&append(alternative.launches));
+        describeLaunch(*launches.back(), kernel.function, operands);
+      }
     }
   }
+  variant->constants = std::move(memory.constants);
+  SizeExpr partsBytes;
+  for (const SizeExpr &size : partSizes)
+    partsBytes = max(partsBytes, size);
+  variant->workspace_bytes = (memory.workspaceBytes + partsBytes).str();
   if (functions.empty())
     return variant;
 
-  TW_TRY(const GeneratedCode generated, backend.generate(*tiled, functions, form));
+  TW_TRY(const GeneratedCode generated, backend.generate(*tiled.module, functions, form));
   variant->code.assign(generated.code.begin(), generated.code.end());
   variant->portable_code.assign(generated.portableCode.begin(), generated.portableCode.end());
   for (auto [launch, needs] : llvm::zip(launches, generated.launches)) {

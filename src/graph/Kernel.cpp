@@ -110,18 +110,22 @@ std::optional<Contraction> Kernel::matchContraction() const {
 }
 
 int64_t Kernel::cost(Value value) const {
-  SetVector<Operation *> needed;
-  auto need = [&](Value operand) {
-    if (Operation *op = operand.getDefiningOp(); op != nullptr && !isa<ReduceOp>(op))
-      needed.insert(op);
-  };
-  need(value);
   int64_t total = 0;
-  for (size_t next = 0; next < needed.size(); ++next) {
-    total += costOf(needed[next]);
-    llvm::for_each(needed[next]->getOperands(), need);
-  }
+  for (Operation *op : formulaOf(value))
+    total += costOf(op);
   return total;
+}
+
+SetVector<Operation *> formulaOf(Value value) {
+  SetVector<Operation *> ops;
+  auto add = [&](Value operand) {
+    if (Operation *op = operand.getDefiningOp(); op != nullptr && !isa<ReduceOp>(op))
+      ops.insert(op);
+  };
+  add(value);
+  for (size_t next = 0; next < ops.size(); ++next)
+    llvm::for_each(ops[next]->getOperands(), add);
+  return ops;
 }
 
 int64_t costOf(Operation *op) {

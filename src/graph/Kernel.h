@@ -101,6 +101,9 @@ const SizeExpr &strideOf(Access access, int axis) {
   return access.getAt().getSizes()[axis];
 }
 
+/// The ops that compute `value` from reads and from the results of reductions.
+llvm::SetVector<mlir::Operation *> formulaOf(mlir::Value value);
+
 /// A rough count of the machine operations that a scalar op takes.
 int64_t costOf(mlir::Operation *op);
 

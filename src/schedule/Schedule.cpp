@@ -16,4 +16,18 @@ int64_t Schedule::knob(const std::string &name, int64_t otherwise) const {
   return found == knobs.end() ? otherwise : found->second;
 }
 
+const Loop *splittingLoop(const Schedule &schedule, const IterationSpace &space) {
+  for (const Loop &loop : schedule.nest.loops) {
+    const Axis &axis = space.axes[*space.find(loop.axis)];
+    if (axis.isReduced)
+      return loop.parallel && !space.hasSeveralPasses &&
+                     axis.size.constant().value_or(INT64_MAX) > loop.step
+                 ? &loop
+                 : nullptr;
+    if (loop.buffer)
+      break;
+  }
+  return nullptr;
+}
+
 } // namespace tw

@@ -47,8 +47,8 @@ enum class DotOperand : uint8_t { Lhs, Rhs };
 struct Loop {
   std::string axis;
   int64_t step = 1;
-  /// Spreads the iterations over threads or blocks, at any depth. A loop that would race (one along
-  /// a reduced axis, or in a segment of unfinished sums) runs in sequence all the same.
+  /// Spreads the iterations over threads or blocks, at any depth. On a reduced axis, see
+  /// splittingLoop. A loop that would race runs in sequence all the same.
   bool parallel = false;
   int64_t unroll = 1;
   /// Each iteration first copies its part of these operands into contiguous scratch.
@@ -94,6 +94,10 @@ struct Schedule {
 using ScheduleSet = std::map<std::string, Schedule>;
 
 Status checkSchedule(const Schedule &schedule, const IterationSpace &space);
+
+/// The loop whose iterations each reduce a part of an axis, if there is one: the first loop on a
+/// reduced axis, if it is parallel, has several iterations, and nothing above it buffers.
+const Loop *splittingLoop(const Schedule &schedule, const IterationSpace &space);
 
 std::string toJson(const Schedule &schedule);
 std::string toJson(const ScheduleSet &schedules);

@@ -1,5 +1,7 @@
 #include "tile/Completion.h"
 
+#include "graph/SplitReduction.h"
+
 #include <bit>
 
 namespace tw::tile {
@@ -10,17 +12,21 @@ constexpr int64_t kDefaultVectorStep = 16;
 
 class Completer {
 public:
-  Completer(const kernel::Kernel &kernel, const TilingPolicy &policy, int vectorAxis)
-      : kernel(kernel), axes(kernel.axes()), policy(policy), vectorAxis(vectorAxis) {}
+  Completer(const kernel::Kernel &kernel, const TilingPolicy &policy, int vectorAxis,
+            const Loop *splitting)
+      : kernel(kernel), axes(kernel.axes()), policy(policy), vectorAxis(vectorAxis),
+        splitting(splitting) {}
 
   /// `limits` bound each axis's current range, or are 0. Once sums are unfinished, all programs
   /// must agree on who owns each, which segments with loops of their own cannot promise.
   void complete(Nest &nest, std::vector<int64_t> limits, bool hasUnfinishedSums, bool isSerial) {
     for (Loop &loop : nest.loops) {
       const int axis = *kernel.space().find(loop.axis);
+      limits[axis] = loop.step;
+      if (&loop == splitting)
+        continue;
       loop.parallel &= !axes[axis].isReduced && !isSerial;
       hasUnfinishedSums |= axes[axis].isReduced || loop.buffer;
-      limits[axis] = loop.step;
     }
     if (nest.segments.empty())
       return completeLeaf(nest, limits);
@@ -41,7 +47,7 @@ private:
   /// A loop on an outer axis goes outside the innermost reduced ones, so sums stay in registers.
   void addLoop(Nest &leaf, size_t axis, int64_t step) const {
     auto place = leaf.loops.end();
-    while (!axes[axis].isReduced && place != leaf.loops.begin() &&
+    while (!axes[axis].isReduced && place != leaf.loops.begin() && !std::prev(place)->parallel &&
            axes[*kernel.space().find(std::prev(place)->axis)].isReduced)
       --place;
     leaf.loops.insert(place, {.axis = axes[axis].name, .step = step});
@@ -83,6 +89,7 @@ private:
   const std::vector<Axis> &axes;
   const TilingPolicy &policy;
   int vectorAxis;
+  const Loop *splitting;
 };
 
 } // namespace
@@ -90,7 +97,7 @@ private:
 int64_t tileStep(const Nest &leaf, const Axis &axis) {
   for (const Loop &loop : llvm::reverse(leaf.loops))
     if (loop.axis == axis.name)
-      return loop.step;
+      return axis.isReduced && loop.parallel ? 0 : loop.step; // A part of a sum is not yet a tile.
   return 0;
 }
 
@@ -109,12 +116,15 @@ Schedule completeSchedule(Schedule schedule, const kernel::Kernel &kernel,
                           const TilingPolicy &policy) {
   const std::vector<Axis> &axes = kernel.axes();
   if (schedule.vectorAxis.empty())
-    schedule.vectorAxis = kernel.outerCount() > 0 ? axes[kernel.outerCount() - 1].name : axes.back().name;
+    schedule.vectorAxis =
+        kernel.outerCount() > 0 ? axes[kernel.outerCount() - 1].name : axes.back().name;
   std::vector<int64_t> limits;
   limits.reserve(axes.size());
   for (const Axis &axis : axes)
     limits.push_back(axis.size.constant().value_or(0));
-  Completer(kernel, policy, *kernel.space().find(schedule.vectorAxis))
+  const bool makesParts = kernel.function()->hasAttr(kernel::kPartStrideAttr);
+  Completer(kernel, policy, *kernel.space().find(schedule.vectorAxis),
+            makesParts ? splittingLoop(schedule, kernel.space()) : nullptr)
       .complete(schedule.nest, limits, false, false);
   return schedule;
 }

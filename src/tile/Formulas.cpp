@@ -35,20 +35,12 @@ AxisSet Formulas::maskedReducedAxes() const {
   return masked;
 }
 
-Array Formulas::arrayOf(kernel::ReadOp read) const {
-  if (auto found = redirected.find(read); found != redirected.end())
-    return found->second;
-  return {values.at(read.getBuffer()).value, read.getAt().getSizes()};
-}
-
-Array Formulas::arrayOf(kernel::WriteOp write) const {
-  return {values.at(write.getBuffer()).value, write.getAt().getSizes()};
-}
-
 std::tuple<Value, SmallVector<Value>, SmallVector<bool>> Formulas::locate(const Array &array,
                                                                           const Dims &dims) {
   IndexBuilder &b = *builder;
   Value offset = b.valueOf(array.strides.back());
+  if (array.shift)
+    offset = b.add(offset, array.shift);
   SmallVector<Value> starts;
   SmallVector<Value> ends;
   for (auto [axis, range] : llvm::enumerate(tileRanges)) {
@@ -90,7 +82,8 @@ Value Formulas::load(const Array &array, const Dims &dims, TypedAttr padding) {
   else if (auto number = dyn_cast<FloatAttr>(padding))
     padding = FloatAttr::get(type, number.getValueAsDouble());
   else
-    padding = IntegerAttr::get(type, cast<IntegerAttr>(padding).getValue().trunc(type.getIntOrFloatBitWidth()));
+    padding = IntegerAttr::get(
+        type, cast<IntegerAttr>(padding).getValue().trunc(type.getIntOrFloatBitWidth()));
   return LoadOp::create(*builder, typeOf(dims, type), view, indices, masked, padding, anyPadding);
 }
 

@@ -22,6 +22,7 @@ struct Array {
   /// for each index that they cover.
   int panelAxis = -1;
   int64_t panelStride = 0;
+  mlir::Value shift; // a further offset, if it is set
 };
 
 class Formulas {
@@ -38,13 +39,17 @@ public:
   mlir::Value evaluate(mlir::Value value, mlir::TypedAttr padding = {});
   /// Evaluates now the parts of `value` that are the same all along the reduced axes.
   void hoist(mlir::Value value);
-  /// Supplies the value of a reduce, as a whole tile.
+  /// Supplies a value that was computed elsewhere, as a whole tile.
   void define(mlir::Value value, mlir::Value tile) { values[value] = {tile, tileDims}; }
 
-  /// Where a read takes its elements from: the kernel's buffer, unless it has been redirected.
-  Array arrayOf(kernel::ReadOp read) const;
-  Array arrayOf(kernel::WriteOp write) const;
-  void redirect(kernel::ReadOp read, Array array) { redirected[read] = std::move(array); }
+  /// What a read or the write accesses: the kernel's buffer, unless it has been redirected.
+  template <typename Access>
+  Array arrayOf(Access access) const {
+    if (auto found = redirected.find(access); found != redirected.end())
+      return found->second;
+    return {values.at(access.getBuffer()).value, access.getAt().getSizes()};
+  }
+  void redirect(mlir::Operation *access, Array array) { redirected[access] = std::move(array); }
 
   mlir::Value load(const Array &array, const Dims &dims, mlir::TypedAttr padding = {});
   void store(mlir::Value tile, const Array &array);

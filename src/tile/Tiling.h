@@ -16,6 +16,8 @@ struct TilingPolicy {
   bool powerOfTwoTiles = false;
   /// Follow the schedule's `pack`. A back end that stages operands by itself turns this off.
   bool packs = true;
+  /// In a kernel of several passes, leave a costly value in the output for the last pass to use.
+  bool keepsCostlyValues = false;
   /// A larger tile is walked in smaller ones. For a dot this bounds each of its three matrices.
   int64_t maxTileElements = 1024;
   /// Bounds each packed operand, and the partial sums that do not fit in the output.
@@ -23,7 +25,8 @@ struct TilingPolicy {
   bool allowTf32 = false;
 };
 
-/// Adds the tile function `name` to `into`. `guards` are known to hold when it runs.
+/// Adds the tile function `name` to `into`. The schedule has passed checkSchedule, and `guards` are
+/// known to hold when it runs.
 Result<mlir::func::FuncOp> tileKernel(const kernel::Kernel &kernel, const Schedule &schedule,
                                       std::span<const Guard> guards, const TilingPolicy &policy,
                                       llvm::StringRef name, mlir::ModuleOp into);

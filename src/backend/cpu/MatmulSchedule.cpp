@@ -1,7 +1,8 @@
 // A matmul's vectors lie along its columns, its rows or its depth, whichever is estimated cheapest.
 // Below, "wide" is the outer axis along the vectors, and "tall" the other one. The loops then take
-// one of three forms:
+// one of four forms:
 //
+//   deep       The result is small and the depth long. Threads share out the depth.
 //   resident   The wide operand fits in cache as it is. Each tile takes its whole depth.
 //   streamed   There are too few rows to repay packing. The wide operand is read once, a few of its
 //              rows at a time, which the hardware prefetches well.
@@ -70,7 +71,9 @@ public:
     const bool isReadable =
         best.isAlongDepth ? best.wide.isContiguousInDepth : best.wide.isContiguousAcross;
     const bool isNarrow = best.wide.size <= 2 * best.wide.tile;
-    if (isReadable && (wideBytes <= machine.chip.level1Bytes || isNarrow || best.isAlongDepth))
+    if (isDeep())
+      planDeep(isReadable);
+    else if (isReadable && (wideBytes <= machine.chip.level1Bytes || isNarrow || best.isAlongDepth))
       planResident();
     else if (isReadable && best.tall.size <= kFewRows)
       planStreamed();
@@ -203,8 +206,34 @@ private:
     return loop;
   }
 
-  int64_t depthTile() const { return best.isAlongDepth ? lanes : 1; }
+  /// A tile with few results needs several sums for each, to cover the latency.
+  int64_t depthTile() const {
+    return best.isAlongDepth ? lanes * std::max<int64_t>(1, 4 / (best.tall.tile * best.wide.tile))
+                             : 1;
+  }
   int64_t unroll() const { return best.isAlongDepth ? 1 : 4; }
+
+  bool isDeep() const {
+    const double side = static_cast<double>(std::max(row.size, column.size));
+    return dot.row == 0 && dot.depth == dot.column + 1 && static_cast<double>(depth) > 16 * side &&
+           side * side * static_cast<double>(bytes) <=
+               static_cast<double>(machine.chip.level2Bytes) / 4 &&
+           (row.size + column.size) * depth * bytes > machine.chip.level2Bytes / 2;
+  }
+
+  void planDeep(bool isReadable) {
+    const int64_t block = kTermsInABlock * depthTile();
+    addSplitLoop(schedule.nest, axes[dot.depth], machine.threads, depthTile(),
+                 kTermsInABlock * block);
+    addLoop(best.tall, roundUp(best.tall.size, best.tall.tile));
+    addLoop(best.wide, roundUp(best.wide.size, best.wide.tile)).buffer = true;
+    Loop &blocks = addLoop(axes[dot.depth], block);
+    if (!isReadable)
+      blocks.pack = {best.wide.operand};
+    addLoop(best.tall, best.tall.tile);
+    addLoop(best.wide, best.wide.tile);
+    addLoop(axes[dot.depth], depthTile()).unroll = unroll();
+  }
 
   void planResident() {
     addProgramLoops({best.tall, best.wide});

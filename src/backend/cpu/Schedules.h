@@ -15,6 +15,8 @@ std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const
 /// For elementwise kernels and reductions, which pass over their data once or a few times.
 Schedule streamingSchedule(const kernel::Kernel &kernel, const Machine &machine);
 
+/// No sum adds more than this many terms in a row, unless they are one tile's.
+inline constexpr int64_t kTermsInABlock = 256;
 /// What a symbolic size is taken to be, where a choice depends on it.
 inline constexpr int64_t kTypicalSize = 512;
 /// With this many programs for each thread, it no longer matters whether they divide evenly.
@@ -34,6 +36,10 @@ struct OuterAxis {
 /// Adds parallel loops over the first of `axes`, until there are a few programs for each thread.
 void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cyclesPerElement,
                       int threads);
+
+/// Spreads a reduction over the threads, in parts of at most `longest` terms. A part is a multiple
+/// of `unit`. Does nothing if there would be only one.
+void addSplitLoop(Nest &nest, const Axis &axis, int64_t parts, int64_t unit, int64_t longest);
 
 /// Adds the loops that walk a reduced axis in tiles of `tile`. A long sum is cut into blocks that
 /// are summed apart, so that its error does not grow with its length.

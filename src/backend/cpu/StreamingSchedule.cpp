@@ -6,11 +6,11 @@ using tw::kernel::axisBit;
 namespace tw::cpu {
 namespace {
 
-constexpr int64_t kTermsInABlock = 256;
 /// A body that costs more than this has enough independent work without being unrolled.
 constexpr int64_t kCheapBody = 12;
 /// The side of a block of a transpose, in tiles: its lines are used whole while they are in L1.
 constexpr int64_t kTransposeBlock = 4;
+constexpr int64_t kRowsAtOnce = 8;
 
 int64_t estimate(const Axis &axis) {
   return std::max<int64_t>(axis.size.constant().value_or(kTypicalSize), 1);
@@ -37,8 +37,8 @@ public:
         vector = axis;
     chooseTile();
 
-    std::vector<OuterAxis> outer;
-    double cycles = static_cast<double>(bodyCost) / static_cast<double>(2 * lanes);
+    schedule.vectorAxis = axes[vector].name;
+    cycles = static_cast<double>(bodyCost) / static_cast<double>(2 * lanes);
     for (auto [axis, tile] : llvm::zip(axes, tiles))
       if (axis.isReduced)
         cycles *= static_cast<double>(estimate(axis));
@@ -47,8 +47,51 @@ public:
     // The axes along which a tile extends are walked last.
     std::ranges::stable_partition(outer, [](const OuterAxis &axis) { return axis.tile == 1; });
 
-    Schedule schedule{.vectorAxis = axes[vector].name};
-    addParallelLoops(schedule.nest, outer, cycles, machine.threads);
+    if (sumsLongRows())
+      planColumnSums();
+    else
+      planTiles();
+    return schedule;
+  }
+
+private:
+  bool hasOnePass() const { return !kernel.reduces().empty() && !kernel.space().hasSeveralPasses; }
+
+  bool sumsLongRows() const {
+    return hasOnePass() && std::ssize(axes) == kernel.outerCount() + 1 && !axes[vector].isReduced &&
+           !isTransposing && estimate(axes[vector]) > 2 * tiles[vector] &&
+           estimate(axes.back()) > 2 * kRowsAtOnce;
+  }
+
+  /// How many parts a reduction should be cut into, if its outer axes give `programs` programs.
+  int64_t partsBeside(int64_t programs) const {
+    double results = 1;
+    for (const OuterAxis &axis : outer)
+      results *= static_cast<double>(axis.size);
+    const bool isLong =
+        !axes[kernel.outerCount()].size.constant() || results * cycles > 8 * kCyclesForAProgram;
+    return isLong && programs < 2 * machine.threads && programs % machine.threads != 0
+               ? machine.threads
+               : 1;
+  }
+
+  int64_t countTiles() const {
+    int64_t count = 1;
+    for (const OuterAxis &axis : outer)
+      count = llvm::SaturatingMultiply<uint32_t>(
+          count, std::min<int64_t>(ceilDiv(axis.size, axis.tile), INT32_MAX));
+    return count;
+  }
+
+  void planTiles() {
+    const int64_t parts = hasOnePass() ? partsBeside(countTiles()) : 1;
+    if (parts > 1) {
+      const int64_t tile = tiles[kernel.outerCount()];
+      addSplitLoop(schedule.nest, axes[kernel.outerCount()], parts, tile,
+                   8 * kTermsInABlock * tile);
+    } else {
+      addParallelLoops(schedule.nest, outer, cycles, machine.threads);
+    }
     for (const OuterAxis &axis : outer)
       if (isTransposing && kernel.reduces().empty())
         schedule.nest.loops.push_back(
@@ -60,10 +103,27 @@ public:
         addReductionLoops(schedule.nest, axis, tile, 1);
         schedule.nest.loops.back().buffer = &axis != &axes.back();
       }
-    return schedule;
   }
 
-private:
+  /// Walking down a few columns defeats the prefetcher. So this reads a few rows at a time from end
+  /// to end, into sums that stay in L1.
+  void planColumnSums() {
+    const int64_t width = std::exchange(outer.back().tile, machine.chip.level1Bytes / 2 /
+                                                               machine.chip.vectorBytes * lanes);
+    outer.back().tile = std::min(outer.back().tile, roundUp(outer.back().size, width));
+    std::vector<Loop> &loops = schedule.nest.loops;
+    addParallelLoops(schedule.nest, outer, cycles, machine.threads);
+    addSplitLoop(schedule.nest, axes.back(), partsBeside(countTiles()), kRowsAtOnce,
+                 kRowsAtOnce * kTermsInABlock);
+    for (const OuterAxis &axis : outer)
+      loops.push_back({axis.axis->name, axis.tile});
+    loops.back().buffer = true;
+    loops.push_back({axes.back().name, kRowsAtOnce});
+    loops.push_back({axes[vector].name, std::min(width, 4 * lanes)});
+    loops.push_back(
+        {.axis = axes.back().name, .unroll = bodyCost > kCheapBody ? 1 : kRowsAtOnce / 2});
+  }
+
   double volumeOf(const Shape &strides) const {
     double volume = 1;
     for (auto [axis, stride] : llvm::zip(axes, strides))
@@ -77,12 +137,12 @@ private:
     constexpr double kCyclesToReduceLanes = 2;
     const auto size = static_cast<double>(estimate(axes[axis]));
     const double all = volumeOf(Shape(axes.size(), 1));
-    double cycles = all / size * std::ceil(size / static_cast<double>(lanes)) *
-                    static_cast<double>(bodyCost) / 2;
+    double total = all / size * std::ceil(size / static_cast<double>(lanes)) *
+                   static_cast<double>(bodyCost) / 2;
     for (const Shape &strides : accesses)
       if (strides[axis] != 0 && strides[axis] != 1)
-        cycles += volumeOf(strides) * kCyclesToRearrange;
-    return cycles + (axes[axis].isReduced ? all / size * kCyclesToReduceLanes : 0);
+        total += volumeOf(strides) * kCyclesToRearrange;
+    return total + (axes[axis].isReduced ? all / size * kCyclesToReduceLanes : 0);
   }
 
   /// The axis along which an access is contiguous, if that is not so along the vectors.
@@ -97,7 +157,7 @@ private:
 
   void chooseTile() {
     const bool sumsColumns = !kernel.reduces().empty() && !axes[vector].isReduced;
-    const int64_t vectors = bodyCost > kCheapBody ? 2 : sumsColumns ? 8 : 4;
+    const int64_t vectors = (bodyCost > kCheapBody ? 2 : 4) * (sumsColumns ? 2 : 1);
     const int64_t most = machine.chip.vectorBytes * machine.chip.vectorRegisters / 2;
     const std::optional<int> cross = crossAxis();
     isTransposing = cross && lanes * lanes <= most;
@@ -120,6 +180,9 @@ private:
   int vector = 0;
   std::vector<int64_t> tiles;
   bool isTransposing = false;
+  std::vector<OuterAxis> outer;
+  double cycles = 0; // for each result
+  Schedule schedule;
 };
 
 } // namespace
@@ -158,9 +221,23 @@ void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cycles
   }
 }
 
+void addSplitLoop(Nest &nest, const Axis &axis, int64_t parts, int64_t unit, int64_t longest) {
+  int64_t step = longest;
+  if (const std::optional<int64_t> size = axis.size.constant()) {
+    step = roundUp(ceilDiv(*size, roundUp(std::max<int64_t>(ceilDiv(*size, longest), 1), parts)),
+                   unit);
+    if (step >= *size)
+      return;
+  }
+  nest.loops.push_back({.axis = axis.name, .step = step, .parallel = true});
+}
+
 void addReductionLoops(Nest &nest, const Axis &axis, int64_t tile, int64_t unroll) {
+  int64_t length = axis.size.constant().value_or(INT64_MAX);
+  for (const Loop &loop : nest.loops)
+    length = loop.axis == axis.name ? loop.step : length;
   for (const int64_t block : {kTermsInABlock * kTermsInABlock * tile, kTermsInABlock * tile})
-    if (axis.size.constant().value_or(INT64_MAX) > 2 * block)
+    if (length > 2 * block)
       nest.loops.push_back({.axis = axis.name, .step = block, .buffer = true});
   nest.loops.push_back({.axis = axis.name, .step = tile, .unroll = unroll});
 }

@@ -47,7 +47,7 @@ Result<ThreadBlock> blockFor(const TiledKernel &kernel, const GpuLimits &limits)
   const int64_t most = limits.maxThreadsPerGroup / lanes;
   const int64_t fitting = std::max(std::clamp<int64_t>(elements / lanes / 4, 1, 4),
                                    std::min<int64_t>(elements / lanes / 64, 8));
-  const int64_t warps = kernel.schedule->knob(kWarpsKnob, fitting);
+  const int64_t warps = kernel.schedule.knob(kWarpsKnob, fitting);
   if (warps < 1 || warps > most || !llvm::isPowerOf2_64(warps))
     return fail(ErrorKind::Schedule, "{} must be a power of two from 1 to {}, not {}", kWarpsKnob,
                 most, warps);
@@ -58,7 +58,7 @@ class Lowering : public PieceLowering {
 public:
   Lowering(const TiledKernel &kernel, const Vendor &vendor, ThreadBlock block)
       : PieceLowering(kernel.function->getLoc()), source(kernel.function),
-        schedule(*kernel.schedule), vendor(vendor), layouts(assignLayouts(source, vendor, block)),
+        schedule(kernel.schedule), vendor(vendor), layouts(assignLayouts(source, vendor, block)),
         thread{builder, vendor, block, enterFunction(block)}, shared(thread) {}
 
   Result<LaunchNeeds> run() {

@@ -3,6 +3,7 @@
 #include "graph/Diagnostics.h"
 #include "graph/fusion/AxisOrder.h"
 #include "graph/fusion/Grouping.h"
+#include "graph/fusion/Reciprocals.h"
 #include "graph/fusion/ScalarOps.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -104,6 +105,7 @@ public:
                        : kernel.reduces().empty() ? "elementwise"
                                                   : "reduce";
     function.setName(fmt::format("{}_{}", kind, number));
+    divideThroughReciprocals(kernel);
     host.call(function, operands.getArrayRef());
   }
 
@@ -130,8 +132,9 @@ private:
     if (!element) {
       const Placement &placement = plan.placements.at(tensor);
       const Type type = getElementTypeOrSelf(tensor);
-      const Value stored = kernel::ReadOp::create(builder, storageTypeOf(type), bufferFor(placement),
-                                                  at(offsetOf(indices, placement.strides)));
+      const Value stored =
+          kernel::ReadOp::create(builder, storageTypeOf(type), bufferFor(placement),
+                                 at(offsetOf(indices, placement.strides)));
       element = afterLoad(builder, stored, type);
     }
     return element;

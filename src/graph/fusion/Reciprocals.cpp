@@ -1,0 +1,43 @@
+#include "graph/fusion/Reciprocals.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+
+namespace tw::graph {
+namespace {
+
+/// What `value` reduces, if it is a reduction by `combiner`.
+Value inputOf(Value value, kernel::Combiner combiner) {
+  auto reduce = value.getDefiningOp<kernel::ReduceOp>();
+  return reduce && reduce.getCombiner() == combiner ? reduce.getInput() : Value();
+}
+
+bool isSoftmaxSum(Value value) {
+  const Value term = inputOf(value, kernel::Combiner::Add);
+  auto power = term ? term.getDefiningOp<math::ExpOp>() : math::ExpOp();
+  auto shifted = power ? power.getOperand().getDefiningOp<arith::SubFOp>() : arith::SubFOp();
+  return shifted && inputOf(shifted.getRhs(), kernel::Combiner::Max) == shifted.getLhs();
+}
+
+} // namespace
+
+void divideThroughReciprocals(const kernel::Kernel &kernel) {
+  auto pays = [&](arith::DivFOp division) {
+    const Value divisor = division.getRhs();
+    return (kernel.axesOf(division) & ~kernel.axesOf(divisor) & kernel.reducedAxes()) != 0 &&
+           (divisor.getDefiningOp<math::SqrtOp>() || isSoftmaxSum(divisor));
+  };
+  for (arith::DivFOp division :
+       llvm::filter_to_vector(kernel.function().getOps<arith::DivFOp>(), pays)) {
+    ImplicitLocOpBuilder builder(division.getLoc(), division);
+    const Value one = arith::ConstantOp::create(builder, builder.getOneAttr(division.getType()));
+    const Value reciprocal = arith::DivFOp::create(builder, one, division.getRhs());
+    division.replaceAllUsesWith(
+        arith::MulFOp::create(builder, division.getLhs(), reciprocal).getResult());
+    division.erase();
+  }
+}
+
+} // namespace tw::graph

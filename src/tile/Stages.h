@@ -1,0 +1,78 @@
+// Emits a kernel's stages for one tile of its outer axes: each reduction, and then the write.
+//
+// Each stage walks the reduced axes with the loops that end the schedule's leaf. A reduction
+// carries its accumulator through them in registers.
+#pragma once
+
+#include "tile/Formulas.h"
+
+namespace tw::tile {
+
+/// What remains of a completed nest.
+struct Rest {
+  const Nest *nest;
+  std::span<const Loop> loops;
+
+  explicit Rest(const Nest &nest) : nest(&nest), loops(nest.loops) {}
+  Rest next() const {
+    Rest rest = *this;
+    rest.loops = loops.subspan(1);
+    return rest;
+  }
+  bool isLeaf() const { return nest->segments.empty(); }
+  const Nest &firstLeaf() const {
+    return isLeaf() ? *nest : Rest(nest->segments.front().nest).firstLeaf();
+  }
+  bool hasParallelLoop() const {
+    return llvm::any_of(loops, [](const Loop &loop) { return loop.parallel; }) ||
+           llvm::any_of(nest->segments, [](const Segment &segment) {
+             return Rest(segment.nest).hasParallelLoop();
+           });
+  }
+};
+
+/// Where sums wait while loops further out still have terms for them.
+struct UnfinishedSums {
+  Array array;
+  mlir::Value start; // the progress along the reduced axes at which they begin
+};
+
+class Stages {
+public:
+  Stages(const kernel::Kernel &kernel, int vectorAxis, const TilingPolicy &policy,
+         IndexBuilder &builder, LoopEmitter &loops);
+
+  /// `rest` has only reduced loops. With `sums`, the reduction is added to them and nothing
+  /// follows.
+  void emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *sums);
+  /// Starts an iteration of the first of `rest`'s loops, by packing what it asks for.
+  Formulas enter(Rest rest, Formulas formulas);
+  /// The dimensions of a leaf's tiles along `wanted`.
+  Dims dimsOf(const Nest &leaf, kernel::AxisSet wanted) const;
+  /// A number that grows with the start of each reduced range.
+  mlir::Value progressOf(const Ranges &ranges);
+
+  Status status; // the first fault
+
+private:
+  mlir::Value emitReduction(kernel::ReduceOp reduce, Rest rest, Formulas &formulas);
+  mlir::Value accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &formulas,
+                         mlir::Value total);
+  mlir::Value emitTerm(kernel::ReduceOp reduce, Formulas formulas);
+  mlir::Value emitDot(Formulas formulas, mlir::Value accumulator);
+  mlir::Value join(kernel::ReduceOp reduce, mlir::Value total, mlir::Value term);
+  void addToSums(kernel::ReduceOp reduce, mlir::Value part, Formulas &formulas,
+                 const UnfinishedSums &sums);
+  int axisOf(const std::string &name) const { return *kernel.space().find(name); }
+
+  const kernel::Kernel &kernel;
+  const std::vector<Axis> &axes;
+  int vectorAxis;
+  const TilingPolicy &policy;
+  IndexBuilder &builder;
+  LoopEmitter &loops;
+  mlir::Value written;
+  mlir::Value kept; // what the last reduction leaves in the output for the write, if anything
+};
+
+} // namespace tw::tile
