@@ -44,11 +44,20 @@ void initializeTargets() {
 #undef TW_INITIALIZE
 }
 
+/// A step of its own, since without rollback it crashes on a loop that yields its own argument.
+LogicalResult convertToBranches(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  ConversionTarget target(*module.getContext());
+  target.addIllegalDialect<scf::SCFDialect>();
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
 LogicalResult convertToLlvmDialect(ModuleOp module) {
   MLIRContext *context = module.getContext();
   const LLVMTypeConverter types(context);
   RewritePatternSet patterns(context);
-  populateSCFToControlFlowConversionPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
@@ -96,7 +105,7 @@ Result<std::unique_ptr<llvm::Module>>
 translateToLlvm(ModuleOp module, const llvm::TargetMachine &machine, llvm::LLVMContext &context) {
   std::unique_ptr<llvm::Module> translated;
   TW_CHECK(captureDiagnostics(module.getContext(), ErrorKind::Internal, [&] {
-    if (succeeded(convertToLlvmDialect(module)))
+    if (succeeded(convertToBranches(module)) && succeeded(convertToLlvmDialect(module)))
       translated = translateModuleToLLVMIR(module, context, "tilewright");
     return success(translated != nullptr);
   }));

@@ -45,12 +45,13 @@ def operands(rng, m, n, k, dtype, layouts=("contiguous", "contiguous")):
 
 
 def counters_of(module):
-    """Runs the only kernel of a module with fixed sizes, on zeros."""
+    """Runs the first launch of a module with one kernel and fixed sizes, on zeros."""
     ptx = module.emit("ptx")
     (kernel,) = module.kernels
-    blocks = math.prod(map(int, re.findall(r"trips <(\d+)>", module.emit("tile"))))
-    threads = int(re.search(r"\.reqntid (\d+)", ptx)[1])
-    buffers = [np.zeros(1 << 17) for _ in re.findall(r"\.param \.u64", ptx)]
+    loops, entry = module.emit("tile").split("func.func")[1], ptx.split(".entry")[1]
+    blocks = math.prod(map(int, re.findall(r"trips <(\d+)>", loops)))
+    threads = int(re.search(r"\.reqntid (\d+)", entry)[1])
+    buffers = [np.zeros(1 << 17) for _ in re.findall(r"\.param \.u64", entry)]
     return tw.sim.launch(ptx, kernel.name, blocks, threads, *buffers)
 
 
@@ -123,6 +124,11 @@ def test_a_reduction_reads_whole_sectors_once(axis, rng):
     counters = counters_of(module)
     assert counters["global_load_bytes"] == x.nbytes == 32 * counters["global_load_sectors"]
     assert "shfl.sync.bfly" in module.emit("ptx")
+
+
+def test_a_long_sum_spreads_over_blocks():
+    module = simulated("sm_90a").compile(lambda xp, x: xp.sum(x), tw.Spec((1 << 26,), F32))
+    assert int(re.search(r"trips <(\d+)>", module.emit("tile"))[1]) >= 132
 
 
 def test_only_the_last_tile_of_an_odd_length_is_narrow(rng):

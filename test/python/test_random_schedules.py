@@ -18,6 +18,7 @@ PROGRAMS = {
     "compared": (["mk", "kn"], lambda xp, a, b: a @ b > 0),
     "batched": (["bmk", "bkn"], lambda xp, a, b: a @ b),
     "row_maximum": (["mk"], lambda xp, a: xp.max(a - 9, axis=1)),
+    "any_in_column": (["km"], lambda xp, a: xp.any(a > 2, axis=0)),
     "two_axis_sum": (["bmk", "k"], lambda xp, a, b: xp.sum(a + b, axis=(0, 2))),
     "centred": (["mk"], lambda xp, a: a - xp.max(a, axis=1, keepdims=True)),
     "transpose_add": (["nm", "mn"], lambda xp, a, b: a.T + b),

@@ -104,3 +104,28 @@ def test_several_passes(device, function, dtype, axis, rng):
     module = device.compile(program, tw.Spec(("m", "n"), dtype))
     for shape in [(1, 1), (7, 13), (70, 301), (3, 2500)]:
         device.check_compiled(module, program, ordinary(rng, shape, dtype))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((300_001,), None), ((40_003, 5), 0), ((5000, 300), 0), ((3, 99_999), 1)]
+)
+def test_a_long_reduction_with_few_results(device, shape, axis, rng):
+    x = rng.standard_normal(shape, np.float32)
+    device.check(lambda xp, x: xp.sqrt(xp.mean(x * x, axis=axis)), x)
+
+
+def test_a_long_depth_with_a_small_product(device, rng):
+    x = rng.standard_normal((20_001, 11), np.float32)
+    device.check(lambda xp, x: x.T @ x, x)
+
+
+def test_an_empty_axis_inside_another_reduced_one(device):
+    x = np.ones((4, 6, 5), np.float32)[:, :3, :0]
+    module = device.compile(lambda xp, x, y: xp.sum(x * y, axis=(1, 2)), x, np.ones((3, 1), x.dtype))
+    np.testing.assert_array_equal(module(x, np.ones((3, 1), x.dtype)), np.zeros(4))
+
+
+def test_dividing_by_a_subnormal_sum_does_not_overflow(device):
+    x = np.full((2, 4), 1e-41, np.float32)
+    shares = device.jit(lambda x: x / tw.sum(x, axis=1, keepdims=True))(x)
+    np.testing.assert_array_equal(shares, np.full((2, 4), 0.25))

@@ -58,6 +58,8 @@ public:
     Schedule schedule;
     for (int axis = 0; axis < kernel.outerCount(); ++axis)
       schedule.nest.loops.push_back({kernel.axes()[axis].name, tile[axis], true});
+    if (const std::optional<Loop> split = splitOverBlocks())
+      schedule.nest.loops.push_back(*split);
     llvm::append_range(schedule.nest.loops, workload.reducedLoops(tile, kLongestRun));
     if (kernel.contraction()) // keeps the tiler from forming a dot
       schedule.vectorAxis = kernel.axes().back().name;
@@ -111,6 +113,22 @@ private:
       grow(fastest & axisBit(axis), line, line * line);
   }
 
+  /// Where the outer axes leave most cores idle, the first reduced axis gives the rest their work.
+  std::optional<Loop> splitOverBlocks() const {
+    constexpr int64_t kFewestTrips = 8; // that repay a second launch
+    if (kernel.reduces().empty() || kernel.space().hasSeveralPasses)
+      return std::nullopt;
+    const int first = kernel.outerCount();
+    const int64_t blocks =
+        ceilDiv(workload.countOf(kernel.outerAxes()), elementsIn(kernel.outerAxes()));
+    const int64_t trips = workload.countOf(kernel.reducedAxes()) / elementsIn(kernel.reducedAxes());
+    const int64_t parts = std::min(2 * cores / std::max<int64_t>(blocks, 1), trips / kFewestTrips);
+    if (parts < 2)
+      return std::nullopt;
+    return Loop{kernel.axes()[first].name,
+                roundUp(ceilDiv(workload.sizes[first], parts), tile[first]), true};
+  }
+
   void planElementwise() {
     constexpr int64_t kCostlyFormula = 60; // from which one vector gives a thread enough to do
     const bool isLarge = workload.countOf(kAll) >= 4 * cores * smallestTile();
@@ -125,7 +143,7 @@ private:
     const AxisSet reduced = kernel.reducedAxes();
     const int64_t terms = workload.countOf(reduced);
     const int64_t results = workload.countOf(outer);
-    // Only the outer axes spread over blocks. Where those are few, each block is made large.
+    // Where the outer axes give few blocks, each block is made large.
     const int64_t fewestAcross = runsAlongReducedAxis() ? 1 : 2 * width;
     const int64_t mostAcross =
         floorPowerOfTwo(std::max({results / (2 * cores), fewestAcross, smallestTile() / terms}));

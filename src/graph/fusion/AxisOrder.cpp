@@ -39,6 +39,9 @@ void endWithRowAndColumn(Axes &outer, size_t lhs, size_t rhs, size_t accessCount
     auto found = std::find_if(outer.rbegin(), outer.rend(), [&](const AxisColumn &axis) {
       return axis.strides[own] != 0 && axis.strides[other] == 0;
     });
+    if (found == outer.rend() && isMatmul) // A broadcast operand does not vary on its own axis.
+      found = std::find_if(outer.rbegin(), outer.rend(),
+                           [&](const AxisColumn &axis) { return axis.strides[other] == 0; });
     if (found == outer.rend())
       return AxisColumn{1, Shape(accessCount)};
     AxisColumn axis = *found;

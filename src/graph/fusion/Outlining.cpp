@@ -203,7 +203,7 @@ private:
                   "a reduction must end by joining its output with one other value, through a sum, "
                   "product, maximum, minimum, and, or, or xor");
     TW_TRY(const Value term, scalarOf(join->getOperand(join->getOperand(0) == total ? 1 : 0)));
-    const Value reduced = kernel::ReduceOp::create(builder, *combiner, term);
+    const Value reduced = emitReduce(builder, *combiner, term);
     const Value initial = scalars.lookup(total);
     if (Attribute constant; matchPattern(initial, m_Constant(&constant)) &&
                             constant == kernel::identityOf(*combiner, term.getType()))

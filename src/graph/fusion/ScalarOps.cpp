@@ -35,8 +35,9 @@ Value copyOf(ImplicitLocOpBuilder &builder, Operation *op, ValueRange operands, 
                                                                   : arith::FastMathFlags::none));
   }
   if (auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(copy))
-    copy->setAttr(flagged.getIntegerOverflowAttrName(),
-                  builder.getAttr<arith::IntegerOverflowFlagsAttr>(arith::IntegerOverflowFlags::none));
+    copy->setAttr(
+        flagged.getIntegerOverflowAttrName(),
+        builder.getAttr<arith::IntegerOverflowFlagsAttr>(arith::IntegerOverflowFlags::none));
   copy->removeAttr("isExact");
   return copy->getResult(0);
 }
@@ -65,7 +66,8 @@ Value emitShift(ImplicitLocOpBuilder &builder, Operation *op, Value value, Value
       copyOf(builder, op, {value, builder.createOrFold<arith::MinUIOp>(amount, most)}, type);
   if (isa<arith::ShRSIOp>(op))
     return shifted;
-  return select(builder, builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ugt, amount, most),
+  return select(builder,
+                builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ugt, amount, most),
                 integer(builder, type, 0), shifted);
 }
 
@@ -146,6 +148,17 @@ Result<Value> emitScalarOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRa
   if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) && isNarrowFloat(declared))
     return afterLoad(builder, beforeStore(builder, result, declared), declared);
   return result;
+}
+
+Value emitReduce(ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Value term) {
+  using enum kernel::Combiner;
+  const Type type = term.getType();
+  if (!type.isInteger(1))
+    return kernel::ReduceOp::create(builder, combiner, term);
+  // Read as signed, true is -1.
+  combiner = combiner == Max ? And : combiner == Min ? Or : combiner;
+  const Value bytes = kernel::ReduceOp::create(builder, combiner, beforeStore(builder, term, type));
+  return arith::TruncIOp::create(builder, type, bytes);
 }
 
 } // namespace tw::graph

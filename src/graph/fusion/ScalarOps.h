@@ -7,6 +7,7 @@
 //   - A multiply and an add may fuse. No other fast-math flag survives.
 #pragma once
 
+#include "graph/KernelDialect.h"
 #include "support/Error.h"
 
 #include "mlir/IR/Builders.h"
@@ -22,5 +23,9 @@ mlir::Value beforeStore(mlir::ImplicitLocOpBuilder &builder, mlir::Value value, 
 /// Emits an arith or math op on `operands`, which have their compute types.
 Result<mlir::Value> emitScalarOp(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op,
                                  mlir::ValueRange operands);
+
+/// Bools are reduced as bytes, since unfinished results may have to wait in memory.
+mlir::Value emitReduce(mlir::ImplicitLocOpBuilder &builder, kernel::Combiner combiner,
+                       mlir::Value term);
 
 } // namespace tw::graph
