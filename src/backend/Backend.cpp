@@ -5,7 +5,8 @@
 
 namespace tw {
 
-Result<std::unique_ptr<Backend>> createBackend(const Target &target, const BackendOptions &options) {
+Result<std::unique_ptr<Backend>> createBackend(const Target &target,
+                                               const BackendOptions &options) {
   if (target.backend == BackendKind::Cpu)
     return cpu::createBackend(*target.cpu, options);
   return nvidia::createBackend(target, options);

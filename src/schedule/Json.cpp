@@ -218,7 +218,8 @@ Result<ScheduleSet> parseSchedules(std::string_view text, const std::string &fil
     return fail(ErrorKind::Schedule, "{}", error.what()).at({fileName});
   }
   if (isTooDeep)
-    return fail(ErrorKind::Schedule, "a schedule may nest {} levels deep", kMaxDepth).at({fileName});
+    return fail(ErrorKind::Schedule, "a schedule may nest {} levels deep", kMaxDepth)
+        .at({fileName});
   Result<ScheduleSet> schedules = decodeSet({json, ""});
   if (!schedules)
     return Failure(schedules.error()).at({fileName});

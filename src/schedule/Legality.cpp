@@ -31,7 +31,8 @@ public:
       TW_CHECK(checkLoop(loop));
       copies *= std::min(loop.unroll, kMaxCopies + 1);
       if (copies > kMaxCopies)
-        return refuse("unrolling the loop over '{}' makes more than {} copies", loop.axis, kMaxCopies);
+        return refuse("unrolling the loop over '{}' makes more than {} copies", loop.axis,
+                      kMaxCopies);
       if (space.hasSeveralPasses && !axis->isReduced && (isInsideReduced || loop.buffer))
         return refuseInterleaving(fmt::format("the loop over '{}'", loop.axis));
       isInsideReduced |= axis->isReduced;

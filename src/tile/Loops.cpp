@@ -29,7 +29,8 @@ Ranges LoopEmitter::wholeRanges() {
     if (std::optional<int64_t> length = size.constant())
       ranges.push_back(withLengths(zero, {}, {*length}));
     else
-      ranges.push_back({zero, builder.valueOf(size), {}, builder.limitOf(size), builder.divisorOf(size)});
+      ranges.push_back(
+          {zero, builder.valueOf(size), {}, builder.limitOf(size), builder.divisorOf(size)});
     ranges.back().interiorDivisor = 0;
   }
   return ranges;
@@ -78,10 +79,11 @@ Value LoopEmitter::emitPlain(const Loop &loop, const Range &range, Value carried
   const OpBuilder::InsertionGuard guard(builder);
   if (loop.parallel) {
     auto trips = graph::SizesAttr::get(builder.getContext(), {ceilDiv(range.limit, loop.step)});
-    const bool isExact = range.lengths.size() == 1 ||
-                         (range.interiorDivisor == 0 && !range.limit.constant());
+    const bool isExact =
+        range.lengths.size() == 1 || (range.interiorDivisor == 0 && !range.limit.constant());
     auto parallel = ParallelOp::create(builder, range.start, range.end, loop.step, trips, isExact);
-    Block *block = builder.createBlock(&parallel.getRegion(), {}, builder.getIndexType(), builder.getLoc());
+    Block *block =
+        builder.createBlock(&parallel.getRegion(), {}, builder.getIndexType(), builder.getLoc());
     return body(block->getArgument(0), carried);
   }
   auto sequential = scf::ForOp::create(builder, range.start, range.end, builder.valueOf(loop.step),
@@ -96,7 +98,8 @@ Value LoopEmitter::emitPlain(const Loop &loop, const Range &range, Value carried
   return carried ? sequential.getResult(0) : Value();
 }
 
-Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value carried, Body body) {
+Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value carried,
+                        Body body) {
   const int axis = *space.find(loop.axis);
   const Range &range = ranges[axis];
   const int64_t step = loop.step;
@@ -141,9 +144,9 @@ Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value
   const Value rest = builder.createOrFold<arith::RemUIOp>(length, builder.valueOf(step));
   Range even{range.start, builder.sub(range.end, rest), {}, range.limit};
   if (!range.lengths.empty())
-    even = withLengths(even.start, even.end, llvm::map_to_vector<2>(range.lengths, [&](int64_t n) {
-                         return n - n % step;
-                       }));
+    even =
+        withLengths(even.start, even.end,
+                    llvm::map_to_vector<2>(range.lengths, [&](int64_t n) { return n - n % step; }));
   carried = emitPlain(loop, even, carried, whole);
   return builder.choose(
       builder.compare(arith::CmpIPredicate::ne, rest, builder.valueOf(0)),
@@ -151,9 +154,8 @@ Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value
 }
 
 Edge LoopEmitter::edgeOf(std::span<const Loop> loops, Edge ifLast) {
-  const bool isLast = llvm::none_of(loops.subspan(1), [&](const Loop &later) {
-    return later.axis == loops.front().axis;
-  });
+  const bool isLast = llvm::none_of(
+      loops.subspan(1), [&](const Loop &later) { return later.axis == loops.front().axis; });
   return isLast ? ifLast : Edge::NotLast;
 }
 

@@ -59,7 +59,8 @@ public:
   Range segmentOf(const Range &range, int64_t begin, std::optional<int64_t> end);
   int64_t tileSizeFor(int64_t step) const;
 
-  mlir::Value emit(const Loop &loop, Edge edge, const Ranges &ranges, mlir::Value carried, Body body);
+  mlir::Value emit(const Loop &loop, Edge edge, const Ranges &ranges, mlir::Value carried,
+                   Body body);
   /// Emits `loops` around `body`. The last of each axis makes its tile.
   void emitAll(std::span<const Loop> loops, const Ranges &ranges,
                llvm::function_ref<void(const Ranges &)> body);

@@ -28,7 +28,8 @@ Status packOperand(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kern
   llvm::append_values(order, own, dot.depth);
   for (const int axis : order)
     if (!ranges[axis].limit.constant())
-      return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic", axes[axis].name)
+      return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic",
+                  axes[axis].name)
           .note("pack inside a loop over '{}'", axes[axis].name);
   auto lengthOf = [&](int axis) { return *ranges[axis].limit.constant(); };
 
@@ -43,7 +44,8 @@ Status packOperand(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kern
     packed.panelAxis = own;
     packed.panelStride = lengthOf(dot.depth);
   }
-  SizeExpr elements = SizeExpr(roundUp(lengthOf(own), std::max<int64_t>(width, 1))) * lengthOf(dot.depth);
+  SizeExpr elements =
+      SizeExpr(roundUp(lengthOf(own), std::max<int64_t>(width, 1))) * lengthOf(dot.depth);
   for (const int axis : llvm::reverse(ArrayRef(order).drop_back(2))) {
     packed.strides[axis] = elements;
     elements = elements * lengthOf(axis);
@@ -63,7 +65,8 @@ Status packOperand(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kern
   const int64_t across = packed.panelAxis == own ? width : kCopyWidth;
   const Loop overOwn{axes[own].name, depthIsInnermost && readsAlongDepth ? 1 : across};
   const Loop overDepth{axes[dot.depth].name, overOwn.step == 1 ? kCopyWidth : kCopyDepth};
-  llvm::append_values(nest, readsAlongDepth ? overOwn : overDepth, readsAlongDepth ? overDepth : overOwn);
+  llvm::append_values(nest, readsAlongDepth ? overOwn : overDepth,
+                      readsAlongDepth ? overDepth : overOwn);
   const Dims dims = depthIsInnermost ? Dims{own, dot.depth} : Dims{dot.depth, own};
   loops.emitAll(nest, ranges, [&](const Ranges &tile) {
     Formulas here = formulas.at(tile, dims);

@@ -34,10 +34,12 @@ SizeExpr programsIn(Operation *root) {
 }
 
 bool writesResults(Operation *op) {
-  return op->walk([](StoreOp store) {
-             return isa<BlockArgument>(store.getViewOp().getBuffer()) ? WalkResult::interrupt()
-                                                                      : WalkResult::advance();
-           }).wasInterrupted();
+  return op
+      ->walk([](StoreOp store) {
+        return isa<BlockArgument>(store.getViewOp().getBuffer()) ? WalkResult::interrupt()
+                                                                 : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 bool holdsParallelLoop(Operation *op) {

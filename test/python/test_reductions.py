@@ -121,7 +121,9 @@ def test_a_long_depth_with_a_small_product(device, rng):
 
 def test_an_empty_axis_inside_another_reduced_one(device):
     x = np.ones((4, 6, 5), np.float32)[:, :3, :0]
-    module = device.compile(lambda xp, x, y: xp.sum(x * y, axis=(1, 2)), x, np.ones((3, 1), x.dtype))
+    module = device.compile(
+        lambda xp, x, y: xp.sum(x * y, axis=(1, 2)), x, np.ones((3, 1), x.dtype)
+    )
     np.testing.assert_array_equal(module(x, np.ones((3, 1), x.dtype)), np.zeros(4))
 
 

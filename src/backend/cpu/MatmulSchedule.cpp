@@ -17,6 +17,8 @@ namespace {
 // Every chip that we know is near these.
 constexpr double kMultiplyAddsPerCycle = 2;
 constexpr double kLoadsPerCycle = 2;
+constexpr double kLoadsForABroadcast = 1.5;
+constexpr double kLoadsForAnyAlignment = 1.25; // Some cross a cache line.
 constexpr double kMultiplyAddLatency = 4;
 constexpr double kCyclesToTransposeElement = 0.7;
 constexpr double kCyclesToReduceLanes = 2;
@@ -100,8 +102,9 @@ private:
   /// The cycles for one step along the depth, with the plan's tiles on a grid of accumulators.
   static double stepCycles(const Plan &plan, int64_t width) {
     auto cyclesOf = [&](double rows, double vectors) {
+      const double loads = plan.isAlongDepth ? (rows + vectors) * kLoadsForAnyAlignment : rows * kLoadsForABroadcast + vectors;
       // The last term breaks ties: one operand comes from further away than the other.
-      return std::max({rows * vectors / kMultiplyAddsPerCycle, (rows + vectors) / kLoadsPerCycle,
+      return std::max({rows * vectors / kMultiplyAddsPerCycle, loads / kLoadsPerCycle,
                        kMultiplyAddLatency}) +
              0.1 * (plan.isAlongDepth ? 3 * rows : vectors + rows / 5);
     };
@@ -127,8 +130,8 @@ private:
       for (int64_t vectors = 1; vectors <= std::min(width, kLongestSide); ++vectors) {
         trial.tall.tile = rows;
         trial.wide.tile = vectors;
-        // One side's operands stay in registers while the other's pass through one.
-        const int64_t held = plan.isAlongDepth || rows == 1 ? std::min(rows, vectors) : vectors;
+        // The wide operands stay in registers while the tall ones pass through one.
+        const int64_t held = rows == 1 ? 1 : vectors;
         const double cycles = stepCycles(trial, width);
         if (rows * vectors + held + 1 <= machine.chip.vectorRegisters && cycles < least) {
           least = cycles;

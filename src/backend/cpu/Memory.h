@@ -29,8 +29,8 @@ Pieces loadTile(mlir::ImplicitLocOpBuilder &builder, const Window &window, int64
                 mlir::TypedAttr padding);
 void storeTile(mlir::ImplicitLocOpBuilder &builder, const Window &window, const Pieces &pieces);
 
-mlir::Value advance(mlir::ImplicitLocOpBuilder &builder, mlir::Value address, mlir::Type elementType,
-                    mlir::Value elements);
+mlir::Value advance(mlir::ImplicitLocOpBuilder &builder, mlir::Value address,
+                    mlir::Type elementType, mlir::Value elements);
 /// The vector first, first + 1, ...
 mlir::Value laneNumbers(mlir::ImplicitLocOpBuilder &builder, mlir::VectorType type, int64_t first);
 

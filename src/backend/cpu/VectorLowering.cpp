@@ -53,9 +53,10 @@ public:
   Result<int64_t> run() {
     builder.setInsertionPoint(function);
     const Type word = builder.getI64Type();
-    auto entry = LLVM::LLVMFuncOp::create(
-        builder, function.getName(),
-        LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {pointer, word, word, pointer}));
+    auto entry =
+        LLVM::LLVMFuncOp::create(builder, function.getName(),
+                                 LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
+                                                             {pointer, word, word, pointer}));
     entry.setTuneCpu(StringRef(chip.tuning));
     entry.setNoUnwind(true);
     builder.setInsertionPointToStart(entry.addEntryBlock(builder));
@@ -73,7 +74,9 @@ public:
   }
 
 private:
-  Value asIndex(Value word) { return arith::IndexCastOp::create(builder, builder.getIndexType(), word); }
+  Value asIndex(Value word) {
+    return arith::IndexCastOp::create(builder, builder.getIndexType(), word);
+  }
 
   Value readOperand(Value operands, BlockArgument argument) {
     const Type word = builder.getI64Type();
@@ -143,7 +146,8 @@ private:
   void emit(tile::ScratchOp op) {
     define(op, {advance(builder, scratch, builder.getI8Type(), indexConstant(scratchBytes))});
     const MemRefType type = op.getType();
-    scratchBytes += roundUp(type.getNumElements() * graph::storageBytes(type.getElementType()), kCacheLineBytes);
+    scratchBytes += roundUp(type.getNumElements() * graph::storageBytes(type.getElementType()),
+                            kCacheLineBytes);
   }
 
   template <typename Access>
@@ -152,12 +156,15 @@ private:
     Window window{.elementType = getElementTypeOrSelf(tile)};
     Value offset = scalarOf(view.getOffset());
     for (auto [size, oldStride, bound, oldIndex, isMasked] :
-         llvm::zip(shapeOf(tile), view.getStrides(), view.getSizes(), access.getIndices(), access.getMasked())) {
+         llvm::zip(shapeOf(tile), view.getStrides(), view.getSizes(), access.getIndices(),
+                   access.getMasked())) {
       const Value stride = scalarOf(oldStride);
       const Value index = scalarOf(oldIndex);
-      offset = builder.createOrFold<arith::AddIOp>(offset, builder.createOrFold<arith::MulIOp>(index, stride));
-      window.dims.push_back({size, stride, isMasked ? builder.createOrFold<arith::SubIOp>(scalarOf(bound), index)
-                                                    : indexConstant(size)});
+      offset = builder.createOrFold<arith::AddIOp>(
+          offset, builder.createOrFold<arith::MulIOp>(index, stride));
+      window.dims.push_back({size, stride,
+                             isMasked ? builder.createOrFold<arith::SubIOp>(scalarOf(bound), index)
+                                      : indexConstant(size)});
     }
     if (window.dims.empty())
       window.dims.push_back({1, indexConstant(1), indexConstant(1)});
@@ -184,11 +191,13 @@ private:
     const bool keepsLanes = llvm::is_contained(op.getDims(), op.getType().getRank() - 1);
     std::map<SmallVector<int64_t>, Value> made;
     defineByPosition(op, [&](const SmallVector<int64_t> &position) {
-      SmallVector<int64_t> from = llvm::map_to_vector(op.getDims(), [&](int64_t dim) { return position[dim]; });
+      SmallVector<int64_t> from =
+          llvm::map_to_vector(op.getDims(), [&](int64_t dim) { return position[dim]; });
       from.resize(std::max<size_t>(from.size(), 1));
       Value &piece = made[from];
       if (!piece)
-        piece = keepsLanes ? pieceAt(op.getSource(), from) : spread(op.getSource(), from, lanesOf(op));
+        piece =
+            keepsLanes ? pieceAt(op.getSource(), from) : spread(op.getSource(), from, lanesOf(op));
       return piece;
     });
   }
@@ -242,11 +251,13 @@ private:
       if (!reducesLanes(op) || place.back() + width <= length)
         continue;
       const TypedAttr identity = kernel::identityOf(op.getCombiner(), getElementTypeOrSelf(source));
-      term = shuffle(builder, term, splat(arith::ConstantOp::create(builder, identity), term.getType()),
-                     width, [&](int64_t lane) { return place.back() + lane < length ? lane : width + lane; });
+      term = shuffle(
+          builder, term, splat(arith::ConstantOp::create(builder, identity), term.getType()), width,
+          [&](int64_t lane) { return place.back() + lane < length ? lane : width + lane; });
     }
     for (size_t next = 0; next + 1 < terms.size(); next += 2)
-      terms.push_back(kernel::combine(builder, builder.getLoc(), op.getCombiner(), terms[next], terms[next + 1]));
+      terms.push_back(kernel::combine(builder, builder.getLoc(), op.getCombiner(), terms[next],
+                                      terms[next + 1]));
     return terms.back();
   }
 
@@ -260,7 +271,8 @@ private:
         return combinePieces(op, position);
       Pieces rows;
       for (; std::ssize(rows) < lanesOf(op); ++position.back())
-        rows.push_back(position.back() < shapeOf(op).back() ? combinePieces(op, position) : rows.back());
+        rows.push_back(position.back() < shapeOf(op).back() ? combinePieces(op, position)
+                                                            : rows.back());
       return reduceEach(builder, op.getCombiner(), rows);
     });
   }

@@ -32,7 +32,8 @@ bool isContraction(linalg::GenericOp op) {
 
 bool isView(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
-  return !generic || (generic.getNumReductionLoops() == 0 && llvm::hasSingleElement(*generic.getBody()));
+  return !generic ||
+         (generic.getNumReductionLoops() == 0 && llvm::hasSingleElement(*generic.getBody()));
 }
 
 /// The size of each loop, from a dimension that is indexed by that loop alone.
@@ -94,9 +95,9 @@ private:
     for (auto [index, value] : llvm::enumerate(results)) {
       const Parameter &result = program.signature.results[index];
       const Placement placement = placementOf(Placement::Kind::Result, index, result);
-      const bool isComputed = value.getDefiningOp<linalg::GenericOp>() ||
-                              (value.getDefiningOp<ReshapeOp>() &&
-                               result.strides == rowMajorStrides(result.shape));
+      const bool isComputed =
+          value.getDefiningOp<linalg::GenericOp>() ||
+          (value.getDefiningOp<ReshapeOp>() && result.strides == rowMajorStrides(result.shape));
       if (!isComputed || !plan.placements.try_emplace(value, placement).second)
         uses[value].push_back(addGroup(value, placement));
     }

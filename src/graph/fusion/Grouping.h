@@ -16,8 +16,8 @@
 #pragma once
 
 #include "graph/GraphDialect.h"
-#include "graph/fusion/Indices.h"
 #include "graph/Program.h"
+#include "graph/fusion/Indices.h"
 
 namespace tw::graph {
 
