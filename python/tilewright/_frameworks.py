@@ -40,6 +40,9 @@ class GpuMemory:
         return 0 if stream is None else stream_handle(stream)
 
     def empty(self, shape: list[int], dtype: DType, stream: Any) -> Any:
+        if self.namespace.__name__ == "cupy":  # whose empty() takes no device
+            with self.device:
+                return self.namespace.empty(tuple(shape), dtype)
         return self.namespace.empty(tuple(shape), dtype=dtype, device=self.device)
 
 

@@ -5,6 +5,7 @@
 #include "graph/fusion/Outlining.h"
 #include "runtime/ModuleWriter.h"
 
+#include <numeric>
 #include <set>
 
 using namespace mlir;
@@ -80,10 +81,9 @@ Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size
     }
   }
   variant->constants = std::move(memory.constants);
-  SizeExpr partsBytes;
-  for (const SizeExpr &size : partSizes)
-    partsBytes = max(partsBytes, size);
-  variant->workspace_bytes = (memory.workspaceBytes + partsBytes).str();
+  // Parts are small, and their sum is a far simpler expression than their maximum.
+  variant->workspace_bytes =
+      std::accumulate(partSizes.begin(), partSizes.end(), memory.workspaceBytes).str();
   if (functions.empty())
     return variant;
 

@@ -35,6 +35,11 @@ AxisSet Formulas::maskedReducedAxes() const {
   return masked;
 }
 
+void Formulas::readUnpacked() {
+  for (const kernel::ReadOp read : kernel->reads())
+    redirected.erase(read);
+}
+
 std::tuple<Value, SmallVector<Value>, SmallVector<bool>> Formulas::locate(const Array &array,
                                                                           const Dims &dims) {
   IndexBuilder &b = *builder;

@@ -50,6 +50,8 @@ public:
     return {values.at(access.getBuffer()).value, access.getAt().getSizes()};
   }
   void redirect(mlir::Operation *access, Array array) { redirected[access] = std::move(array); }
+  /// Ends the redirection of reads. What follows a sum is not walked in the tiles that were packed.
+  void readUnpacked();
 
   mlir::Value load(const Array &array, const Dims &dims, mlir::TypedAttr padding = {});
   void store(mlir::Value tile, const Array &array);

@@ -74,6 +74,7 @@ void Stages::emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *su
       return addToSums(reduce, total, formulas, *sums);
     formulas.define(reduce, total);
   }
+  formulas.readUnpacked();
   formulas.hoist(written);
   const bool walksAgain = kernel.writtenAxes() != kernel.outerAxes();
   loops.emitAll(walksAgain ? rest.loops : std::span<const Loop>(), formulas.ranges(),

@@ -132,6 +132,7 @@ private:
     walk(rest, formulas, &unfinished);
     if (scratch || written() != reduce)
       forEachSum(rest, formulas, [&](Formulas &here) {
+        here.readUnpacked();
         here.define(reduce, here.load(sums, here.dims()));
         here.store(here.evaluate(written()), here.arrayOf(kernel.write()));
       });

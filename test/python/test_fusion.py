@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from harness import Device
 
+import tilewright as tw
+
 
 def softmax(xp, x):
     powers = xp.exp(x - xp.max(x, axis=-1, keepdims=True))
@@ -78,3 +80,37 @@ def test_kernels(name, rng):
     module = cpu.compile(program, *args)
     assert [(kernel.name.split("_")[0], *kernel.sizes) for kernel in module.kernels] == expected
     cpu.check_compiled(module, program, *args)
+
+
+@pytest.mark.parametrize("value", [-1e30, -1e10, 3e12])
+def test_a_scaled_softmax_survives_large_values(device, value):
+    x = np.full((2, 40), value, np.float32)
+    np.testing.assert_allclose(device.jit(lambda x: softmax(tw, x * 0.3))(x), 1 / 40, rtol=1e-6)
+
+
+def test_an_epilogue_may_reuse_a_broadcast_operand(device, rng):
+    a = np.broadcast_to(rng.standard_normal((100, 1), np.float32), (100, 100))
+    w = rng.standard_normal((100, 100), np.float32)
+    device.check(lambda xp, a, w: xp.tanh(a @ w * 0.1 + a), a, w)
+
+
+def test_a_long_product_with_one_row_is_summed_in_blocks():
+    depth = 1 << 20
+    row = np.full((1, depth), 0.1, np.float32)
+    ones = np.broadcast_to(np.ones(256, np.float32), (depth, 256))
+    np.testing.assert_allclose(tw.jit(lambda a, b: a @ b)(row, ones), 0.1 * depth, rtol=1e-5)
+
+
+def test_a_long_chain_of_scalars():
+    def program(x, scale):
+        for _ in range(10_000):
+            scale = scale + 1
+        return x * scale
+
+    np.testing.assert_array_equal(tw.jit(program)(np.ones(4), 0.5), np.full(4, 10_000.5))
+
+
+def test_many_split_reductions_of_different_sizes():
+    specs = [tw.Spec((f"n{index}",), tw.float32) for index in range(70)]
+    module = tw.jit(lambda *arrays: tuple(x.sum() for x in arrays)).compile(*specs)
+    assert list(module(*(np.ones(size, np.float32) for size in range(70)))) == list(range(70))

@@ -102,7 +102,8 @@ private:
   /// The cycles for one step along the depth, with the plan's tiles on a grid of accumulators.
   static double stepCycles(const Plan &plan, int64_t width) {
     auto cyclesOf = [&](double rows, double vectors) {
-      const double loads = plan.isAlongDepth ? (rows + vectors) * kLoadsForAnyAlignment : rows * kLoadsForABroadcast + vectors;
+      const double loads = plan.isAlongDepth ? (rows + vectors) * kLoadsForAnyAlignment
+                                             : rows * kLoadsForABroadcast + vectors;
       // The last term breaks ties: one operand comes from further away than the other.
       return std::max({rows * vectors / kMultiplyAddsPerCycle, loads / kLoadsPerCycle,
                        kMultiplyAddLatency}) +
@@ -271,6 +272,8 @@ private:
     const Side wide =
         inBlocks(best.wide, machine.chip.level1Bytes / (best.tall.size * bytes), partsForThreads());
     addProgramLoops({wide});
+    addSplitLoop(schedule.nest, axes[dot.depth], 1, kStreamedDepth,
+                 kStreamedDepth * kTermsInABlock);
     addLoop(wide, wide.tile).buffer = true;
     addEarlierReducedLoops();
     // Rows that are whole pages apart compete for one set of L1.

@@ -37,8 +37,8 @@ struct OuterAxis {
 void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cyclesPerElement,
                       int threads);
 
-/// Spreads a reduction over the threads, in parts of at most `longest` terms. A part is a multiple
-/// of `unit`. Does nothing if there would be only one.
+/// Cuts a reduction into a multiple of `parts` parts, of at most `longest` terms. A part is a
+/// multiple of `unit`. Does nothing if there would be only one.
 void addSplitLoop(Nest &nest, const Axis &axis, int64_t parts, int64_t unit, int64_t longest);
 
 /// Adds the loops that walk a reduced axis in tiles of `tile`. A long sum is cut into blocks that

@@ -1,7 +1,6 @@
 #include "backend/cpu/Schedules.h"
 
 using namespace mlir;
-using tw::kernel::axisBit;
 
 namespace tw::cpu {
 namespace {

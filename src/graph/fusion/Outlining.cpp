@@ -3,7 +3,7 @@
 #include "graph/Diagnostics.h"
 #include "graph/fusion/AxisOrder.h"
 #include "graph/fusion/Grouping.h"
-#include "graph/fusion/Reciprocals.h"
+#include "graph/fusion/Rounding.h"
 #include "graph/fusion/ScalarOps.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -105,7 +105,7 @@ public:
                        : kernel.reduces().empty() ? "elementwise"
                                                   : "reduce";
     function.setName(fmt::format("{}_{}", kind, number));
-    divideThroughReciprocals(kernel);
+    relaxRounding(kernel);
     host.call(function, operands.getArrayRef());
   }
 
@@ -148,7 +148,17 @@ private:
       return parameterFor(host.argument(argument.getArgNumber()));
     if (auto size = scalar.getDefiningOp<SizeOp>())
       return kernel::IndexOp::create(builder, at(size.getExpr())).getResult();
-    TW_CHECK(emit(scalar.getDefiningOp()));
+    // In the graph's order, since recursing along a long chain would overflow the stack.
+    SetVector<Operation *> needed(llvm::from_range, std::array{scalar.getDefiningOp()});
+    for (size_t next = 0; next < needed.size(); ++next)
+      for (const Value operand : needed[next]->getOperands())
+        if (Operation *op = operand.getDefiningOp();
+            op != nullptr && !isa<SizeOp>(op) && !scalars.contains(operand))
+          needed.insert(op);
+    SmallVector<Operation *> ordered(needed.getArrayRef());
+    llvm::sort(ordered, std::mem_fn(&Operation::isBeforeInBlock));
+    for (Operation *op : ordered)
+      TW_CHECK(emit(op));
     return scalars.lookup(scalar);
   }
 

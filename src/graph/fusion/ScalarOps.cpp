@@ -28,12 +28,9 @@ Value copyOf(ImplicitLocOpBuilder &builder, Operation *op, ValueRange operands, 
   Operation *copy = builder.insert(op->clone());
   copy->setOperands(operands);
   copy->getResult(0).setType(type);
-  if (auto flagged = dyn_cast<arith::ArithFastMathInterface>(copy)) {
-    const bool fuses = isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(copy);
+  if (auto flagged = dyn_cast<arith::ArithFastMathInterface>(copy))
     copy->setAttr(flagged.getFastMathAttrName(),
-                  builder.getAttr<arith::FastMathFlagsAttr>(fuses ? arith::FastMathFlags::contract
-                                                                  : arith::FastMathFlags::none));
-  }
+                  builder.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::none));
   if (auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(copy))
     copy->setAttr(
         flagged.getIntegerOverflowAttrName(),

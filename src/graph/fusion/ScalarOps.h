@@ -4,7 +4,7 @@
 //   - f16 and bf16 values are held as f32, and round only at a store or an explicit cast.
 //   - index is i64, and a bool is stored as an i8.
 //   - Integers wrap. Division by zero gives 0. A shift by the width or more shifts everything out.
-//   - A multiply and an add may fuse. No other fast-math flag survives.
+//   - No fast-math flag survives.
 #pragma once
 
 #include "graph/KernelDialect.h"

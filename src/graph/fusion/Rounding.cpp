@@ -1,4 +1,4 @@
-#include "graph/fusion/Reciprocals.h"
+#include "graph/fusion/Rounding.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -21,8 +21,6 @@ bool isSoftmaxSum(Value value) {
   return shifted && inputOf(shifted.getRhs(), kernel::Combiner::Max) == shifted.getLhs();
 }
 
-} // namespace
-
 void divideThroughReciprocals(const kernel::Kernel &kernel) {
   auto pays = [&](arith::DivFOp division) {
     const Value divisor = division.getRhs();
@@ -38,6 +36,23 @@ void divideThroughReciprocals(const kernel::Kernel &kernel) {
         arith::MulFOp::create(builder, division.getLhs(), reciprocal).getResult());
     division.erase();
   }
+}
+
+bool mayFuse(Operation &op) {
+  if (isa<arith::MulFOp>(op))
+    return op.hasOneUse();
+  return isa<arith::AddFOp, arith::SubFOp>(op) &&
+         llvm::none_of(op.getUsers(), llvm::IsaPred<math::ExpOp, math::Exp2Op>);
+}
+
+} // namespace
+
+void relaxRounding(const kernel::Kernel &kernel) {
+  divideThroughReciprocals(kernel);
+  for (Operation &op : kernel.function().front())
+    if (mayFuse(op))
+      op.setAttr(cast<arith::ArithFastMathInterface>(op).getFastMathAttrName(),
+                 arith::FastMathFlagsAttr::get(op.getContext(), arith::FastMathFlags::contract));
 }
 
 } // namespace tw::graph
