@@ -18,6 +18,9 @@ namespace {
 /// A pass on modules that reports its faults as errors of ours.
 template <typename Self>
 class StagePass : public PassWrapper<Self, OperationPass<ModuleOp>> {
+  friend Self;
+  StagePass() = default;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<tile::TileDialect, linalg::LinalgDialect>();
   }

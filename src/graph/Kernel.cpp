@@ -1,4 +1,5 @@
 #include "graph/Kernel.h"
+#include "graph/Dependencies.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -117,15 +118,9 @@ int64_t Kernel::cost(Value value) const {
 }
 
 SetVector<Operation *> formulaOf(Value value) {
-  SetVector<Operation *> ops;
-  auto add = [&](Value operand) {
-    if (Operation *op = operand.getDefiningOp(); op != nullptr && !isa<ReduceOp>(op))
-      ops.insert(op);
-  };
-  add(value);
-  for (size_t next = 0; next < ops.size(); ++next)
-    llvm::for_each(ops[next]->getOperands(), add);
-  return ops;
+  return {llvm::from_range, opsBehind(value, [](Value operand) {
+            return operand.getDefiningOp<ReduceOp>() != nullptr;
+          })};
 }
 
 int64_t costOf(Operation *op) {

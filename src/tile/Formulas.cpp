@@ -1,4 +1,5 @@
 #include "tile/Formulas.h"
+#include "graph/Dependencies.h"
 
 using namespace mlir;
 using tw::kernel::axisBit;
@@ -173,18 +174,10 @@ Formulas::Tile Formulas::compute(Operation *op, TypedAttr padding) {
 }
 
 void Formulas::computeUpTo(Value value, AxisSet allowed, TypedAttr padding) {
-  SetVector<Operation *> needed;
-  auto need = [&](Value operand) {
-    if (!values.contains(operand))
-      needed.insert(operand.getDefiningOp());
-  };
-  need(value);
-  for (size_t next = 0; next < needed.size(); ++next)
-    llvm::for_each(needed[next]->getOperands(), need);
-  for (Operation &op : kernel->function().front())
-    if (needed.contains(&op) && (kernel->axesOf(op.getResult(0)) & ~allowed) == 0) {
-      Tile tile = compute(&op, padding);
-      values[op.getResult(0)] = std::move(tile);
+  for (Operation *op : opsBehind(value, [&](Value operand) { return values.contains(operand); }))
+    if ((kernel->axesOf(op->getResult(0)) & ~allowed) == 0) {
+      Tile tile = compute(op, padding);
+      values[op->getResult(0)] = std::move(tile);
     }
 }
 

@@ -51,6 +51,7 @@ int64_t rewrite(int64_t number, const Digits &from, const Digits &to);
 template <typename Values>
 Values rearrange(const Values &values, const Digits &from, const Digits &to) {
   Values result;
+  result.reserve(countOf(to));
   for (int64_t number = 0; number < countOf(to); ++number)
     result.push_back(values[rewrite(number, to, from)]);
   return result;

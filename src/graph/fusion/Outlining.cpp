@@ -1,5 +1,6 @@
 #include "graph/fusion/Outlining.h"
 
+#include "graph/Dependencies.h"
 #include "graph/Diagnostics.h"
 #include "graph/fusion/AxisOrder.h"
 #include "graph/fusion/Grouping.h"
@@ -148,16 +149,10 @@ private:
       return parameterFor(host.argument(argument.getArgNumber()));
     if (auto size = scalar.getDefiningOp<SizeOp>())
       return kernel::IndexOp::create(builder, at(size.getExpr())).getResult();
-    // In the graph's order, since recursing along a long chain would overflow the stack.
-    SetVector<Operation *> needed(llvm::from_range, std::array{scalar.getDefiningOp()});
-    for (size_t next = 0; next < needed.size(); ++next)
-      for (const Value operand : needed[next]->getOperands())
-        if (Operation *op = operand.getDefiningOp();
-            op != nullptr && !isa<SizeOp>(op) && !scalars.contains(operand))
-          needed.insert(op);
-    SmallVector<Operation *> ordered(needed.getArrayRef());
-    llvm::sort(ordered, std::mem_fn(&Operation::isBeforeInBlock));
-    for (Operation *op : ordered)
+    auto isGiven = [&](Value operand) {
+      return scalars.contains(operand) || operand.getDefiningOp<SizeOp>();
+    };
+    for (Operation *op : opsBehind(scalar, isGiven))
       TW_CHECK(emit(op));
     return scalars.lookup(scalar);
   }

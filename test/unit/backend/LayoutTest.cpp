@@ -98,7 +98,7 @@ TEST(Swizzle, RowsAndColumnsAreBothFreeOfConflicts) {
 }
 
 TEST(Exchange, DeliversEachElementBetweenAnyTwoLayouts) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): tests must repeat
   for (int trial = 0; trial < 100; ++trial) {
     const Layout from = randomLayout(random);
     const Layout to = randomLayout(random);
