@@ -28,9 +28,10 @@ constexpr int64_t kFewRows = 16;
 constexpr int64_t kStreamedDepth = 12;
 constexpr int64_t kPageBytes = 4096;
 /// Of 4-byte elements. Deep blocks visit the result seldom, and a tile's rows still fit in L1.
-constexpr int64_t kPackedDepth = 1024;
-/// With fewer rows than this for each packed block, packing would show in the time.
-constexpr int64_t kRowsForAPack = 320;
+constexpr int64_t kPackedDepth = 1280;
+/// Packing an operand takes as long as multiplying it with this many rows.
+constexpr int64_t kRowsWorthAPack = 8;
+constexpr int64_t kMostPackedRows = 1024;
 /// An epilogue that costs more would crowd the accumulators out of their registers.
 constexpr int64_t kCheapEpilogue = 10;
 
@@ -250,7 +251,8 @@ private:
   /// `side`, cut evenly into blocks of at most `most`, and into a multiple of `parts` of them.
   static Side inBlocks(Side side, int64_t most, int64_t parts) {
     const int64_t tiles = ceilDiv(side.size, side.tile);
-    const int64_t blocks = roundUp(ceilDiv(tiles, std::max<int64_t>(most / side.tile, 1)), parts);
+    const int64_t blocks = roundUp(
+        most >= side.size ? 1 : ceilDiv(tiles, std::max<int64_t>(most / side.tile, 1)), parts);
     side.tile *= ceilDiv(tiles, blocks);
     return side;
   }
@@ -287,36 +289,59 @@ private:
     addLoop(axes[dot.depth], 1).unroll = unroll();
   }
 
+  /// Cuts both sides so that each thread has an equal share. Each share of the rows packs the wide
+  /// operand again, and each share of the wide side reads the rows again.
+  std::pair<Side, Side> sharesOfThreads(bool packsTall) const {
+    const int64_t parts = partsForThreads();
+    std::pair shares{best.tall, best.wide};
+    double least = INFINITY;
+    for (int64_t across = parts; across > 0; --across) {
+      const Side wide = inBlocks(best.wide, best.wide.size, across);
+      const Side tall =
+          inBlocks(best.tall, packsTall ? kMostPackedRows : best.tall.size, parts / across);
+      const auto rounds =
+          ceilDiv(ceilDiv(wide.size, wide.tile) * ceilDiv(tall.size, tall.tile), parts);
+      const double work = static_cast<double>(rounds * (tall.tile + kRowsWorthAPack)) *
+                          static_cast<double>(wide.tile + kRowsWorthAPack / (packsTall ? 1 : 4));
+      if (parts % across == 0 && work < least) {
+        least = work;
+        shares = {tall, wide};
+      }
+    }
+    return shares;
+  }
+
   void planPacked() {
     const int64_t deepest = kPackedDepth * 4 / std::max<int64_t>(bytes, 4);
     const int64_t blockDepth =
         axes[dot.depth].size.constant()
             ? roundUp(ceilDiv(depth, ceilDiv(depth, deepest)), 8 * depthTile())
             : deepest;
-    const int64_t fitting = machine.chip.level2Bytes / 2 / (blockDepth * bytes);
-    const int64_t parts = partsForThreads();
+    // A block has to share L2 with the rows that pass over it, which it should use a few times.
+    const int64_t eighth = machine.chip.level2Bytes / 8 / (blockDepth * bytes);
+    const int64_t fitting = std::clamp(4 * best.wide.tile, 3 * eighth, 5 * eighth);
     const bool packsTall = !best.tall.isContiguousInDepth && best.wide.size > 2 * best.wide.tile;
-
-    // Cutting the wide side costs nothing, while each block of rows packs it again. But rows that
-    // are packed themselves serve all wide blocks of their program.
-    const bool cutsWide = best.tall.size < kRowsForAPack * parts ||
-                          (!packsTall && best.wide.size > fitting * (parts - 1));
-    const Side wide = inBlocks(best.wide, fitting, cutsWide ? parts : 1);
-    const Side share = packsTall ? inBlocks(wide, wide.size, cutsWide ? parts : 1) : wide;
-    const int64_t shares = ceilDiv(share.size, share.tile);
-    const Side tall =
-        inBlocks(best.tall, (packsTall ? 2 : 8) * kRowsForAPack,
-                 shares >= kProgramsForAThread * parts ? 1 : parts / std::gcd(shares, parts));
+    const auto [tall, share] = sharesOfThreads(packsTall);
+    Side wide = best.wide;
+    wide.size = share.tile;
+    wide = inBlocks(wide, fitting, 1);
     addProgramLoops({tall, share});
 
-    if (packsTall)
+    if (packsTall) {
       addLoop(tall, tall.tile);
-    addLoop(share, share.tile);
-    addEarlierReducedLoops();
-    if (packsTall)
+      addLoop(share, share.tile);
+      addEarlierReducedLoops();
       addLoop(axes[dot.depth], blockDepth).pack = {tall.operand};
-    (packsTall ? addLoop(wide, wide.tile) : addLoop(axes[dot.depth], blockDepth)).pack = {
-        wide.operand};
+      addLoop(wide, wide.tile).pack = {wide.operand};
+    } else {
+      // Within a share each block is a program too, so that a thread that is done can help another.
+      const bool isSpread = llvm::any_of(schedule.nest.loops, [&](const Loop &loop) {
+        return loop.parallel && loop.axis == wide.axis->name;
+      });
+      addLoop(wide, wide.tile).parallel = isSpread;
+      addEarlierReducedLoops();
+      addLoop(axes[dot.depth], blockDepth).pack = {wide.operand};
+    }
     addTallLoop();
     addLoop(wide, best.wide.tile);
     addLoop(axes[dot.depth], depthTile()).unroll = unroll();

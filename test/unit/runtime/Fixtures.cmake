@@ -1,7 +1,7 @@
 # Two shared objects stand in for compiled kernels. They have the same symbols, and differ in sign.
 foreach(sign IN ITEMS 1 -1)
   add_library(test_kernels${sign} MODULE runtime/Kernels.c)
-  target_compile_definitions(test_kernels${sign} PRIVATE SIGN=${sign})
+  target_compile_definitions(test_kernels${sign} PRIVATE "SIGN=(${sign})")
   add_dependencies(runtime_test test_kernels${sign})
 endforeach()
 target_compile_definitions(runtime_test PRIVATE # from the folder of the test program
