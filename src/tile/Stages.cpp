@@ -137,7 +137,10 @@ Value Stages::accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &for
   const bool isDot = formsDot(*rest.nest, kernel, vectorAxis);
   if (rest.loops.empty())
     return isDot ? emitDot(formulas, total) : join(reduce, total, emitTerm(reduce, formulas));
-  const Loop &loop = rest.loops.front();
+  Loop loop = rest.loops.front();
+  // A masked edge runs seldom, and its code is the longest.
+  if (policy.peelEdges && llvm::any_of(formulas.ranges(), std::mem_fn(&Range::isMasked)))
+    loop.unroll = 1;
   const Edge edge = LoopEmitter::edgeOf(rest.loops, isDot ? Edge::Shrinks : Edge::KeepsSize);
   const bool startsAfresh =
       loop.buffer && !formulas.ranges()[axisOf(loop.axis)].isOneStepOf(loop.step);
