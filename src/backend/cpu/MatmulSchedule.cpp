@@ -29,8 +29,9 @@ constexpr int64_t kStreamedDepth = 12;
 constexpr int64_t kPageBytes = 4096;
 /// Of 4-byte elements. Deep blocks visit the result seldom, and a tile's rows still fit in L1.
 constexpr int64_t kPackedDepth = 1280;
-/// Packing an operand takes as long as multiplying it with this many rows.
+/// Packing an operand, or only reading it, takes as long as multiplying it with this many rows.
 constexpr int64_t kRowsWorthAPack = 8;
+constexpr int64_t kRowsWorthARead = 2;
 constexpr int64_t kMostPackedRows = 1024;
 /// An epilogue that costs more would crowd the accumulators out of their registers.
 constexpr int64_t kCheapEpilogue = 10;
@@ -301,8 +302,9 @@ private:
           inBlocks(best.tall, packsTall ? kMostPackedRows : best.tall.size, parts / across);
       const auto rounds =
           ceilDiv(ceilDiv(wide.size, wide.tile) * ceilDiv(tall.size, tall.tile), parts);
-      const double work = static_cast<double>(rounds * (tall.tile + kRowsWorthAPack)) *
-                          static_cast<double>(wide.tile + kRowsWorthAPack / (packsTall ? 1 : 4));
+      const double work =
+          static_cast<double>(rounds * (tall.tile + kRowsWorthAPack)) *
+          static_cast<double>(wide.tile + (packsTall ? kRowsWorthAPack : kRowsWorthARead));
       if (parts % across == 0 && work < least) {
         least = work;
         shares = {tall, wide};
