@@ -125,8 +125,12 @@ private:
   /// Picks the register tile for a grid of accumulators, and gives its stepCycles.
   double chooseTile(Plan &plan, int64_t width) const {
     constexpr int64_t kLongestSide = 12;
+    constexpr int64_t kRowsInASet = 6; // of 8 ways, beside the other operand
     // Along the depth each row is a stream from memory, and prefetchers follow only a few well.
-    const int64_t mostRows = plan.isAlongDepth ? machine.chip.vectorRegisters / 4 : kLongestSide;
+    // Otherwise the rows may all fall in one set of L1, so a tile that can grow sideways does.
+    const int64_t mostRows = plan.isAlongDepth ? machine.chip.vectorRegisters / 4
+                             : width >= 4      ? kRowsInASet
+                                               : kLongestSide;
     double least = INFINITY;
     Plan trial = plan;
     for (int64_t rows = 1; rows <= std::min(plan.tall.size, mostRows); ++rows)
