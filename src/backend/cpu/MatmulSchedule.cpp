@@ -26,6 +26,7 @@ constexpr double kCyclesToReduceLanes = 2;
 /// Up to this many rows, packing costs more than it saves.
 constexpr int64_t kFewRows = 16;
 constexpr int64_t kStreamedDepth = 12;
+constexpr int64_t kTermsWorthAPart = 48; // for each row
 constexpr int64_t kPageBytes = 4096;
 /// Of 4-byte elements. Deep blocks visit the result seldom, and a tile's rows still fit in L1.
 constexpr int64_t kPackedDepth = 1280;
@@ -274,13 +275,20 @@ private:
 
   void planStreamed() {
     best.wide.tile = std::min(best.wide.tile, 4 * lanes); // Such short tiles overlap each other.
-    // Each thread takes a long run of every row. Its sums stay in its own L1: in the result, they
-    // would share prefetched lines with another thread's.
-    const Side wide =
-        inBlocks(best.wide, machine.chip.level1Bytes / (best.tall.size * bytes), partsForThreads());
-    addProgramLoops({wide});
-    addSplitLoop(schedule.nest, axes[dot.depth], 1, kStreamedDepth,
+    // A thread reads fastest if it takes whole rows. That leaves it sums of its own to add to the
+    // others', which pays if they are few. Otherwise it takes a long run of every row.
+    const int64_t parts = partsForThreads();
+    const bool cutsDepth =
+        dot.row == 0 && dot.depth == dot.column + 1 && axes[dot.depth].size.constant() &&
+        depth >= kTermsWorthAPart * best.tall.size * parts && best.cycles > 8 * kCyclesForAProgram;
+    const Side wide = inBlocks(best.wide, machine.chip.level1Bytes / (best.tall.size * bytes),
+                               cutsDepth ? 1 : parts);
+    if (!cutsDepth)
+      addProgramLoops({wide});
+    addSplitLoop(schedule.nest, axes[dot.depth], cutsDepth ? parts : 1, kStreamedDepth,
                  kStreamedDepth * kTermsInABlock);
+    // Sums stay in the thread's L1: in the result, they would share prefetched lines with
+    // another's.
     addLoop(wide, wide.tile).buffer = true;
     addEarlierReducedLoops();
     // Rows that are whole pages apart compete for one set of L1.
