@@ -19,11 +19,15 @@ Location locate(const llvm::SourceMgr &file, const char *place, StringAttr fileN
   return FileLineColLoc::get(fileName, line, column);
 }
 
-/// The first bracket that lies too deep for MLIR's recursive parser, or null.
-const char *findDeepBracket(StringRef text) {
+/// The first bracket or minus sign that lies too deep for MLIR's recursive parser, or null.
+const char *findDeepNesting(StringRef text) {
   int depth = 0;
+  int negations = 0; // in a row
   for (size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
+    negations = letter == '-' ? negations + 1 : llvm::isSpace(letter) ? negations : 0;
+    if (negations > kMaxNesting)
+      return text.data() + at;
     if (letter == '/' && text.substr(at).starts_with("//")) {
       at = std::min(text.find('\n', at), text.size());
     } else if (letter == '"') {
@@ -106,9 +110,10 @@ Result<OwningOpRef<ModuleOp>> parseMlir(const Source &source, MLIRContext *conte
   const auto fileName = StringAttr::get(context, source.name);
   llvm::SourceMgr file;
   file.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, source.name), SMLoc());
-  if (const char *bracket = findDeepBracket(text))
-    return fail(ErrorKind::Input, "brackets nest more than {} deep", kMaxNesting)
-        .at(sourceLocationOf(locate(file, bracket, fileName)));
+  if (const char *place = findDeepNesting(text))
+    return fail(ErrorKind::Input, "{} nest more than {} deep",
+                *place == '-' ? "minus signs" : "brackets", kMaxNesting)
+        .at(sourceLocationOf(locate(file, place, fileName)));
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(FileLineColLoc::get(fileName, 1, 1));
   AsmParserState state;
