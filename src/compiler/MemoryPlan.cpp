@@ -1,13 +1,14 @@
 #include "compiler/MemoryPlan.h"
 
 #include "graph/KernelDialect.h"
+#include "runtime/Module.h"
 
 using namespace mlir;
 
 namespace tw {
 namespace {
 
-constexpr int64_t kBufferAlignment = 64;
+using runtime::kBufferAlignment;
 
 /// A part of the workspace, and the temporaries that take turns in it.
 struct Slot {

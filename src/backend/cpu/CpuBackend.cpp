@@ -25,10 +25,9 @@ public:
   }
 
   tile::TilingPolicy tilingPolicy() const override {
-    // Tiles are fully unrolled, and one much larger than the registers would only spill.
     return {.peelEdges = true,
             .keepsCostlyValues = true,
-            .maxTileElements = machine.chip.vectorBytes * machine.chip.vectorRegisters / 2,
+            .maxTileElements = maxTileElements(machine.chip),
             .maxScratchBytes = int64_t{1} << 26};
   }
 

@@ -21,7 +21,6 @@ constexpr double kLoadsForABroadcast = 1.5;
 constexpr double kLoadsForAnyAlignment = 1.25; // Some cross a cache line.
 constexpr double kMultiplyAddLatency = 4;
 constexpr double kCyclesToTransposeElement = 0.7;
-constexpr double kCyclesToReduceLanes = 2;
 
 /// Up to this many rows, packing costs more than it saves.
 constexpr int64_t kFewRows = 16;
@@ -60,7 +59,7 @@ public:
   MatmulPlanner(const kernel::Kernel &kernel, const Machine &machine, std::optional<int64_t> rows)
       : kernel(kernel), dot(*kernel.contraction()), axes(kernel.axes()), machine(machine),
         lanes(lanesOf(kernel, machine.chip)), bytes(graph::storageBytes(dot.lhs.getType())),
-        depth(sizeOf(dot.depth)), row(sideOf(dot.row, dot.lhs, DotOperand::Lhs)),
+        depth(estimate(axes[dot.depth])), row(sideOf(dot.row, dot.lhs, DotOperand::Lhs)),
         column(sideOf(dot.column, dot.rhs, DotOperand::Rhs)) {
     row.size = rows.value_or(row.size);
   }
@@ -88,15 +87,14 @@ public:
   }
 
 private:
-  int64_t sizeOf(int axis) const {
-    return std::max<int64_t>(axes[axis].size.constant().value_or(kTypicalSize), 1);
-  }
+  /// There are no batches, and the depth is the only reduced axis.
+  bool hasThreeAxes() const { return axes.size() == 3; }
 
   Side sideOf(int axis, kernel::ReadOp read, DotOperand operand) const {
     const bool isSingle = axes[axis].size == 1;
     return {&axes[axis],
             operand,
-            sizeOf(axis),
+            estimate(axes[axis]),
             isSingle || kernel::strideOf(read, axis) == 1,
             kernel::strideOf(read, dot.depth) == 1,
             isSingle || kernel::strideOf(kernel.write(), axis) == 1};
@@ -187,7 +185,7 @@ private:
     std::vector<OuterAxis> outer;
     outer.reserve(dot.row + sides.size());
     for (int axis = 0; axis < dot.row; ++axis)
-      outer.push_back({&axes[axis], sizeOf(axis), 1});
+      outer.push_back({&axes[axis], estimate(axes[axis]), 1});
     double cycles = best.cycles * reducedRepeats();
     for (const Side &side : sides) {
       outer.push_back({side.axis, side.size, side.tile});
@@ -201,7 +199,7 @@ private:
   double reducedRepeats() const {
     double repeats = 1;
     for (int axis = dot.column + 1; axis < dot.depth; ++axis)
-      repeats *= static_cast<double>(sizeOf(axis));
+      repeats *= static_cast<double>(estimate(axes[axis]));
     return repeats;
   }
 
@@ -226,7 +224,7 @@ private:
 
   bool isDeep() const {
     const double side = static_cast<double>(std::max(row.size, column.size));
-    return dot.row == 0 && dot.depth == dot.column + 1 && static_cast<double>(depth) > 16 * side &&
+    return hasThreeAxes() && static_cast<double>(depth) > 16 * side &&
            side * side * static_cast<double>(bytes) <=
                static_cast<double>(machine.chip.level2Bytes) / 4 &&
            (row.size + column.size) * depth * bytes > machine.chip.level2Bytes / 2;
@@ -267,7 +265,7 @@ private:
   int64_t partsForThreads() const {
     int64_t batches = 1;
     for (int axis = 0; axis < dot.row; ++axis)
-      batches *= sizeOf(axis);
+      batches *= estimate(axes[axis]);
     return batches >= kProgramsForAThread * machine.threads
                ? 1
                : machine.threads / std::gcd(batches, machine.threads);
@@ -278,9 +276,9 @@ private:
     // A thread reads fastest if it takes whole rows. That leaves it sums of its own to add to the
     // others', which pays if they are few. Otherwise it takes a long run of every row.
     const int64_t parts = partsForThreads();
-    const bool cutsDepth =
-        dot.row == 0 && dot.depth == dot.column + 1 && axes[dot.depth].size.constant() &&
-        depth >= kTermsWorthAPart * best.tall.size * parts && best.cycles > 8 * kCyclesForAProgram;
+    const bool cutsDepth = hasThreeAxes() && axes[dot.depth].size.constant() &&
+                           depth >= kTermsWorthAPart * best.tall.size * parts &&
+                           best.cycles > 8 * kCyclesForAProgram;
     const Side wide = inBlocks(best.wide, machine.chip.level1Bytes / (best.tall.size * bytes),
                                cutsDepth ? 1 : parts);
     if (!cutsDepth)

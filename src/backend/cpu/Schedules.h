@@ -23,7 +23,12 @@ inline constexpr int64_t kTypicalSize = 512;
 inline constexpr int64_t kProgramsForAThread = 16;
 /// Less work than this is not worth handing to another thread.
 inline constexpr double kCyclesForAProgram = 3000;
+inline constexpr double kCyclesToReduceLanes = 2; // for each result
 
+/// An axis's size, or kTypicalSize; at least 1.
+int64_t estimate(const Axis &axis);
+/// Tiles are fully unrolled, and one much larger than the registers would only spill.
+int64_t maxTileElements(const CpuChip &chip);
 /// How many lanes the kernel's vectors have.
 int64_t lanesOf(const kernel::Kernel &kernel, const CpuChip &chip);
 
