@@ -49,6 +49,8 @@ public:
   /// The first one whose guards hold is run. The last has none.
   virtual std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const = 0;
   virtual tile::TilingPolicy tilingPolicy() const = 0;
+  /// How many programs it takes to keep the chip busy.
+  virtual int64_t cores() const = 0;
   /// Compiles all `kernels`, which are the functions of `module`, and may consume it.
   virtual Result<GeneratedCode>
   generate(mlir::ModuleOp module, std::span<const TiledKernel> kernels, CodeForm form) const = 0;

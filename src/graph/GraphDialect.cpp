@@ -1,4 +1,5 @@
 #include "graph/GraphDialect.h"
+#include "graph/KernelDialect.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -19,7 +20,7 @@ namespace tw::graph {
 
 void GraphDialect::initialize() {
   addAttributes<SizesAttr>();
-  addOperations<SizeOp, ReshapeOp>();
+  addOperations<SizeOp, ReshapeOp, SliceOp, ConcatOp, ScanOp, RefuseOp>();
 }
 
 const Shape &SizesAttr::getSizes() const { return getImpl()->sizes; }
@@ -56,6 +57,30 @@ void SizesAttr::print(AsmPrinter &printer) const {
 
 LogicalResult SizeOp::verify() {
   return getSize().getSizes().size() == 1 ? success() : emitOpError("takes one size");
+}
+
+LogicalResult SliceOp::verify() {
+  const size_t rank = getType().getRank();
+  if (getStarts().getSizes().size() != rank || getSteps().size() != rank)
+    return emitOpError("needs a start and a step for each dimension");
+  if (getPadding() && getPadding()->getType() != getType().getElementType())
+    return emitOpError("needs padding of its element type");
+  return success();
+}
+
+LogicalResult ConcatOp::verify() {
+  const int64_t rank = getType().getRank();
+  auto hasRank = [&](Type type) { return cast<TensorType>(type).getRank() == rank; };
+  if (getDim() >= static_cast<uint64_t>(rank) || !llvm::all_of(getInputs().getTypes(), hasRank))
+    return emitOpError("needs inputs of its own rank, and one of their dimensions");
+  return success();
+}
+
+LogicalResult ScanOp::verify() {
+  if (getDim() >= static_cast<uint64_t>(getSource().getType().getRank()) ||
+      !kernel::symbolizeCombiner(getCombiner()))
+    return emitOpError("needs a combiner, and one of its source's dimensions");
+  return success();
 }
 
 Type mlirTypeOf(ElementType type, MLIRContext *context) {

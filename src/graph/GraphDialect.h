@@ -3,8 +3,11 @@
 //   linalg.generic   with one result. Its input maps are linear, and its output map lists the
 //                    parallel loops, each once. With reduction loops, its body ends in
 //                    `yield combine(out, x)`, where x does not depend on `out`.
-//   linalg.fill, tensor.empty, graph.size, graph.reshape
-//   arith.constant   a tensor of data, which is never folded, or a scalar
+//                    Each loop indexes some dimension by itself, if only that of a tensor.empty
+//                    that gives a window its shape.
+//   tensor.extract   in a body, of a tensor from outside it. An index out of range gives zero.
+//   linalg.fill, tensor.empty, and the ops of Graph.td
+//   arith.constant   a tensor of data, or a scalar
 //   scalar arith and math ops, which the bodies may capture
 //
 // Integers are signless: the ops say how they are read, and the Signature says what users see.

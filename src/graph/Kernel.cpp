@@ -1,5 +1,6 @@
 #include "graph/Kernel.h"
 #include "graph/Dependencies.h"
+#include "graph/Online.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -7,7 +8,6 @@
 using namespace mlir;
 
 namespace tw::kernel {
-namespace {
 
 AxisSet axesOfAccess(graph::SizesAttr at) {
   AxisSet axes = 0;
@@ -16,29 +16,21 @@ AxisSet axesOfAccess(graph::SizesAttr at) {
   return axes;
 }
 
-ReadOp readBehind(Value factor) {
+Value beforeWidening(Value factor) {
   Operation *op = factor.getDefiningOp();
-  if (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(op))
-    op = op->getOperand(0).getDefiningOp();
-  return dyn_cast_if_present<ReadOp>(op);
+  return isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(op) ? op->getOperand(0)
+                                                                            : factor;
 }
 
-} // namespace
-
-std::optional<Contraction> matchSumOfProducts(func::FuncOp kernel) {
-  auto reduces = kernel.getOps<ReduceOp>();
-  if (!llvm::hasSingleElement(reduces))
-    return std::nullopt;
-  ReduceOp reduce = *reduces.begin();
+std::optional<Contraction> matchSumOfProducts(ReduceOp reduce) {
   Operation *product = reduce.getInput().getDefiningOp();
   if (reduce.getCombiner() != Combiner::Add ||
       !isa_and_present<arith::MulFOp, arith::MulIOp>(product))
     return std::nullopt;
   const Value lhs = product->getOperand(0);
   const Value rhs = product->getOperand(1);
-  if (!readBehind(lhs) || !readBehind(rhs))
-    return std::nullopt;
-  return Contraction{reduce, readBehind(lhs), readBehind(rhs), lhs, rhs};
+  return Contraction{reduce, lhs, rhs, beforeWidening(lhs).getDefiningOp<ReadOp>(),
+                     beforeWidening(rhs).getDefiningOp<ReadOp>()};
 }
 
 LogicalResult verifyKernel(func::FuncOp function) {
@@ -49,17 +41,26 @@ LogicalResult verifyKernel(func::FuncOp function) {
       !llvm::all_of(names, llvm::IsaPred<StringAttr>) || sizes.getSizes().size() != names.size() ||
       outer.getValue().ugt(names.size()))
     return function.emitError("a kernel needs its axes' names and sizes, and how many are outer");
-  if (!function.getBody().hasOneBlock() || !llvm::hasSingleElement(function.getOps<WriteOp>()))
-    return function.emitError("a kernel needs one block with one write");
+  if (!function.getBody().hasOneBlock() || function.getOps<WriteOp>().empty())
+    return function.emitError("a kernel needs one block with a write");
   for (Operation &op : function.front().without_terminator()) {
     auto at = op.getAttrOfType<graph::SizesAttr>("at");
     if (at && at.getSizes().size() != names.size() + 1)
       return op.emitOpError("needs a stride for each axis, and an offset");
     const bool isFormula = op.getNumResults() == 1 && op.getResult(0).getType().isIntOrFloat() &&
                            (op.hasTrait<OpTrait::Elementwise>() || isa<arith::ConstantOp>(op));
-    if (!isFormula && !isa<ReadOp, IndexOp, ReduceOp, WriteOp>(op))
+    if (!isFormula && !isa<ReadOp, IndexOp, WithinOp, ReduceOp, ScanOp, WriteOp>(op))
       return op.emitOpError("cannot stand in a kernel");
   }
+  const Kernel kernel(function);
+  const bool isNested = kernel.innerAxis() || function->hasAttr(kOnlineAttr);
+  if ((kernel.innerAxis() && !kernel.innerDot()) ||
+      (function->hasAttr(kOnlineAttr) && !kernel.online()) ||
+      (isNested && kernel.space().hasSeveralPasses) ||
+      ((isNested || kernel.scan()) && std::popcount(kernel.reducedAxes()) != 1) ||
+      (kernel.scan() && !kernel.reduces().empty()) ||
+      (kernel.writes().size() > 1 && !kernel.online()))
+    return function.emitError("a kernel's reductions do not fit together");
   return success();
 }
 
@@ -71,41 +72,95 @@ Kernel::Kernel(func::FuncOp function)
                        function->getAttrOfType<graph::SizesAttr>(kSizesAttr).getSizes()))
     iterationSpace.axes.push_back({name.str(), size, static_cast<int>(axis) >= outer});
 
-  for (Operation &op : function.front().without_terminator()) {
-    AxisSet axes = 0;
-    if (auto read = dyn_cast<ReadOp>(op)) {
-      readOps.push_back(read);
-      axes = axesOfAccess(read.getAt());
-    } else if (auto index = dyn_cast<IndexOp>(op)) {
-      axes = axesOfAccess(index.getAt());
-    } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
-      reduceOps.push_back(reduce);
-      axes = outerAxes();
-    } else if (auto write = dyn_cast<WriteOp>(op)) {
-      writeOp = write;
-      written = (axesOfAccess(write.getAt()) & reducedAxes()) == 0 ? outerAxes()
-                                                                   : outerAxes() | reducedAxes();
-      continue;
-    } else {
-      for (const Value operand : op.getOperands())
-        axes |= axesOf(operand);
-    }
-    varying[op.getResult(0)] = axes;
-  }
+  const auto inner = llvm::find_if(function.getOps<ReduceOp>(), std::mem_fn(&ReduceOp::getInner));
+  const bool hasInner = inner != function.getOps<ReduceOp>().end();
+  iterationSpace.axes.back().isInner = hasInner;
+  reduced = (axisBit(std::ssize(axes()) - (hasInner ? 1 : 0)) - 1) & ~outerAxes();
 
-  iterationSpace.hasSeveralPasses = reduceOps.size() > 1 || written != outerAxes();
+  if (function->hasAttr(kOnlineAttr))
+    onlineGroup = matchOnline(function);
+  if (onlineGroup && onlineGroup->values && outer >= 2) {
+    Contraction &values = *onlineGroup->values;
+    values.row = outer - 2;
+    values.column = outer - 1;
+    values.depth = outer;
+    iterationSpace.valueAxis = values.column;
+  }
+  for (Operation &op : function.front().without_terminator())
+    collect(op);
+
+  if (onlineGroup && onlineGroup->values) {
+    const Contraction &values = *onlineGroup->values;
+    if (outer < 2 || (axesOf(values.lhsFactor) & axisBit(values.column)) != 0 ||
+        (axesOf(values.rhsFactor) & axisBit(values.row)) != 0)
+      onlineGroup.reset();
+  }
+  iterationSpace.isOnline = onlineGroup.has_value();
+  iterationSpace.hasSeveralPasses =
+      (reduceOps.size() > 1 && !onlineGroup) || written != outerAxes();
   dot = matchContraction();
-  iterationSpace.isContraction = dot.has_value();
+  if (hasInner)
+    nestedDot = matchInnerDot(*inner);
+  iterationSpace.isContraction = dot || nestedDot;
+}
+
+void Kernel::collect(Operation &op) {
+  AxisSet axes = 0;
+  if (auto at = op.getAttrOfType<graph::SizesAttr>("at"))
+    axes = axesOfAccess(at);
+  if (auto write = dyn_cast<WriteOp>(op)) {
+    writeOps.push_back(write);
+    written = (axes & reduced) == 0 && !scanOp ? outerAxes() : outerAxes() | reduced;
+    return;
+  }
+  for (const Value operand : op.getOperands())
+    axes |= axesOf(operand);
+
+  const AxisSet valueAxis = iterationSpace.valueAxis ? axisBit(*iterationSpace.valueAxis) : 0;
+  if (auto read = dyn_cast<ReadOp>(op)) {
+    readOps.push_back(read);
+  } else if (auto scan = dyn_cast<ScanOp>(op)) {
+    scanOp = scan;
+    axes = outerAxes() | reduced;
+  } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    const bool isValues = valueAxis != 0 && reduce == onlineGroup->values->reduce;
+    axes = (outerAxes() & ~valueAxis) | (isValues ? valueAxis : axes & valueAxis);
+    if (reduce.getInner())
+      axes |= reduced;
+    else
+      reduceOps.push_back(reduce);
+  }
+  varying[op.getResult(0)] = axes;
+}
+
+std::optional<int> Kernel::innerAxis() const {
+  return axes().back().isInner ? std::optional<int>(std::ssize(axes()) - 1) : std::nullopt;
 }
 
 std::optional<Contraction> Kernel::matchContraction() const {
-  std::optional<Contraction> found = matchSumOfProducts(func);
-  if (!found || outer < 2 || iterationSpace.hasSeveralPasses)
+  if (reduceOps.size() != 1 || outer < 2 || iterationSpace.hasSeveralPasses || innerAxis())
+    return std::nullopt;
+  std::optional<Contraction> found = matchSumOfProducts(reduceOps.front());
+  if (!found || !found->lhs || !found->rhs)
     return std::nullopt;
   found->row = outer - 2;
   found->column = outer - 1;
   found->depth = static_cast<int>(axes().size()) - 1;
-  if (strideOf(found->lhs, found->column) != 0 || strideOf(found->rhs, found->row) != 0)
+  if ((axesOf(found->lhs) & axisBit(found->column)) != 0 ||
+      (axesOf(found->rhs) & axisBit(found->row)) != 0)
+    return std::nullopt;
+  return found;
+}
+
+std::optional<Contraction> Kernel::matchInnerDot(ReduceOp reduce) const {
+  std::optional<Contraction> found = matchSumOfProducts(reduce);
+  if (!found || !found->rhs || !isa<FloatType>(reduce.getType()) || reduceOps.empty())
+    return std::nullopt;
+  found->row = iterationSpace.valueAxis.value_or(outer) - 1;
+  found->column = outer;
+  found->depth = *innerAxis();
+  if (found->row < 0 || (axesOf(found->lhsFactor) & reduced) != 0 ||
+      (axesOf(found->rhsFactor) & axisBit(found->row)) != 0)
     return std::nullopt;
   return found;
 }
@@ -119,7 +174,7 @@ int64_t Kernel::cost(Value value) const {
 
 SetVector<Operation *> formulaOf(Value value) {
   return {llvm::from_range, opsBehind(value, [](Value operand) {
-            return operand.getDefiningOp<ReduceOp>() != nullptr;
+            return isa_and_present<ReduceOp, ScanOp>(operand.getDefiningOp());
           })};
 }
 

@@ -12,7 +12,11 @@
 //     kernel.write %5, %y<32, 1, 0, 0>
 //   }
 //
-// The outer axes come first, then the reduced ones. Each reduce and the write is a stage.
+// The outer axes come first, then the reduced ones. Each reduce and the write is a stage. Where the
+// terms of a reduction are dots themselves, their depth is one more axis, the inner one:
+//
+//   y[i] = min over j of (sum over k of a[i, k] * b[k, j])       outer i, reduced j, inner k
+//
 // f16 and bf16 appear only next to reads, writes and casts: all arithmetic is f32 or wider.
 // Bools lie in memory as i8.
 #pragma once
@@ -28,6 +32,8 @@ namespace tw::kernel {
 inline constexpr llvm::StringLiteral kAxesAttr = "kernel.axes";
 inline constexpr llvm::StringLiteral kSizesAttr = "kernel.sizes";
 inline constexpr llvm::StringLiteral kOuterAttr = "kernel.outer";
+/// Present if the reductions are an Online group.
+inline constexpr llvm::StringLiteral kOnlineAttr = "kernel.online";
 /// On a buffer argument: the bytes that its address is a multiple of.
 inline constexpr llvm::StringLiteral kAlignmentAttr = "kernel.alignment";
 
@@ -35,22 +41,38 @@ inline constexpr llvm::StringLiteral kAlignmentAttr = "kernel.alignment";
 using AxisSet = uint64_t;
 constexpr AxisSet axisBit(int axis) { return AxisSet{1} << axis; }
 
-/// A kernel whose only reduction sums the products of two reads, each perhaps widened first.
+/// A reduction that sums the products of two factors.
 struct Contraction {
   ReduceOp reduce;
-  ReadOp lhs;            // varies along `row` and not along `column`
-  ReadOp rhs;            // varies along `column` and not along `row`
-  mlir::Value lhsFactor; // what is multiplied: the read, or its widening
+  /// What is multiplied. `lhsFactor` does not vary along `column`, nor `rhsFactor` along `row`.
+  mlir::Value lhsFactor;
   mlir::Value rhsFactor;
-  /// Axes. `column` is the last outer axis and `row` the one before it; either may have size 1.
-  /// `depth` is the last reduced axis. Further outer axes are batches.
-  int row;
-  int column;
-  int depth;
+  /// The read that each factor is, or is the widening of. Null if the factor is computed.
+  ReadOp lhs;
+  ReadOp rhs;
+  /// Axes. `row` and `column` may have size 1.
+  int row = 0;
+  int column = 0;
+  int depth = 0;
 };
 
-/// The ops of a kernel's contraction, whatever its axes are. Those are left unset.
-std::optional<Contraction> matchSumOfProducts(mlir::func::FuncOp kernel);
+/// The ops of a sum of products, whatever its axes are. Those are left unset.
+std::optional<Contraction> matchSumOfProducts(ReduceOp reduce);
+
+/// The value that `factor` is a widening of, or else `factor`.
+mlir::Value beforeWidening(mlir::Value factor);
+
+/// Reductions that depend on a maximum, or a minimum, of the same axis and still need only one
+/// pass. They follow the maximum so far, and are corrected when it changes. See Online.h.
+struct Online {
+  ReduceOp leader;
+  std::vector<ReduceOp> followers;
+  /// In a softmax, exp(x - shift), where x is the leader's input. Null in an argmax.
+  mlir::Value weight;
+  /// The follower that is attention's second dot, with `weight` as its left factor. Its depth is
+  /// the reduced axis, and its column the last outer axis.
+  std::optional<Contraction> values;
+};
 
 /// Checks that a function read from text has the form that Kernel relies on.
 mlir::LogicalResult verifyKernel(mlir::func::FuncOp function);
@@ -65,35 +87,59 @@ public:
   const std::vector<Axis> &axes() const { return iterationSpace.axes; }
   int outerCount() const { return outer; }
   AxisSet outerAxes() const { return axisBit(outer) - 1; }
-  AxisSet reducedAxes() const { return axisBit(static_cast<int>(axes().size())) - axisBit(outer); }
+  /// Without the inner axis.
+  AxisSet reducedAxes() const { return reduced; }
+  std::optional<int> innerAxis() const;
 
-  /// The axes that a value varies along. A reduce counts as varying along all outer axes.
+  /// The axes that a value varies along. A reduce counts as varying along all outer axes, but for
+  /// the value axis of an online kernel.
   AxisSet axesOf(mlir::Value value) const { return varying.lookup(value); }
   /// The axes that the write walks: all outer ones, and in a kernel like softmax the reduced too.
   AxisSet writtenAxes() const { return written; }
 
   const std::vector<ReadOp> &reads() const { return readOps; }
+  /// Along the reduced axes, so without an inner dot.
   const std::vector<ReduceOp> &reduces() const { return reduceOps; }
-  WriteOp write() const { return writeOp; }
+  /// Null unless the kernel has one, and then it has no reduce.
+  ScanOp scan() const { return scanOp; }
+  WriteOp write() const { return writeOps.back(); }
+  /// Only the first kernel of a split online reduction has several.
+  const std::vector<WriteOp> &writes() const { return writeOps; }
+
+  /// Set if the only reduction is a sum of products of two reads. Its `column` is the last outer
+  /// axis, `row` the one before it, and `depth` the last reduced one. Other outer axes are batches.
   const std::optional<Contraction> &contraction() const { return dot; }
+  /// The dot along the inner axis. Its `column` is the one reduced axis, and its `row` the last
+  /// outer axis but for a value axis. Only its left factor may be computed.
+  const std::optional<Contraction> &innerDot() const { return nestedDot; }
+  const std::optional<Online> &online() const { return onlineGroup; }
 
   /// A rough count of the machine operations for one instance of `value`, without what lies before
   /// a reduce.
   int64_t cost(mlir::Value value) const;
 
 private:
+  void collect(mlir::Operation &op);
   std::optional<Contraction> matchContraction() const;
+  std::optional<Contraction> matchInnerDot(ReduceOp reduce) const;
 
   mlir::func::FuncOp func;
   IterationSpace iterationSpace;
   int outer = 0;
+  AxisSet reduced = 0;
   AxisSet written = 0;
   llvm::DenseMap<mlir::Value, AxisSet> varying;
   std::vector<ReadOp> readOps;
   std::vector<ReduceOp> reduceOps;
-  WriteOp writeOp;
+  std::vector<WriteOp> writeOps;
+  ScanOp scanOp;
   std::optional<Contraction> dot;
+  std::optional<Contraction> nestedDot;
+  std::optional<Online> onlineGroup;
 };
+
+/// The axes along which a linear function, given as in kernel.read, changes.
+AxisSet axesOfAccess(graph::SizesAttr at);
 
 /// The stride of a read or a write along an axis, in elements.
 template <typename Access>
@@ -101,7 +147,7 @@ const SizeExpr &strideOf(Access access, int axis) {
   return access.getAt().getSizes()[axis];
 }
 
-/// The ops that compute `value` from reads and from the results of reductions.
+/// The ops that compute `value` from reads and from the results of reductions and scans.
 llvm::SetVector<mlir::Operation *> formulaOf(mlir::Value value);
 
 /// A rough count of the machine operations that a scalar op takes.

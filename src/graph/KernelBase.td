@@ -10,7 +10,9 @@ def Combiner : I32EnumAttr<"Combiner", "how a reduction joins two values", [
   I32EnumAttrCase<"MaxUnsigned", 4, "maxu">, I32EnumAttrCase<"MinUnsigned", 5, "minu">,
   I32EnumAttrCase<"MaxNumber", 6, "maxnum">, I32EnumAttrCase<"MinNumber", 7, "minnum">,
   I32EnumAttrCase<"And", 8, "and">, I32EnumAttrCase<"Or", 9, "or">,
-  I32EnumAttrCase<"Xor", 10, "xor">]> {
+  I32EnumAttrCase<"Xor", 10, "xor">,
+  // The greatest float, or any of them if one is NaN. On a CPU it is far cheaper than Max.
+  I32EnumAttrCase<"MaxAny", 11, "maxany">]> {
   let cppNamespace = "::tw::kernel";
 }
 

@@ -19,7 +19,7 @@ struct CombinerOps {
   StringRef onIntegers;
 };
 
-constexpr std::array<CombinerOps, 11> kCombinerOps{{
+constexpr std::array<CombinerOps, 12> kCombinerOps{{
     {Combiner::Add, "arith.addf", "arith.addi"},
     {Combiner::Mul, "arith.mulf", "arith.muli"},
     {Combiner::Max, "arith.maximumf", "arith.maxsi"},
@@ -31,6 +31,7 @@ constexpr std::array<CombinerOps, 11> kCombinerOps{{
     {Combiner::And, "", "arith.andi"},
     {Combiner::Or, "", "arith.ori"},
     {Combiner::Xor, "", "arith.xori"},
+    {Combiner::MaxAny, "arith.maxnumf", ""},
 }};
 
 APFloat floatIdentity(Combiner combiner, const llvm::fltSemantics &format) {
@@ -40,8 +41,9 @@ APFloat floatIdentity(Combiner combiner, const llvm::fltSemantics &format) {
   case Combiner::Mul:
     return APFloat::getOne(format);
   case Combiner::Max:
+  case Combiner::MaxAny:
   case Combiner::Min:
-    return APFloat::getInf(format, /*Negative=*/combiner == Combiner::Max);
+    return APFloat::getInf(format, /*Negative=*/combiner != Combiner::Min);
   default:
     return APFloat::getNaN(format);
   }
@@ -84,7 +86,10 @@ Value combine(OpBuilder &builder, Location loc, Combiner combiner, Value a, Valu
   const CombinerOps &entry = kCombinerOps[static_cast<size_t>(combiner)];
   const bool isFloat = isa<FloatType>(getElementTypeOrSelf(a));
   const StringAttr name = builder.getStringAttr(isFloat ? entry.onFloats : entry.onIntegers);
-  return builder.create(loc, name, {a, b}, a.getType())->getResult(0);
+  Operation *joined = builder.create(loc, name, {a, b}, a.getType());
+  if (combiner == Combiner::MaxAny)
+    joined->setAttr(kEitherIfNanAttr, builder.getUnitAttr());
+  return joined->getResult(0);
 }
 
 TypedAttr identityOf(Combiner combiner, Type elementType) {

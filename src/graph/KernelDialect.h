@@ -12,6 +12,11 @@
 
 namespace tw::kernel {
 
+/// On an arith.maxnumf: where an operand is NaN, either may be the result.
+inline constexpr llvm::StringLiteral kEitherIfNanAttr = "kernel.either_if_nan";
+/// On a math.exp: its operand is at most 0, or NaN, or else the result does not matter.
+inline constexpr llvm::StringLiteral kNotPositiveAttr = "kernel.not_positive";
+
 /// The combiner that `op` applies, if it is one.
 std::optional<Combiner> combinerOf(mlir::Operation *op);
 /// Joins two scalars, vectors or tensors.

@@ -55,7 +55,7 @@ SplitReduction splitReduction(const Kernel &kernel, const Loop &loop) {
   at.end()[-2] = results;
   split.total = editedCopy(kernel, [&](func::FuncOp copy, ReduceOp reduce, WriteOp, Value parts) {
     ImplicitLocOpBuilder builder(reduce.getLoc(), reduce);
-    reduce.getInputMutable().set(ReadOp::create(builder, reduce.getType(), parts, attr(at)));
+    reduce.getInputMutable().set(ReadOp::create(builder, parts, attr(at)));
     copy->setAttr(kSizesAttr, attr(sizes));
   });
   return split;

@@ -7,7 +7,7 @@ namespace tw {
 namespace {
 
 using Json = nlohmann::ordered_json;
-constexpr std::array<std::string_view, 2> kOperandNames{"lhs", "rhs"};
+constexpr std::array<std::string_view, 3> kOperandNames{"lhs", "rhs", "padded"};
 constexpr int kMaxDepth = 64;
 
 /// One loop on each line, since people edit these files.
@@ -39,7 +39,7 @@ Json encode(const Loop &loop) {
     json["parallel"] = true;
   if (loop.unroll != 1)
     json["unroll"] = loop.unroll;
-  for (const DotOperand operand : loop.pack)
+  for (const Packed operand : loop.pack)
     json["pack"].push_back(kOperandNames[static_cast<size_t>(operand)]);
   if (loop.buffer)
     json["buffer"] = true;
@@ -132,8 +132,8 @@ Result<Loop> decodeLoop(const Node &node) {
   for (const Node &operand : operands) {
     const auto *name = std::ranges::find(kOperandNames, operand.as<std::string>().value_or(""));
     if (name == kOperandNames.end())
-      return operand.expected(R"("lhs" or "rhs")");
-    loop.pack.push_back(static_cast<DotOperand>(name - kOperandNames.begin()));
+      return operand.expected(R"("lhs", "rhs" or "padded")");
+    loop.pack.push_back(static_cast<Packed>(name - kOperandNames.begin()));
   }
   return loop;
 }

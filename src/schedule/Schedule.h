@@ -29,6 +29,8 @@ struct Axis {
   SizeExpr size;
   /// Some stage reduces along it. Every other axis is an outer axis.
   bool isReduced = false;
+  /// Reduced too, but inside each term of the others: the depth of a dot that a reduction takes.
+  bool isInner = false;
 };
 
 /// What a schedule needs to know of its kernel.
@@ -38,11 +40,17 @@ struct IterationSpace {
   bool isContraction = false;
   /// Several stages walk the reduced axes in turn, so those loops have to be the innermost.
   bool hasSeveralPasses = false;
+  /// Its reductions depend on each other, and still take one pass, as those of attention do.
+  bool isOnline = false;
+  /// In such a kernel, the outer axis that only the second dot has, whose loops may stand further
+  /// in.
+  std::optional<int> valueAxis;
 
   std::optional<int> find(std::string_view axisName) const;
 };
 
-enum class DotOperand : uint8_t { Lhs, Rhs };
+/// An operand of the kernel's dot, or all that it reads with padding around it.
+enum class Packed : uint8_t { Lhs, Rhs, Padded };
 
 struct Loop {
   std::string axis;
@@ -52,7 +60,7 @@ struct Loop {
   bool parallel = false;
   int64_t unroll = 1;
   /// Each iteration first copies its part of these operands into contiguous scratch.
-  std::vector<DotOperand> pack;
+  std::vector<Packed> pack;
   /// On a reduced axis: each iteration starts a sum of its own, which is then added to the total.
   /// On an outer axis: each iteration finishes its sums in memory, then runs what follows them.
   bool buffer = false;

@@ -14,7 +14,7 @@ constexpr int64_t kCopyWidth = 16;
 Status packOperand(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kernel &kernel,
                    const TilingPolicy &policy, const PackRequest &request, Formulas &formulas) {
   const kernel::Contraction &dot = *kernel.contraction();
-  const bool isLhs = request.operand == DotOperand::Lhs;
+  const bool isLhs = request.operand == Packed::Lhs;
   kernel::ReadOp read = isLhs ? dot.lhs : dot.rhs;
   const int own = isLhs ? dot.row : dot.column;
   const std::vector<Axis> &axes = kernel.axes();

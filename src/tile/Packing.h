@@ -10,7 +10,7 @@
 namespace tw::tile {
 
 struct PackRequest {
-  DotOperand operand;
+  Packed operand;
   int vectorAxis;
   /// The tiles' size along the operand's own outer axis, if every tile below starts at a multiple
   /// of it. Otherwise the operand becomes one panel.

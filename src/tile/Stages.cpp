@@ -51,9 +51,9 @@ Dims Stages::dimsOf(const Nest &leaf, kernel::AxisSet wanted) const {
 Formulas Stages::enter(Rest rest, Formulas formulas) {
   if (!policy.packs || !status)
     return formulas;
-  for (const DotOperand operand : rest.loops.front().pack) {
+  for (const Packed operand : rest.loops.front().pack) {
     const kernel::Contraction &dot = *kernel.contraction();
-    const Axis &own = axes[operand == DotOperand::Lhs ? dot.row : dot.column];
+    const Axis &own = axes[operand == Packed::Lhs ? dot.row : dot.column];
     PackRequest request{operand, vectorAxis};
     if (const int64_t width = tileStep(*rest.nest, own);
         rest.isLeaf() && llvm::all_of(rest.next().loops, [&](const Loop &loop) {

@@ -62,7 +62,8 @@ def Tile_ViewOp : Op<TileDialect, "view", [Pure, SameVariadicOperandSize]> {
   let hasVerifier = 1;
 }
 
-class Tile_AccessOp<string mnemonic> : Op<TileDialect, mnemonic> {
+class Tile_AccessOp<string mnemonic, list<Trait> traits = []>
+    : Op<TileDialect, mnemonic, traits> {
   let extraClassDeclaration = [{ ViewOp getViewOp(); }];
   let extraClassDefinition = [{
     ViewOp $cppClass::getViewOp() { return getView().getDefiningOp<ViewOp>(); }
@@ -83,6 +84,26 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
   let results = (outs Tile:$result);
   let assemblyFormat = [{
     $view `[` $indices `]` `masked` $masked `pad` `(` $padding `)` attr-dict
+    `:` type($view) `to` type($result)
+  }];
+}
+
+def Tile_GatherOp : Tile_AccessOp<"gather", [AttrSizedOperandSegments]> {
+  let summary = "A tile.load whose elements are moved by `offsets`, and left out by `predicate`";
+  let description = [{
+    Both have the result's shape, and one of them may be missing. `offsets` count elements of the
+    buffer. Where `predicate` is false, as out of bounds, memory is not touched and the element is
+    `padding`. A back end sees from a tile.broadcast or tile.splat along which dimensions either is
+    the same, and there it can still read whole vectors.
+  }];
+  let arguments = (ins Arg<ViewType, "", [MemRead]>:$view, Variadic<Index>:$indices,
+                       DenseBoolArrayAttr:$masked, Optional<StaticShapeTensorOf<[I64]>>:$offsets,
+                       Optional<StaticShapeTensorOf<[I1]>>:$predicate,
+                       TypedAttrInterface:$padding);
+  let results = (outs Tile:$result);
+  let assemblyFormat = [{
+    $view `[` $indices `]` `masked` $masked (`plus` `(` $offsets^ `:` type($offsets) `)`)?
+    (`if` `(` $predicate^ `:` type($predicate) `)`)? `pad` `(` $padding `)` attr-dict
     `:` type($view) `to` type($result)
   }];
 }
@@ -119,7 +140,7 @@ def Tile_BroadcastOp : Op<TileDialect, "broadcast", [Pure]> {
 }
 
 def Tile_DotOp : Op<TileDialect, "dot", [Pure, AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "accumulator + lhs * rhs, for M x K and K x N matrices of floats";
+  let summary = "accumulator + lhs * rhs, for M x K and K x N matrices";
   let description = [{
     f16 and bf16 operands have an f32 accumulator; otherwise all types are the same. With `tf32`,
     f32 operands may be rounded to TF32.
@@ -138,6 +159,17 @@ def Tile_ReduceOp : Op<TileDialect, "reduce", [Pure]> {
   let results = (outs Tile:$result);
   let assemblyFormat = [{
     $combiner $source `dims` $dims attr-dict `:` type($source) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ScanOp : Op<TileDialect, "scan", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Combines each element with all before it along `dim`, in any order";
+  let description = [{ `total` is the last of the results along `dim`, which it lacks. }];
+  let arguments = (ins Combiner:$combiner, Tile:$source, I64Attr:$dim);
+  let results = (outs Tile:$result, Tile:$total);
+  let assemblyFormat = [{
+    $combiner $source `along` $dim attr-dict `:` type($source) `to` type($total)
   }];
   let hasVerifier = 1;
 }

@@ -79,6 +79,20 @@ LogicalResult LoadOp::verify() {
   return verifyAccess(*this, getType());
 }
 
+LogicalResult GatherOp::verify() {
+  for (const Value operand : {Value(getOffsets()), Value(getPredicate())})
+    if (operand && cast<TensorType>(operand.getType()).getShape() != getType().getShape())
+      return emitOpError("needs offsets and a predicate of the tile's shape");
+  if (getPadding().getType() != getType().getElementType())
+    return emitOpError("needs padding of the tile's element type");
+  return verifyAccess(*this, getType());
+}
+
+LogicalResult ScanOp::verify() {
+  return verifyDims(*this, static_cast<int64_t>(getDim()), getSource().getType(),
+                    getTotal().getType(), /*partIsListed=*/false);
+}
+
 LogicalResult StoreOp::verify() { return verifyAccess(*this, getValue().getType()); }
 
 LogicalResult BroadcastOp::verify() {
@@ -118,6 +132,20 @@ int64_t knownDivisor(Value index) {
     return llvm::MulOverflow(left, knownDivisor(op->getOperand(1)), product) != 0 ? left : product;
   }
   return 1;
+}
+
+bool variesAlong(Value tile, int64_t dim) {
+  if (auto broadcast = tile.getDefiningOp<BroadcastOp>()) {
+    const auto *place = llvm::find(broadcast.getDims(), dim);
+    return place != broadcast.getDims().end() &&
+           variesAlong(broadcast.getSource(), place - broadcast.getDims().begin());
+  }
+  Operation *op = tile.getDefiningOp();
+  if (isa_and_present<SplatOp, arith::ConstantOp>(op))
+    return false;
+  if (isa_and_present<arith::AndIOp>(op))
+    return variesAlong(op->getOperand(0), dim) || variesAlong(op->getOperand(1), dim);
+  return cast<TensorType>(tile.getType()).getDimSize(dim) > 1;
 }
 
 int64_t knownAlignment(Value buffer) {

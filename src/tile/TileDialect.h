@@ -34,6 +34,9 @@ inline constexpr llvm::StringLiteral kUnrollAttr = "tile.unroll";
 
 /// A number that an index value is always a multiple of; 0 if the value is always 0.
 int64_t knownDivisor(mlir::Value index);
+/// False if a tile is known to be the same all along `dim`.
+bool variesAlong(mlir::Value tile, int64_t dim);
+
 /// The bytes that a buffer's address is a multiple of.
 int64_t knownAlignment(mlir::Value buffer);
 

@@ -22,6 +22,8 @@ struct TilingPolicy {
   int64_t maxTileElements = 1024;
   /// Bounds each packed operand, and the partial sums that do not fit in the output.
   int64_t maxScratchBytes = int64_t{1} << 30;
+  /// Attention's second dot takes a whole tile of keys at once, and not one key at a time.
+  bool hasDeepDots = false;
   bool allowTf32 = false;
 };
 

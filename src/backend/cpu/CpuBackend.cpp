@@ -31,6 +31,8 @@ public:
             .maxScratchBytes = int64_t{1} << 26};
   }
 
+  int64_t cores() const override { return machine.threads; }
+
   Result<GeneratedCode> generate(ModuleOp module, std::span<const TiledKernel> kernels,
                                  CodeForm form) const override {
     const CpuChip &chip = machine.chip;

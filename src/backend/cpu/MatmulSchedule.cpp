@@ -39,7 +39,7 @@ constexpr int64_t kCheapEpilogue = 10;
 /// An outer axis, and the operand that varies along it.
 struct Side {
   const Axis *axis;
-  DotOperand operand;
+  Packed operand;
   int64_t size;
   bool isContiguousAcross;
   bool isContiguousInDepth;
@@ -59,8 +59,8 @@ public:
   MatmulPlanner(const kernel::Kernel &kernel, const Machine &machine, std::optional<int64_t> rows)
       : kernel(kernel), dot(*kernel.contraction()), axes(kernel.axes()), machine(machine),
         lanes(lanesOf(kernel, machine.chip)), bytes(graph::storageBytes(dot.lhs.getType())),
-        depth(estimate(axes[dot.depth])), row(sideOf(dot.row, dot.lhs, DotOperand::Lhs)),
-        column(sideOf(dot.column, dot.rhs, DotOperand::Rhs)) {
+        depth(estimate(axes[dot.depth])), row(sideOf(dot.row, dot.lhs, Packed::Lhs)),
+        column(sideOf(dot.column, dot.rhs, Packed::Rhs)) {
     row.size = rows.value_or(row.size);
   }
 
@@ -90,7 +90,7 @@ private:
   /// There are no batches, and the depth is the only reduced axis.
   bool hasThreeAxes() const { return axes.size() == 3; }
 
-  Side sideOf(int axis, kernel::ReadOp read, DotOperand operand) const {
+  Side sideOf(int axis, kernel::ReadOp read, Packed operand) const {
     const bool isSingle = axes[axis].size == 1;
     return {&axes[axis],
             operand,
@@ -291,7 +291,7 @@ private:
     addEarlierReducedLoops();
     // Rows that are whole pages apart compete for one set of L1.
     const SizeExpr &stride =
-        kernel::strideOf(wide.operand == DotOperand::Lhs ? dot.lhs : dot.rhs, dot.depth);
+        kernel::strideOf(wide.operand == Packed::Lhs ? dot.lhs : dot.rhs, dot.depth);
     const bool rowsCollide = (stride * bytes).divisor() % kPageBytes == 0;
     addLoop(axes[dot.depth],
             rowsCollide && best.tall.size <= best.tall.tile ? kStreamedDepth / 3 : kStreamedDepth);

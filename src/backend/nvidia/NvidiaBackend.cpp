@@ -34,6 +34,8 @@ public:
 
   tile::TilingPolicy tilingPolicy() const override { return simt::tilingPolicy(*vendor, options); }
 
+  int64_t cores() const override { return vendor->limits().typicalCores; }
+
   Result<GeneratedCode> generate(ModuleOp module, std::span<const TiledKernel> kernels,
                                  CodeForm form) const override {
     loadLlvmDialects(module.getContext());

@@ -295,6 +295,7 @@ tile::TilingPolicy tilingPolicy(const Vendor &vendor, const BackendOptions &opti
           .packs = false,
           .maxTileElements = kMaxTileElements,
           .maxScratchBytes = vendor.limits().sharedBytesPerGroup / 4,
+          .hasDeepDots = true,
           .allowTf32 = options.allowTf32};
 }
 

@@ -89,7 +89,10 @@ void orderAxes(func::FuncOp kernel, const Shape &sizes, kernel::AxisSet reducedA
     }
   mergeNeighbours(outer);
   mergeNeighbours(reduced);
-  if (std::optional<kernel::Contraction> dot = kernel::matchSumOfProducts(kernel)) {
+  auto reduces = kernel.getOps<kernel::ReduceOp>();
+  const std::optional<kernel::Contraction> dot =
+      llvm::hasSingleElement(reduces) ? kernel::matchSumOfProducts(*reduces.begin()) : std::nullopt;
+  if (dot && dot->lhs && dot->rhs) {
     auto placeOf = [&](Operation *read) { return llvm::find(accesses, read) - accesses.begin(); };
     endWithRowAndColumn(outer, placeOf(dot->lhs), placeOf(dot->rhs), accesses.size(), isMatmul);
   }

@@ -133,9 +133,8 @@ private:
     if (!element) {
       const Placement &placement = plan.placements.at(tensor);
       const Type type = getElementTypeOrSelf(tensor);
-      const Value stored =
-          kernel::ReadOp::create(builder, storageTypeOf(type), bufferFor(placement),
-                                 at(offsetOf(indices, placement.strides)));
+      const Value stored = kernel::ReadOp::create(builder, bufferFor(placement),
+                                                  at(offsetOf(indices, placement.strides)));
       element = afterLoad(builder, stored, type);
     }
     return element;
@@ -148,7 +147,7 @@ private:
     if (auto argument = dyn_cast<BlockArgument>(scalar))
       return parameterFor(host.argument(argument.getArgNumber()));
     if (auto size = scalar.getDefiningOp<SizeOp>())
-      return kernel::IndexOp::create(builder, at(size.getExpr())).getResult();
+      return kernel::IndexOp::create(builder, builder.getI64Type(), at(size.getExpr())).getResult();
     auto isGiven = [&](Value operand) {
       return scalars.contains(operand) || operand.getDefiningOp<SizeOp>();
     };
@@ -192,8 +191,9 @@ private:
     const Value yielded = op.getBody()->getTerminator()->getOperand(0);
     for (Operation &scalar : op.getBody()->without_terminator()) {
       if (auto index = dyn_cast<linalg::IndexOp>(scalar))
-        scalars.map(index.getResult(),
-                    kernel::IndexOp::create(builder, at(site.loops[index.getDim()])).getResult());
+        scalars.map(index.getResult(), kernel::IndexOp::create(builder, builder.getI64Type(),
+                                                               at(site.loops[index.getDim()]))
+                                           .getResult());
       else if (!site.reduces || &scalar != yielded.getDefiningOp())
         TW_CHECK(emit(&scalar));
     }

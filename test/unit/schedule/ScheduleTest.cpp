@@ -23,7 +23,7 @@ std::string faultOf(std::string_view json, const IterationSpace &space = kMatmul
 TEST(Schedule, RoundTripsThroughJson) {
   const Nest first{.loops = {{.axis = "k", .step = 8, .unroll = 2, .buffer = true}}};
   const Schedule schedule{
-      .nest = {.loops = {{.axis = "j", .step = 16, .parallel = true, .pack = {DotOperand::Rhs}}},
+      .nest = {.loops = {{.axis = "j", .step = 16, .parallel = true, .pack = {Packed::Rhs}}},
                .splitAxis = "i",
                .segments = {{40, first}, {}}},
       .vectorAxis = "j",
