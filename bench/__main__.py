@@ -7,15 +7,17 @@ import argparse
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import tilewright as tw
-from bench import compile_times, overheads, report, workloads
+from bench import compile_times, families, memory, overheads, report
 from bench.machines import Cpu, Gpu, Machine
 from bench.measure import measure
+from bench.rehearsal import rehearse
 from bench.report import Row
 from bench.systems import PEERS
+from bench.workloads import Workload
 
 
 def parse_options() -> argparse.Namespace:
@@ -25,7 +27,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rows", default="", metavar="REGEX", help="only rows whose name matches")
     parser.add_argument("--peers", metavar="A,B", help=f"of {', '.join(PEERS)}; or none")
     parser.add_argument("--fresh", type=int, metavar="SEED", help="draw other sizes")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, help="default: 5, or 3 on a GPU")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     options = parser.parse_args()
 
@@ -34,35 +36,48 @@ def parse_options() -> argparse.Namespace:
     options.peers = [name for name in asked if name != "none"]
     if not set(options.peers) <= set(usable):
         parser.error(f"the peers on {options.device} are {', '.join(usable)}")
+    if options.rounds is None:
+        options.rounds = 5 if options.device == "cpu" else 3
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     return options
 
 
-def run_family(family: str, machine: Machine, options: argparse.Namespace) -> Iterator[Row]:
-    chosen = [
-        workload
-        for workload in workloads.draw(options.device, options.fresh)
-        if re.search(options.rows, workload.name)
-    ]
+def run_family(
+    family: str,
+    machine: Machine,
+    chosen: list[Workload],
+    peers: list[str],
+    rounds: int,
+    checked: Mapping[str, str | None],
+) -> Iterator[Row]:
+    members = [workload for workload in chosen if workload.family == family]
     if family == "overheads":
-        yield from overheads.rows(machine, options.peers, options.rounds)
+        yield from overheads.rows(machine, peers, rounds)
     elif family == "compile":
-        yield from compile_times.rows(chosen, machine, options.peers)
+        yield from compile_times.rows(chosen, machine, peers)
+    elif family == "memory":
+        yield from (memory.measure(workload, peers) for workload in members)
     else:
-        for workload in chosen:
-            if workload.family == family:
-                yield measure(workload, machine, options.peers, options.rounds)
+        yield from (measure(workload, machine, peers, rounds, checked) for workload in members)
 
 
 def main() -> int:
     options = parse_options()
     machine = Cpu() if options.device == "cpu" else Gpu()
     print(machine.description(), flush=True)
+    drawn = families.draw(options.device, options.fresh)
+    chosen = [workload for workload in drawn if re.search(options.rows, workload.name)]
+    asked = options.family or report.FAMILIES
+    checked: dict[str, str | None] = {}
+    if options.device == "cuda":
+        checked = rehearse([row for row in chosen if row.family in asked], options.peers)
+
     rows: list[Row] = []
-    for family in options.family or report.FAMILIES:
-        table = report.Table(family, options.device, options.peers)
-        for row in run_family(family, machine, options):
+    for family in asked:
+        peers = [name for name in options.peers if family != "memory" or name == memory.PEER]
+        table = report.Table(family, options.device, peers)
+        for row in run_family(family, machine, chosen, peers, options.rounds, checked):
             table.add(row)
             rows.append(row)
             if options.json:  # after each row, so that a run that is cut short leaves its figures

@@ -13,9 +13,8 @@ from unittest import mock
 import numpy as np
 
 import tilewright as tw
-from bench import workloads
-from bench.machines import Machine
-from bench.report import OURS, Row
+from bench.machines import Inputs, Machine
+from bench.report import OURS, Row, describe
 from bench.systems import Jax, Tilewright
 from bench.workloads import Workload
 
@@ -29,17 +28,17 @@ def _median_seconds(action: Callable[[], Any]) -> float:
     return statistics.median(times)
 
 
-def _compile_ours(workload: Workload, target: str) -> tw.Module:
+def _compile_ours(workload: Workload, weights: Inputs, target: str) -> tw.Module:
     specs = [tw.Spec(shape, workload.dtype) for shape in workload.inputs]
-    return Tilewright().function(workload, target=target, cache=False).compile(*specs)
+    return Tilewright().function(workload, weights, target=target, cache=False).compile(*specs)
 
 
-def _compile_jax(workload: Workload) -> None:
+def _compile_jax(workload: Workload, weights: Inputs) -> None:
     import jax
 
     jax.clear_caches()
     specs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in workload.inputs]
-    Jax().jit(workload).lower(*specs).compile()
+    Jax().jit(workload, weights).lower(*specs).compile()
 
 
 def _compile_triton(target: str) -> None:
@@ -53,24 +52,28 @@ def _compile_triton(target: str) -> None:
 
 
 def rows(chosen: list[Workload], machine: Machine, peers: list[str]) -> Iterator[Row]:
+    if machine.device == "cuda":  # whose time is dear: one row for each program
+        chosen = list({row.function: row for row in reversed(chosen)}.values())[::-1]
     for workload in chosen:
+        if workload.family == "memory":
+            continue
         row = Row("compile", workload.name)
+        weights = machine.weights(workload.weights, workload.dtype)
         try:
-            target = _compile_ours(workload, machine.device).targets[0]
+            target = _compile_ours(workload, weights, machine.device).targets[0]
         except tw.Error as error:
             yield Row("compile", workload.name, failures={OURS: str(error)})
             continue
         actions: dict[str, Callable[[], Any]] = {
-            OURS: functools.partial(_compile_ours, workload, target)
+            OURS: functools.partial(_compile_ours, workload, weights, target)
         }
         if "jax" in peers:
-            actions["jax"] = functools.partial(_compile_jax, workload)
-        is_plain = workload.function is workloads.MATMULS["NN"] and workload.dtype == "bf16"
-        if "triton" in peers and is_plain and workload.family == "large":
+            actions["jax"] = functools.partial(_compile_jax, workload, weights)
+        if "triton" in peers and workload.family == "large" and workload.dtype == "bf16":
             actions["triton"] = functools.partial(_compile_triton, target)
         for name, action in actions.items():
             try:
                 row.seconds[name] = _median_seconds(action)
             except Exception as error:  # a peer that is missing or broken must not end the run
-                row.failures[name] = f"{type(error).__name__}: {error}".splitlines()[0]
+                row.failures[name] = describe(error)
         yield row

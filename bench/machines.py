@@ -1,6 +1,7 @@
 """The hardware: its limits, its arrays, and how a call on it is timed."""
 
 import ctypes
+import functools
 import itertools
 import re
 import subprocess
@@ -19,6 +20,7 @@ from bench.workloads import Shape
 Inputs = tuple[Any, ...]
 
 DTYPES = {"f32": tw.float32, "f16": tw.float16, "bf16": tw.bfloat16}
+WEIGHT_SPREAD = 0.03  # so that values keep their size from layer to layer
 
 
 def compile_c(source: str, output: Path, *flags: str) -> None:
@@ -29,15 +31,20 @@ def compile_c(source: str, output: Path, *flags: str) -> None:
 class Cpu:
     device = "cpu"
 
-    def __init__(self) -> None:
+    @functools.cached_property
+    def _limits(self) -> ctypes.CDLL:
         with tempfile.TemporaryDirectory() as folder:
             library = Path(folder, "limits.so")
             compile_c(
                 "limits.c", library, "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"
             )
-            self._limits = ctypes.CDLL(str(library))
-        self._limits.fmaPeak.restype = self._limits.copyBandwidth.restype = ctypes.c_double
-        self._peak = max(float(self._limits.fmaPeak(tw.thread_count())) for _ in range(3))
+            limits = ctypes.CDLL(str(library))
+        limits.fmaPeak.restype = limits.copyBandwidth.restype = ctypes.c_double
+        return limits
+
+    @functools.cached_property
+    def _peak(self) -> float:
+        return max(float(self._limits.fmaPeak(tw.thread_count())) for _ in range(3))
 
     def description(self) -> str:
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -56,6 +63,10 @@ class Cpu:
     def inputs(self, shapes: Sequence[Shape], dtype: str) -> list[Inputs]:
         random = np.random.default_rng(0)
         return [tuple(random.standard_normal(s, np.float32).astype(DTYPES[dtype]) for s in shapes)]
+
+    def weights(self, shapes: Sequence[Shape], dtype: str) -> Inputs:
+        random = np.random.default_rng(1)
+        return tuple(random.normal(0, WEIGHT_SPREAD, s).astype(DTYPES[dtype]) for s in shapes)
 
     def to_floats(self, array: Any) -> np.ndarray:
         return np.asarray(array, np.float32)
@@ -106,6 +117,10 @@ class Gpu:
 
     def bandwidth(self, footprint: int) -> float:
         """Of main memory, whatever the footprint, since the inputs rotate past the cache."""
+        return self._bandwidth
+
+    @functools.cached_property
+    def _bandwidth(self) -> float:
         inputs = self.inputs([(1 << 27,)] * 2, "f32")
         return (1 << 30) / self._best(self._torch.Tensor.copy_, inputs, 10)
 
@@ -119,8 +134,14 @@ class Gpu:
         copies = min(3 * cache // sum(tensor.nbytes for tensor in first), 256)
         return [first, *(tuple(tensor.clone() for tensor in first) for _ in range(copies))]
 
-    def to_floats(self, array: Any) -> np.ndarray:
-        return np.asarray(array.float().cpu())
+    def weights(self, shapes: Sequence[Shape], dtype: str) -> Inputs:
+        torch = self._torch
+        torch.manual_seed(1)
+        element = getattr(torch, DTYPES[dtype].name)
+        return tuple(WEIGHT_SPREAD * torch.randn(s, dtype=element, device="cuda") for s in shapes)
+
+    def to_floats(self, array: Any) -> Any:
+        return array.float()
 
     def settle(self) -> None:
         self._torch.cuda.synchronize()

@@ -27,8 +27,12 @@ class Spelled:
         variance = (centered * centered).mean(axis=-1, keepdims=True)
         return centered / self.xp.sqrt(variance + EPSILON) * scale + shift
 
-    def attention(self, q: Any, k: Any, v: Any) -> Any:
-        return self.softmax(q @ k.mT * q.shape[-1] ** -0.5) @ v
+    def attention(self, q: Any, k: Any, v: Any, causal: bool) -> Any:
+        grouped = q.reshape(*k.shape[:2], -1, q.shape[-1])
+        scores = grouped * q.shape[-1] ** -0.5 @ k.mT
+        if causal:
+            scores = self.xp.where(self.xp.tri(k.shape[-2], dtype=bool), scores, -np.inf)
+        return (self.softmax(scores) @ v).reshape(q.shape)
 
     def row_minimum(self, x: Any) -> Any:
         return x.min(axis=-1)
@@ -47,6 +51,28 @@ class TilewrightOperators(Spelled):
 
     def gelu(self, x: Any) -> Any:
         return tw.nn.gelu(x)
+
+    def softmax(self, x: Any) -> Any:
+        return tw.nn.softmax(x)
+
+    def layer_norm(self, x: Any, scale: Any, shift: Any) -> Any:
+        return tw.nn.layer_norm(x, scale, shift, eps=EPSILON)
+
+    def rms_norm(self, x: Any, scale: Any) -> Any:
+        return tw.nn.rms_norm(x, scale, eps=EPSILON)
+
+    def attention(self, q: Any, k: Any, v: Any, causal: bool) -> Any:
+        return tw.nn.attention(q, k, v, causal=causal)
+
+    def column_variance(self, x: Any) -> Any:
+        return tw.var(x, axis=0)
+
+    def convolution_relu(
+        self, x: Any, w: Any, b: Any, layout: str, stride: int, groups: int
+    ) -> Any:
+        padding = w.shape[-1] // 2
+        y = tw.nn.conv2d(x, w, b, stride=stride, padding=padding, groups=groups, layout=layout)
+        return tw.maximum(y, 0)
 
 
 class NumPyOperators(Spelled):
@@ -84,6 +110,7 @@ class JaxOperators(Spelled):
 
         super().__init__(jax.numpy)
         self._nn = jax.nn
+        self._lax = jax.lax
 
     def gelu(self, x: Any) -> Any:
         return self._nn.gelu(x, approximate=False)
@@ -93,6 +120,20 @@ class JaxOperators(Spelled):
 
     def column_variance(self, x: Any) -> Any:
         return x.var(axis=0)
+
+    def convolution_relu(
+        self, x: Any, w: Any, b: Any, layout: str, stride: int, groups: int
+    ) -> Any:
+        """Its weights are HWIO."""
+        y = self._lax.conv_general_dilated(
+            x,
+            w,
+            (stride, stride),
+            [(w.shape[0] // 2,) * 2] * 2,
+            dimension_numbers=(layout, "HWIO", layout),
+            feature_group_count=groups,
+        )
+        return self._nn.relu(y + (b[:, None, None] if layout == "NCHW" else b))
 
 
 class TorchOperators:
@@ -113,9 +154,26 @@ class TorchOperators:
     def layer_norm(self, x: Any, scale: Any, shift: Any) -> Any:
         return self._nn.layer_norm(x, scale.shape, scale, shift, EPSILON)
 
-    def attention(self, q: Any, k: Any, v: Any) -> Any:
-        # The fused kernels want four dimensions.
-        return self._nn.scaled_dot_product_attention(q[None], k[None], v[None])[0]
+    def rms_norm(self, x: Any, scale: Any) -> Any:
+        return self._nn.rms_norm(x, scale.shape, scale, EPSILON)
+
+    def attention(self, q: Any, k: Any, v: Any, causal: bool) -> Any:
+        if q.shape[1] == k.shape[1]:
+            return self._nn.scaled_dot_product_attention(q, k, v, is_causal=causal)
+        # A group's single queries as the rows of one head read the cache once.
+        grouped = q.view(*k.shape[:2], -1, q.shape[-1])
+        return self._nn.scaled_dot_product_attention(grouped, k, v).reshape(q.shape)
+
+    def convolution_relu(
+        self, x: Any, w: Any, b: Any, layout: str, stride: int, groups: int
+    ) -> Any:
+        if layout == "NCHW":
+            return self._convolution_relu(x, w, b, stride, groups)
+        channels_last = x.permute(0, 3, 1, 2)
+        return self._convolution_relu(channels_last, w, b, stride, groups).permute(0, 2, 3, 1)
+
+    def _convolution_relu(self, x: Any, w: Any, b: Any, stride: int, groups: int) -> Any:
+        return self._nn.conv2d(x, w, b, stride, w.shape[-1] // 2, 1, groups).relu_()
 
     def row_minimum(self, x: Any) -> Any:
         return x.amin(-1)
@@ -125,3 +183,22 @@ class TorchOperators:
 
     def scale_add(self, a: Any, b: Any) -> Any:
         return a.add(b, alpha=3)
+
+
+class CudnnOperators(TorchOperators):
+    def __init__(self) -> None:
+        import torch
+        from torch.nn import attention
+
+        super().__init__()
+        self._attention = attention
+        self._fused = torch.cudnn_convolution_relu
+
+    def attention(self, q: Any, k: Any, v: Any, causal: bool) -> Any:
+        with self._attention.sdpa_kernel(self._attention.SDPBackend.CUDNN_ATTENTION):
+            return self._nn.scaled_dot_product_attention(
+                q, k, v, is_causal=causal, enable_gqa=q.shape[1] != k.shape[1]
+            )
+
+    def _convolution_relu(self, x: Any, w: Any, b: Any, stride: int, groups: int) -> Any:
+        return self._fused(x, w, b, [stride] * 2, [w.shape[-1] // 2] * 2, [1, 1], groups)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tilewright as tw
 from bench.machines import Cpu, Machine, compile_c
-from bench.measure import Contenders, checked_contenders, interleaved_medians
+from bench.measure import Contenders, agreeing_contenders, interleaved_medians
 from bench.report import OURS, Row
 from bench.systems import Tilewright, Torch
 from bench.workloads import Workload
@@ -24,14 +24,14 @@ _BUILD = _ROOT / "build"
 
 def _call_from_python(machine: Machine, peers: list[str], rounds: int) -> Row:
     row = Row("overheads", "a cached call from Python")
-    contenders = checked_contenders(ADD, machine, peers, row.failures)
+    contenders = agreeing_contenders(ADD, machine, peers, row.failures)
     row.seconds = interleaved_medians(contenders, machine, rounds)
     return row
 
 
 def _call_on_tensors(machine: Cpu, rounds: int) -> Row:
     inputs = [tuple(map(Torch().convert, machine.inputs(ADD.inputs, ADD.dtype)[0]))]
-    ours, theirs = Tilewright().function(ADD), Torch().function(ADD)
+    ours, theirs = Tilewright().function(ADD), ADD.bind(None)
     contenders: Contenders = {OURS: (ours, inputs), "torch": (theirs, inputs)}
     return Row(
         "overheads", "the same, on tensors", interleaved_medians(contenders, machine, rounds)

@@ -5,11 +5,18 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 OURS = "tilewright"
-FAMILIES = ("large", "odd", "fused", "memory", "overheads", "compile")
+FAMILIES = (
+    *("large", "odd", "fused", "bandwidth", "attention", "convolution"),
+    *("memory", "overheads", "compile"),
+)
 
 # On the CPU these families aim at twice the fastest peer. No code can reach that where a peer is
 # close to the machine's limit, so a row at 90% of its limit counts as twice.
-_AIM_AT_TWICE = ("odd", "fused")
+_AIM_AT_TWICE = ("odd", "fused", "attention")
+
+
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
 
 
 @dataclass
@@ -24,15 +31,21 @@ class Row:
     bytes: int = 0
     # The longer of its dots at the peak rate, and of a copy of the bytes it reads and writes.
     limit_seconds: float | None = None
+    # The family "memory" has these in place of times.
+    peak_bytes: dict[str, int] = field(default_factory=dict)
+    allowed_bytes: int = 0
 
     @property
     def ratio(self) -> float | None:
-        """How many times faster than the fastest peer."""
-        peers = [seconds for name, seconds in self.seconds.items() if name != OURS]
-        return min(peers) / self.seconds[OURS] if peers and OURS in self.seconds else None
+        """How many times faster, or smaller, than the best peer."""
+        costs = self.seconds or self.peak_bytes
+        peers = [cost for name, cost in costs.items() if name != OURS]
+        return min(peers) / costs[OURS] if peers and OURS in costs else None
 
     @property
     def share_of_limit(self) -> float | None:
+        if OURS in self.peak_bytes:
+            return self.peak_bytes[OURS] / self.allowed_bytes
         if self.limit_seconds is None or OURS not in self.seconds:
             return None
         return self.limit_seconds / self.seconds[OURS]
@@ -75,14 +88,20 @@ def as_json(machine: str, device: str, seed: int | None, rows: list[Row]) -> dic
     }
 
 
-def _time(seconds: float | None) -> str:
-    if seconds is None:
+def _cost(row: Row, system: str) -> str:
+    if system in row.failures:
+        return "failed"
+    if system in row.peak_bytes:
+        return f"{row.peak_bytes[system] / 1e6:.1f} MB"
+    if (seconds := row.seconds.get(system)) is None:
         return ""
     scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
     return f"{seconds * scale:.3g} {unit}"
 
 
 def _rate(row: Row) -> str:
+    if row.allowed_bytes:
+        return f"{row.allowed_bytes / 1e6:.1f} MB"
     amount, unit = (row.flops, "GFLOP/s") if row.flops else (row.bytes, "GB/s")
     return f"{amount / row.seconds[OURS] / 1e9:.0f} {unit}" if amount and row.seconds else ""
 
@@ -93,8 +112,9 @@ class Table:
     def __init__(self, family: str, device: str, peers: list[str]) -> None:
         self._device = device
         self._systems = [OURS, *peers]
-        self._headings = [family, *self._systems, "ratio", "of limit", "rate"]
-        self._widths = [38, *(max(len(name), 8) for name in self._systems), 6, 8, 14]
+        self._headings = [family, *self._systems, "ratio", "of limit"]
+        self._headings.append("limit" if family == "memory" else "rate")
+        self._widths = [42, *(max(len(name), 8) for name in self._systems), 6, 8, 14]
         self._rows: list[Row] = []
 
     def _print(self, cells: list[str]) -> None:
@@ -107,12 +127,10 @@ class Table:
             self._print(self._headings)
             self._print(["-" * self._widths[0], *("-" * (w - 1) + ":" for w in self._widths[1:])])
         self._rows.append(row)
-        times = [
-            "failed" if s in row.failures else _time(row.seconds.get(s)) for s in self._systems
-        ]
+        costs = [_cost(row, system) for system in self._systems]
         ratio = f"{row.ratio:.2f}×" if row.ratio else ""
         share = f"{row.share_of_limit:.0%}" if row.share_of_limit else ""
-        self._print([row.name, *times, ratio, share, _rate(row)])
+        self._print([row.name, *costs, ratio, share, _rate(row)])
 
     def finish(self) -> None:
         if not self._rows:

@@ -1,21 +1,25 @@
 """Tilewright and its peers. Each turns a workload into the call that its users would make."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import tilewright as tw
-from bench import operators
+from bench import operators, workloads
+from bench.machines import Inputs
 from bench.workloads import Workload
+
+Call = Callable[..., Any]
 
 
 class System:
     devices: tuple[str, ...] = ("cpu",)
+    # Whether its first call compiles, into a cache on disk.
+    compiles = False
 
-    def function(self, workload: Workload) -> Callable[..., Any] | None:
-        """None if the system has no form of this workload."""
+    def function(self, workload: Workload, weights: Inputs = ()) -> Call | None:
+        """Takes the inputs. None if the system has no form of this workload."""
         raise NotImplementedError
 
     def convert(self, array: Any) -> Any:
@@ -24,22 +28,28 @@ class System:
 
 
 class Tilewright(System):
-    def function(self, workload: Workload, **options: Any) -> tw.Function:
-        bound = functools.partial(workload.function, operators.TilewrightOperators())
-        return tw.jit(bound, **options)
+    def function(self, workload: Workload, weights: Inputs = (), **options: Any) -> tw.Function:
+        constants = tuple(map(tw.constant, weights))
+        return tw.jit(workload.bind(operators.TilewrightOperators(), constants), **options)
 
 
 class NumPy(System):
-    def function(self, workload: Workload) -> Callable[..., Any]:
-        return functools.partial(workload.function, operators.NumPyOperators())
+    def function(self, workload: Workload, weights: Inputs = ()) -> Call | None:
+        if workload.function is workloads.convolve:
+            return None
+        return workload.bind(operators.NumPyOperators(), weights)
 
 
 class Torch(System):
-    """On a GPU, its matmuls are cuBLAS's."""
+    """On a GPU, its matmuls are cuBLAS's and its attention is FlashAttention's."""
 
-    devices = ("cpu", "cuda")
+    devices: tuple[str, ...] = ("cpu", "cuda")
 
-    def function(self, workload: Workload) -> Callable[..., Any]:
+    def __init__(self, make_operators: Callable[[], Any] = operators.TorchOperators) -> None:
+        self._make_operators = make_operators
+
+    def _prepare(self, workload: Workload, weights: Inputs) -> tuple[Any, list[Any]]:
+        """Its operators, and the weights in its best form."""
         import torch
 
         torch.set_num_threads(tw.thread_count())
@@ -47,7 +57,15 @@ class Torch(System):
         # Sums of f16 and bf16 stay in f32, as ours do.
         torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
         torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
-        return functools.partial(workload.function, operators.TorchOperators())
+        torch.backends.cuda.enable_cudnn_sdp(False)  # which is a peer of its own
+        torch.backends.cudnn.benchmark = True
+        own = list(map(self.convert, weights))
+        if workload.options.get("layout") == "NHWC":
+            own[0] = own[0].to(memory_format=torch.channels_last)
+        return self._make_operators(), own
+
+    def function(self, workload: Workload, weights: Inputs = ()) -> Call | None:
+        return workload.bind(*self._prepare(workload, weights))
 
     def convert(self, array: Any) -> Any:
         import torch
@@ -57,22 +75,51 @@ class Torch(System):
 
 
 class TorchCompile(Torch):
-    def function(self, workload: Workload) -> Callable[..., Any]:
+    compiles = True
+
+    def function(self, workload: Workload, weights: Inputs = ()) -> Call:
         import torch
+        from torch._inductor import config
 
         torch.compiler.reset()  # or it falls back to eager after a few shapes
-        eager = super().function(workload)
-        return torch.compile(lambda *inputs: eager(*inputs), dynamic=False, fullgraph=True)
+        config.freezing = bool(weights)
+        config.compile_threads = 1  # A pool would outlive the compile.
+        config.autotune_local_cache = False  # A choice made on a busy GPU must not be kept.
+        ops, own = self._prepare(workload, weights)
+        program, options = workload.function, workload.options
+        # Only the parameters of a module are frozen.
+        layer = torch.nn.ParameterList(torch.nn.Parameter(w, requires_grad=False) for w in own)
+
+        def call(*inputs: Any) -> Any:
+            return program(ops, *inputs, *(layer if own else ()), **options)
+
+        return torch.compile(call, dynamic=False, fullgraph=True)
+
+
+class Cudnn(Torch):
+    """cuDNN's fused attention and convolution, through PyTorch."""
+
+    devices = ("cuda",)
+
+    def __init__(self) -> None:
+        super().__init__(operators.CudnnOperators)
+
+    def function(self, workload: Workload, weights: Inputs = ()) -> Call | None:
+        is_fused = workload.function in (workloads.attend, workloads.convolve)
+        return super().function(workload, weights) if is_fused else None
 
 
 class Jax(System):
-    def jit(self, workload: Workload) -> Any:
+    def jit(self, workload: Workload, weights: Inputs) -> Any:
         import jax
 
-        return jax.jit(functools.partial(workload.function, operators.JaxOperators()))
+        own = list(weights)
+        if workload.function is workloads.convolve:
+            own[0] = own[0].transpose(2, 3, 1, 0)
+        return jax.jit(workload.bind(operators.JaxOperators(), tuple(map(self.convert, own))))
 
-    def function(self, workload: Workload) -> Callable[..., Any]:
-        compiled = self.jit(workload)
+    def function(self, workload: Workload, weights: Inputs = ()) -> Call:
+        compiled = self.jit(workload, weights)
         return lambda *inputs: compiled(*inputs).block_until_ready()
 
     def convert(self, array: Any) -> Any:
@@ -83,8 +130,9 @@ class Jax(System):
 
 class Triton(System):
     devices = ("cuda",)
+    compiles = True
 
-    def function(self, workload: Workload) -> Callable[..., Any] | None:
+    def function(self, workload: Workload, weights: Inputs = ()) -> Call | None:
         from bench import triton_kernels
 
         return triton_kernels.function_for(workload)
@@ -95,5 +143,6 @@ PEERS: dict[str, System] = {
     "torch": Torch(),
     "torch.compile": TorchCompile(),
     "jax": Jax(),
+    "cudnn": Cudnn(),
     "triton": Triton(),
 }

@@ -1,4 +1,4 @@
-"""The GPU workloads as a user of Triton would write them, with autotuned matmul tiles."""
+"""The GPU workloads as a user of Triton would write them, with autotuned tiles."""
 
 # Triton's kernels take no annotations but tl.constexpr.
 # mypy: disable-error-code="no-untyped-def"
@@ -10,18 +10,19 @@ from typing import Any
 import triton
 import triton.language as tl
 
-from bench import workloads
+from bench import triton_attention, workloads
 from bench.operators import EPSILON
+from bench.triton_tuning import tuned
 
 # Rows, columns, depth, warps and stages.
-TILES = [
+TILES = (
     (128, 256, 64, 8, 3),
     (128, 128, 64, 4, 4),
     (128, 128, 32, 4, 3),
     (64, 64, 64, 4, 4),
     (16, 64, 128, 4, 4),
     (128, 16, 64, 4, 3),
-]
+)
 
 
 @triton.jit
@@ -72,6 +73,45 @@ def layer_norm_kernel(x, residual, scale, shift, y, n, epsilon, N: tl.constexpr)
 
 
 @triton.jit
+def rms_norm_kernel(x, scale, y, n, epsilon, N: tl.constexpr):
+    columns = tl.arange(0, N)
+    inside, at = columns < n, tl.program_id(0) * n + columns
+    row = tl.load(x + at, inside, 0.0).to(tl.float32)
+    normal = row * tl.rsqrt(tl.sum(row * row, 0) / n + epsilon)
+    tl.store(y + at, normal * tl.load(scale + columns, inside), inside)
+
+
+@triton.jit
+def column_variance_kernel(x, y, m, n, M: tl.constexpr, N: tl.constexpr):
+    # One pass, over the distances from the first row, which is near enough to the mean.
+    columns = tl.program_id(0) * N + tl.arange(0, N)
+    first = tl.load(x + columns, columns < n, 0.0)[None, :]
+    sums, squares = tl.zeros((M, N), tl.float32), tl.zeros((M, N), tl.float32)
+    for start in range(0, m, M):
+        rows = (start + tl.arange(0, M))[:, None]
+        inside = (rows < m) & (columns[None, :] < n)
+        block = tl.load(x + rows * n + columns[None, :], inside, 0.0)
+        distance = tl.where(inside, block - first, 0.0)
+        sums += distance
+        squares += distance * distance
+    mean = tl.sum(sums, 0) / m
+    tl.store(y + columns, tl.sum(squares, 0) / m - mean * mean, columns < n)
+
+
+@triton.jit
+def dot_row_minimum_kernel(a, b, c, m, n, k, K: tl.constexpr, M: tl.constexpr, N: tl.constexpr):
+    rows, depth = tl.program_id(0) * M + tl.arange(0, M), tl.arange(0, K)
+    inside = (rows[:, None] < m) & (depth[None, :] < k)
+    x = tl.load(a + rows[:, None] * k + depth[None, :], inside, 0.0)
+    least = tl.full((M,), float("inf"), tl.float32)
+    for start in range(0, n, N):
+        columns = (start + tl.arange(0, N))[None, :]
+        y = tl.load(b + depth[:, None] * n + columns, (depth[:, None] < k) & (columns < n), 0.0)
+        least = tl.minimum(least, tl.min(tl.where(columns < n, tl.dot(x, y), float("inf")), 1))
+    tl.store(c + rows, least, rows < m)
+
+
+@triton.jit
 def scale_add_kernel(a, b, c, count, N: tl.constexpr):
     at = tl.program_id(0) * N + tl.arange(0, N)
     tl.store(c + at, tl.load(a + at, at < count) + 3 * tl.load(b + at, at < count), at < count)
@@ -85,15 +125,6 @@ def transpose_add_kernel(a, b, c, m, n, N: tl.constexpr):
     tl.store(c + at, tl.load(a + columns * m + rows, inside) + tl.load(b + at, inside), inside)
 
 
-@functools.cache
-def _tuned_matmul_kernel() -> Any:
-    configs = [
-        triton.Config({"M": m, "N": n, "K": k}, num_warps=warps, num_stages=stages)
-        for m, n, k, warps, stages in TILES
-    ]
-    return triton.autotune(configs, key=["m", "n", "k", "a_row", "b_row", "GELU"])(matmul_kernel)
-
-
 def matmul(a: Any, b: Any, bias: Any = None) -> Any:
     (m, k), n = a.shape, b.shape[1]
     c = a.new_empty((m, n))
@@ -102,7 +133,7 @@ def matmul(a: Any, b: Any, bias: Any = None) -> Any:
         return (triton.cdiv(m, tile["M"]) * triton.cdiv(n, tile["N"]),)
 
     has_bias = bias is not None
-    _tuned_matmul_kernel()[grid](
+    tuned(matmul_kernel, "MNK", TILES, ("m", "n", "k", "a_row", "b_row", "GELU"))[grid](
         a, b, bias if has_bias else c, c, m, n, k, *a.stride(), *b.stride(), GELU=has_bias
     )
     return c
@@ -121,6 +152,26 @@ def residual_layer_norm(x: Any, residual: Any, scale: Any, shift: Any) -> Any:
     return y
 
 
+def rms_norm(x: Any, scale: Any) -> Any:
+    (m, n), y = x.shape, x.new_empty(x.shape)
+    rms_norm_kernel[m,](x, scale, y, n, EPSILON, N=triton.next_power_of_2(n), num_warps=8)
+    return y
+
+
+def column_variance(x: Any) -> Any:
+    (m, n), y = x.shape, x.new_empty(x.shape[1])
+    kernel = tuned(column_variance_kernel, "MN", ((256, 32, 16, 1), (256, 16, 8, 1)), "mn")
+    kernel[lambda tile: (triton.cdiv(n, tile["N"]),)](x, y, m, n)
+    return y
+
+
+def dot_row_minimum(a: Any, b: Any) -> Any:
+    (m, k), n, c = a.shape, b.shape[1], a.new_empty(a.shape[0])
+    kernel = tuned(dot_row_minimum_kernel, "MN", ((128, 128, 8, 3), (64, 128, 4, 3)), "mnk")
+    kernel[lambda tile: (triton.cdiv(m, tile["M"]),)](a, b, c, m, n, k, K=triton.next_power_of_2(k))
+    return c
+
+
 def scale_add(a: Any, b: Any) -> Any:
     c = a.new_empty(a.shape)
     scale_add_kernel[triton.cdiv(c.numel(), 1024),](a, b, c, c.numel(), N=1024)
@@ -134,18 +185,24 @@ def transpose_add(a: Any, b: Any) -> Any:
 
 
 _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
-    workloads.MATMULS["NN"]: matmul,
-    workloads.MATMULS["NT"]: lambda a, b: matmul(a, b.T),
+    workloads.product: lambda a, b, form: matmul(a, b if form == "NN" else b.T),
     workloads.dense_gelu: matmul,
     workloads.softmax: softmax,
     workloads.residual_layer_norm: residual_layer_norm,
+    workloads.rms_norm: rms_norm,
+    workloads.column_variance: column_variance,
+    workloads.dot_row_minimum: dot_row_minimum,
+    workloads.attend: triton_attention.attention,
     workloads.scale_add: scale_add,
     workloads.transpose_add: transpose_add,
 }
 
 
 def function_for(workload: workloads.Workload) -> Callable[..., Any] | None:
-    return _FUNCTIONS.get(workload.function) if len(workload.inputs[0]) == 2 else None
+    is_batched_matmul = workload.function is workloads.product and len(workload.output) > 2
+    if is_batched_matmul or workload.function not in _FUNCTIONS:
+        return None
+    return functools.partial(_FUNCTIONS[workload.function], **workload.options)
 
 
 def compile_matmul(sm: int) -> None:
