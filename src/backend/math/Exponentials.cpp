@@ -14,7 +14,7 @@ struct Whole {
   /// Has n + bias in its low bits.
   Expr biased;
 
-  static Whole nearest(Expr x, double factor, int bias) {
+  static Whole nearest(Expr x, Expr factor, int bias) {
     const double shifter = integerShifter(x) + bias;
     const Expr sum = fma(x, factor, shifter);
     return {sum - shifter, bitsOf(sum)};
@@ -35,21 +35,28 @@ Expr scaled(Expr x, const Whole &power) {
   return x * withExponentField(half) * withExponentField(power.biased - half);
 }
 
-/// To a range beyond which exp is 0 or infinite.
-Expr clampedForExp(Expr x) {
-  return atLeast(atMost(x, perType<double>(x, 89, 710)), perType<double>(x, -104, -746));
+/// Raises x to where n + bias is 0. The power of two is then 0 itself, so exp(-inf) needs no
+/// underflow, which some chips take a hundred cycles over.
+Expr clampedAtZeroPower(Expr x, int bias) { return atLeast(x, -bias * std::numbers::ln2); }
+
+Expr clampedAtOverflow(Expr x) { return atMost(x, perType<double>(x, 89, 710)); }
+
+Expr clampedForExp(Expr x) { return clampedAtZeroPower(clampedAtOverflow(x), 2 * exponentBias(x)); }
+
+/// exp(r) * 2^-shrink
+Expr expNearZero(Expr r, int shrink = 0) {
+  llvm::SmallVector<double, 12> coefficients{std::ldexp(1, -shrink)};
+  for (const double coefficient : perType(r, kExpF32, kExpF64))
+    coefficients.push_back(std::ldexp(coefficient, -shrink));
+  return polynomial(r, coefficients);
 }
 
-Expr expNearZero(Expr r) { return fma(polynomial(r, perType(r, kExpF32, kExpF64)), r, 1); }
-
-/// expm1(x) * 2^-shrink, for an x whose n - shrink is the exponent of a normal number.
-Expr shrunkExpm1(Expr x, int shrink = 0) {
-  const Whole power = Whole::nearest(x, std::numbers::log2e, exponentBias(x) - shrink);
-  const Expr r = reduced(x, power.n);
-  const Expr small = fma(r * r, polynomial(r, perType(x, kExpMinusOneF32, kExpMinusOneF64)), r);
-  const Expr scale = withExponentField(power.biased);
-  return fma(scale, small, scale - std::ldexp(1, -shrink));
+Expr expm1NearZero(Expr r) {
+  return fma(r * r, polynomial(r, perType(r, kExpMinusOneF32, kExpMinusOneF64)), r);
 }
+
+/// (2^f - 1) / f
+Expr exp2Slope(Expr f) { return polynomial(f, perType(f, kExp2F32, kExp2F64)); }
 
 } // namespace
 
@@ -57,6 +64,16 @@ Expr exp(Expr x) {
   x = clampedForExp(x);
   const Whole power = Whole::nearest(x, std::numbers::log2e, 2 * exponentBias(x));
   return scaled(expNearZero(reduced(x, power.n)), power);
+}
+
+// Half of the exponents are never needed, so one factor reaches the subnormals if the polynomial
+// takes over a part of it.
+Expr expOfNotPositive(Expr x) {
+  constexpr int kShrink = 64;
+  const int bias = exponentBias(x) + kShrink;
+  x = clampedAtZeroPower(x, bias);
+  const Whole power = Whole::nearest(x, std::numbers::log2e, bias);
+  return expNearZero(reduced(x, power.n), kShrink) * withExponentField(power.biased);
 }
 
 Expr exp(const Pair &x) {
@@ -71,29 +88,44 @@ Expr exp(const Pair &x) {
 }
 
 Expr exp2(Expr x) {
-  x = atLeast(atMost(x, perType<double>(x, 128, 1024)), perType<double>(x, -151, -1076));
-  const Whole power = Whole::nearest(x, 1, 2 * exponentBias(x));
-  return scaled(expNearZero((x - power.n) * std::numbers::ln2), power);
+  const int bias = 2 * exponentBias(x);
+  x = atLeast(atMost(x, exponentBias(x) + 1), -bias);
+  const Whole power = Whole::nearest(x, 1, bias);
+  const Expr f = x - power.n;
+  return scaled(fma(f, exp2Slope(f), 1), power);
 }
 
+// It computes half of the result, since 2^n may overflow where the result does not.
 Expr expm1(Expr x) {
   constexpr double kGivesMinusOne = -40;
   constexpr double kGivesItself = 0x1p-60;
-  const Expr half = shrunkExpm1(atLeast(atMost(x, perType<double>(x, 89, 710)), kGivesMinusOne), 1);
+  const Expr clamped = atLeast(clampedAtOverflow(x), kGivesMinusOne);
+  const Whole power = Whole::nearest(clamped, std::numbers::log2e, exponentBias(x) - 1);
+  const Expr scale = withExponentField(power.biased);
+  const Expr half = fma(scale, expm1NearZero(reduced(clamped, power.n)), scale - 0.5);
   return select(abs(x) < kGivesItself, x, half + half);
 }
 
 Expr tanh(Expr x) {
   constexpr double kGivesOne = 20;
-  const Expr grown = shrunkExpm1(atMost(abs(x), kGivesOne) * 2);
-  return copysign(grown / (grown + 2), x);
+  const Expr twice = atMost(abs(x), kGivesOne) * 2;
+  const Whole power = Whole::nearest(twice, std::numbers::log2e, exponentBias(x));
+  // tanh flattens faster than the error of a rounded ln 2 grows.
+  const Expr r = fma(power.n, -std::numbers::ln2, twice);
+  const Expr scale = withExponentField(power.biased);
+  const Expr grown = fma(scale, expm1NearZero(r), scale - 1);
+  return withSignOf(x, grown / (grown + 2));
 }
 
-// log(erfc(x)) is smooth and close to a parabola, and expm1 turns it into erf with a small relative
-// error both near 0 and near 1. So one polynomial serves the whole range.
+// y = log2(erfc(x)) is smooth and close to a parabola, and 1 - 2^y has a small relative error both
+// near 0 and near 1. So one polynomial serves the whole range.
 Expr erf(Expr x) {
-  const Expr z = atLeast(-abs(x), perType<double>(x, -4, -6));
-  return copysign(shrunkExpm1(fma(z, polynomial(z, perType(x, kErfF32, kErfF64)), z)), x);
+  const Expr z = atMost(abs(x), perType<double>(x, 4, 6));
+  const Expr slope = polynomial(z, perType(x, kErfF32, kErfF64));
+  const Whole power = Whole::nearest(z, slope, exponentBias(x));
+  const Expr f = fma(z, slope, -power.n);
+  const Expr scale = withExponentField(power.biased);
+  return withSignOf(x, fma(-(scale * f), exp2Slope(f), 1 - scale));
 }
 
 } // namespace tw::vector_math

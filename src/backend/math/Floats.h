@@ -41,6 +41,11 @@ inline uint64_t bitsOf(Expr x, double number) {
                            std::bit_cast<uint64_t>(number));
 }
 
+/// `y`, negated where the top bit of `bits` is set.
+inline Expr flipped(Expr y, Expr bits) { return floatOf(bitsOf(y) ^ (bits & bitsOf(y, -0.0))); }
+/// An odd function's value at x, from its value `y` at |x|. It is one operation less than copysign.
+inline Expr withSignOf(Expr x, Expr y) { return flipped(y, bitsOf(x)); }
+
 inline Expr roundEven(Expr x) { return x.apply<mlir::math::RoundEvenOp>(); }
 /// NaN goes through both, and each is one instruction on x86.
 inline Expr atMost(Expr x, double limit) { return select(x > limit, limit, x); }

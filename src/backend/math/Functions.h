@@ -7,6 +7,8 @@ namespace tw::vector_math {
 
 // Exponentials.cpp
 Expr exp(Expr x);
+/// For an x that is at most 0, or NaN.
+Expr expOfNotPositive(Expr x);
 Expr exp2(Expr x);
 Expr expm1(Expr x);
 Expr tanh(Expr x);

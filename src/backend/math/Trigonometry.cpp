@@ -65,9 +65,6 @@ Angle reduce(Expr x) {
           fma(square, polynomial(square, perType(x, kCosF32, kCosF64)), 1)};
 }
 
-/// Negates `x` where the top bit of `bits` is set.
-Expr flipped(Expr x, Expr bits) { return floatOf(bitsOf(x) ^ (bits & bitsOf(x, -0.0))); }
-
 Expr sinIn(Expr quadrant, const Angle &angle) {
   const Expr magnitude = select((quadrant & 1) == 0, angle.sinOfRest, angle.cosOfRest);
   return flipped(magnitude, quadrant << (quadrant.bits() - 2));
@@ -77,7 +74,7 @@ Expr sinIn(Expr quadrant, const Angle &angle) {
 
 Expr sin(Expr x) {
   const Angle angle = reduce(x);
-  return flipped(sinIn(angle.quadrant, angle), bitsOf(x));
+  return withSignOf(x, sinIn(angle.quadrant, angle));
 }
 
 Expr cos(Expr x) {
@@ -88,9 +85,8 @@ Expr cos(Expr x) {
 Expr tan(Expr x) {
   const Angle angle = reduce(x);
   const Expr isEven = (angle.quadrant & 1) == 0;
-  return flipped(select(isEven, angle.sinOfRest, -angle.cosOfRest) /
-                     select(isEven, angle.cosOfRest, angle.sinOfRest),
-                 bitsOf(x));
+  return withSignOf(x, select(isEven, angle.sinOfRest, -angle.cosOfRest) /
+                           select(isEven, angle.cosOfRest, angle.sinOfRest));
 }
 
 } // namespace tw::vector_math

@@ -2,6 +2,7 @@
 
 #include "backend/math/Functions.h"
 #include "graph/Diagnostics.h"
+#include "graph/KernelDialect.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -66,6 +67,8 @@ bool hasInstruction(Operation *op) {
 bool needsExpansion(Operation *op) {
   if (isa<math::MathDialect>(op->getDialect()))
     return !hasInstruction(op);
+  if (isa<arith::MaxNumFOp>(op))
+    return op->hasAttr(kernel::kEitherIfNanAttr);
   if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
     return isa<arith::RemFOp>(op);
   const Type from = getElementTypeOrSelf(op->getOperand(0));
@@ -79,6 +82,10 @@ Result<Expr> expand(Operation *op, Operands operands) {
     return fromBFloat16(operands[0]).to(element);
   if (isa<arith::TruncFOp>(op))
     return narrow(operands[0], element);
+  if (isa<arith::MaxNumFOp>(op)) // one instruction on x86
+    return select(operands[0] > operands[1], operands[0], operands[1]);
+  if (op->hasAttr(kernel::kNotPositiveAttr))
+    return expOfNotPositive(operands[0]);
 
   const std::string_view name = op->getName().getStringRef();
   const Expansion *expansion = std::ranges::find(kExpansions, name, &Expansion::name);

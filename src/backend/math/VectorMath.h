@@ -11,6 +11,8 @@
 // absf, floor, ceil, trunc, roundeven, copysign and bit counts. Casts between bf16 and wider
 // floats, and from f64 to f16, become code that rounds once, with a bitcast between bf16 and i16.
 //
+// An op that carries one of the promises of graph/KernelDialect.h gets a shorter form.
+//
 // docs/numerics.md gives the accuracy.
 #pragma once
 

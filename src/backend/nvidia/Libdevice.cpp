@@ -26,10 +26,12 @@ StringRef functionFor(Operation *op) {
     return "fmod";
   if (isa<math::PowFOp>(op))
     return "pow";
+  if (isa<math::ErfOp>(op)) // in f32 ours is shorter, and has no branch
+    return op->getResult(0).getType().isF32() ? "" : "erf";
   if (isa<math::AcosOp, math::AcoshOp, math::AsinOp, math::AsinhOp, math::AtanOp, math::Atan2Op,
-          math::AtanhOp, math::CbrtOp, math::CosOp, math::CoshOp, math::ErfOp, math::ErfcOp,
-          math::ExpOp, math::Exp2Op, math::ExpM1Op, math::LogOp, math::Log10Op, math::Log1pOp,
-          math::Log2Op, math::RsqrtOp, math::SinOp, math::SinhOp, math::TanOp, math::TanhOp>(op))
+          math::AtanhOp, math::CbrtOp, math::CosOp, math::CoshOp, math::ErfcOp, math::ExpOp,
+          math::Exp2Op, math::ExpM1Op, math::LogOp, math::Log10Op, math::Log1pOp, math::Log2Op,
+          math::RsqrtOp, math::SinOp, math::SinhOp, math::TanOp, math::TanhOp>(op))
     return op->getName().stripDialect();
   return {};
 }
