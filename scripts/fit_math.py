@@ -60,6 +60,30 @@ def odd_log(z: mpf) -> mpf:
     return 2 * (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
 
 
+def odd_fit(name: str, function: Function, end: float, terms: int, bits: int) -> Fit:
+    """For an odd function with slope 1 at 0, from 0 to `end`."""
+
+    def over_r(z: mpf) -> mpf:
+        return function(mp.sqrt(z)) / mp.sqrt(z)
+
+    formula = f"{name.lower()}(r) = r + r^3 P(r^2)"
+    return Fit(
+        name,
+        formula,
+        lambda z: (over_r(z) - 1) / z,
+        lambda z: z / over_r(z),
+        (0, end**2),
+        terms,
+        bits,
+    )
+
+
+def scaled_erfc(t: mpf) -> mpf:
+    """(1 + 2z) exp(z^2) erfc(z), at t = z / (z + 4)."""
+    z = 4 * t / (1 - t)
+    return (1 + 2 * z) * mp.exp(z**2) * mp.erfc(z)
+
+
 def fits(bits: int) -> list[Fit]:
     single = bits == 32
     half_ln2 = (-0.3467, 0.3467)
@@ -130,6 +154,8 @@ def fits(bits: int) -> list[Fit]:
             4 if single else 7,
             bits,
         ),
+        odd_fit("Asin", mp.asin, 0.5, 5 if single else 12, bits),
+        odd_fit("Atan", mp.atan, 1, 8 if single else 20, bits),
     ]
     long_log = Fit(
         "LongLog",
@@ -140,7 +166,16 @@ def fits(bits: int) -> list[Fit]:
         8,
         bits,
     )
-    return shared if single else [*shared, long_log]
+    erfc = Fit(
+        "Erfc",
+        "(1 + 2z) exp(z^2) erfc(z) = 1 + t P(t - 1/2) with t = z / (z + 4)",
+        lambda u: (scaled_erfc(u + 0.5) - 1) / (u + 0.5),
+        lambda u: (u + 0.5) / scaled_erfc(u + 0.5),
+        (-0.5, 0.375),  # up to z = 28, where erfc is 0
+        22,
+        bits,
+    )
+    return shared if single else [*shared, long_log, erfc]
 
 
 def rounded(value: mpf, bits: int) -> mpf:

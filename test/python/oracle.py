@@ -27,6 +27,7 @@ def _astype(x, dtype):
 class _Namespace:
     astype = staticmethod(_astype)
     erf = staticmethod(_erf)
+    erfc = staticmethod(np.vectorize(math.erfc, otypes=[np.float64]))
     rsqrt = staticmethod(lambda x: 1 / np.sqrt(x))
     nn = SimpleNamespace(gelu=lambda x: x / 2 * (1 + _erf(x / math.sqrt(2))))
 

@@ -11,10 +11,12 @@ BITS = (tw.bool, *INTEGERS)
 
 # The names of functions, with their number of operands and their types.
 GROUPS = [
-    ("sqrt rsqrt exp exp2 expm1 log log2 log10 log1p tanh erf sin cos tan", 1, FLOATS),
+    ("sqrt rsqrt cbrt exp exp2 expm1 log log2 log10 log1p erf erfc", 1, FLOATS),
+    ("sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh", 1, FLOATS),
+    ("real imag conj", 1, NUMBERS),
     ("reciprocal signbit", 1, FLOATS),
     ("abs negative positive sign square floor ceil trunc round isnan isinf isfinite", 1, NUMBERS),
-    ("divide copysign", 2, FLOATS),
+    ("divide copysign nextafter atan2 hypot logaddexp", 2, FLOATS),
     ("add subtract multiply floor_divide remainder pow maximum minimum", 2, NUMBERS),
     ("less less_equal greater greater_equal", 2, NUMBERS),
     ("equal not_equal", 2, DTYPES),

@@ -39,7 +39,8 @@ Expr scaled(Expr x, const Whole &power) {
 /// underflow, which some chips take a hundred cycles over.
 Expr clampedAtZeroPower(Expr x, int bias) { return atLeast(x, -bias * std::numbers::ln2); }
 
-Expr clampedAtOverflow(Expr x) { return atMost(x, perType<double>(x, 89, 710)); }
+/// Lowers x to where even exp(x) / 2 is infinite.
+Expr clampedAtOverflow(Expr x) { return atMost(x, perType<double>(x, 89.5, 710.5)); }
 
 Expr clampedForExp(Expr x) { return clampedAtZeroPower(clampedAtOverflow(x), 2 * exponentBias(x)); }
 
@@ -54,6 +55,16 @@ Expr expNearZero(Expr r, int shrink = 0) {
 Expr expm1NearZero(Expr r) {
   return fma(r * r, polynomial(r, perType(r, kExpMinusOneF32, kExpMinusOneF64)), r);
 }
+
+/// expm1(x) / 4, for an x from -40 to a little beyond overflow. The quarter keeps 2^n finite.
+Expr quarterExpm1(Expr x) {
+  const Whole power = Whole::nearest(x, std::numbers::log2e, exponentBias(x) - 2);
+  const Expr scale = withExponentField(power.biased);
+  return fma(scale, expm1NearZero(reduced(x, power.n)), scale - 0.25);
+}
+
+/// For a function that is x near 0, and whose formula `y` loses that to underflow.
+Expr unlessTiny(Expr x, Expr y) { return select(abs(x) < 0x1p-60, x, y); }
 
 /// (2^f - 1) / f
 Expr exp2Slope(Expr f) { return polynomial(f, perType(f, kExp2F32, kExp2F64)); }
@@ -95,15 +106,19 @@ Expr exp2(Expr x) {
   return scaled(fma(f, exp2Slope(f), 1), power);
 }
 
-// It computes half of the result, since 2^n may overflow where the result does not.
 Expr expm1(Expr x) {
   constexpr double kGivesMinusOne = -40;
-  constexpr double kGivesItself = 0x1p-60;
-  const Expr clamped = atLeast(clampedAtOverflow(x), kGivesMinusOne);
-  const Whole power = Whole::nearest(clamped, std::numbers::log2e, exponentBias(x) - 1);
-  const Expr scale = withExponentField(power.biased);
-  const Expr half = fma(scale, expm1NearZero(reduced(clamped, power.n)), scale - 0.5);
-  return select(abs(x) < kGivesItself, x, half + half);
+  return unlessTiny(x, quarterExpm1(atLeast(clampedAtOverflow(x), kGivesMinusOne)) * 4);
+}
+
+Expr sinh(Expr x) {
+  const Expr quarter = quarterExpm1(clampedAtOverflow(abs(x)));
+  return unlessTiny(x, withSignOf(x, fma(quarter / (quarter + 0.25), 0.5, quarter * 2)));
+}
+
+Expr cosh(Expr x) {
+  const Expr quarter = quarterExpm1(clampedAtOverflow(abs(x))) + 0.25;
+  return fma(quarter, 2, 0.125 / quarter);
 }
 
 Expr tanh(Expr x) {
@@ -126,6 +141,16 @@ Expr erf(Expr x) {
   const Expr f = fma(z, slope, -power.n);
   const Expr scale = withExponentField(power.biased);
   return withSignOf(x, fma(-(scale * f), exp2Slope(f), 1 - scale));
+}
+
+// In f64 for both types. What is left of erfc without exp(-z^2) and 1 / (1 + 2z) is nearly flat.
+Expr erfc(Expr x) {
+  constexpr double kGivesZero = 28;
+  const Expr z = atMost(abs(widened(x)), kGivesZero);
+  const Expr t = z / (z + 4);
+  const Expr bell = exp(exactProduct(-z, z));
+  const Expr tail = fma(bell, t * polynomial(t - 0.5, kErfcF64), bell) / fma(z, 2, 1);
+  return select(x < 0, 2 - tail, tail).to(x.elementType());
 }
 
 } // namespace tw::vector_math

@@ -46,6 +46,8 @@ inline Expr flipped(Expr y, Expr bits) { return floatOf(bitsOf(y) ^ (bits & bits
 /// An odd function's value at x, from its value `y` at |x|. It is one operation less than copysign.
 inline Expr withSignOf(Expr x, Expr y) { return flipped(y, bitsOf(x)); }
 
+inline Expr widened(Expr x) { return x.to(x.builder().getF64Type()); }
+inline Expr sqrt(Expr x) { return x.apply<mlir::math::SqrtOp>(); }
 inline Expr roundEven(Expr x) { return x.apply<mlir::math::RoundEvenOp>(); }
 /// NaN goes through both, and each is one instruction on x86.
 inline Expr atMost(Expr x, double limit) { return select(x > limit, limit, x); }
@@ -57,6 +59,11 @@ inline Expr polynomial(Expr x, Numbers coefficients) {
   for (const double coefficient : llvm::drop_begin(llvm::reverse(coefficients)))
     sum = fma(sum, x, coefficient);
   return sum;
+}
+
+/// r + r^3 P(r^2), where `square` is r^2.
+inline Expr oddSeries(Expr r, Expr square, Numbers coefficients) {
+  return fma(r * square, polynomial(square, coefficients), r);
 }
 
 /// A number of twice the precision: high + low, where low is tiny beside high.

@@ -11,8 +11,11 @@ Expr exp(Expr x);
 Expr expOfNotPositive(Expr x);
 Expr exp2(Expr x);
 Expr expm1(Expr x);
+Expr sinh(Expr x);
+Expr cosh(Expr x);
 Expr tanh(Expr x);
 Expr erf(Expr x);
+Expr erfc(Expr x);
 /// In f64, and rounded almost as well as can be.
 Expr exp(const Pair &x);
 
@@ -21,6 +24,10 @@ Expr log(Expr x);
 Expr log2(Expr x);
 Expr log10(Expr x);
 Expr log1p(Expr x);
+Expr asinh(Expr x);
+Expr acosh(Expr x);
+Expr atanh(Expr x);
+Expr cbrt(Expr x);
 /// `exponent` is a float or a signed integer.
 Expr pow(Expr base, Expr exponent);
 
@@ -28,6 +35,12 @@ Expr pow(Expr base, Expr exponent);
 Expr sin(Expr x);
 Expr cos(Expr x);
 Expr tan(Expr x);
+
+// Angles.cpp
+Expr asin(Expr x);
+Expr acos(Expr x);
+Expr atan(Expr x);
+Expr atan2(Expr y, Expr x);
 
 // Exact.cpp
 Expr fmod(Expr x, Expr y);

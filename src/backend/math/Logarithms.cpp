@@ -61,7 +61,11 @@ Pair longLog(Expr x) {
   return orderedSum(ofExponent, ofMantissa);
 }
 
-Expr widened(Expr x) { return x.to(x.builder().getF64Type()); }
+/// log1p(x + rest), which must be log(2x) for a huge x, where `rest` may have overflowed.
+Expr logOfSum(Expr x, Expr rest) {
+  const Expr isHuge = x > 0x1p60;
+  return log1p(x + select(isHuge, 0, rest)) + select(isHuge, x.like(std::numbers::ln2), 0);
+}
 
 /// For a base that is not negative. `exponent` is f64.
 Expr positivePower(Expr base, Expr exponent) {
@@ -93,6 +97,28 @@ Expr log1p(Expr x) {
   const Expr sum = x + 1;
   const Expr lost = x - (sum - 1);
   return select(x == 0, x, withSpecialCases(sum, finiteLog(sum) + lost / sum));
+}
+
+Expr asinh(Expr x) { return withSignOf(x, logOfSum(abs(x), x * x / (sqrt(fma(x, x, 1)) + 1))); }
+
+Expr acosh(Expr x) {
+  const Expr above = x - 1;
+  return select(x < 1, kNaN, logOfSum(above, sqrt(fma(above, above, above * 2))));
+}
+
+Expr atanh(Expr x) {
+  const Expr z = abs(x);
+  const Expr twice = z * 2;
+  return select(z > 1, kNaN, withSignOf(x, log1p(fma(twice, z / (1 - z), twice)) * 0.5));
+}
+
+// A step of Newton's removes the error that exp2 makes of the logarithm's.
+Expr cbrt(Expr x) {
+  constexpr double kThird = 1.0 / 3;
+  const Expr z = abs(x);
+  const Expr guess = exp2(finiteLog(z) * (std::numbers::log2e * kThird));
+  const Expr root = fma(z / (guess * guess) - guess, kThird, guess);
+  return select((z > 0) & (z < kInfinity), withSignOf(x, root), x);
 }
 
 Expr pow(Expr base, Expr exponent) {

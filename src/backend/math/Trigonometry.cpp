@@ -22,7 +22,7 @@ void addQuarterTurns(Expr term, Expr &whole, Pair &fraction) {
 /// the largest x brings to the units' place.
 State reduceHuge(Expr x) {
   constexpr double kDigit = 0x1p-53;
-  const Expr wide = x.to(x.builder().getF64Type());
+  const Expr wide = widened(x);
   const Expr zero = wide.like(0);
   const State sums = forEach(perType(x, Numbers(kTwoOverPiF64).first(5), kTwoOverPiF64),
                              {wide, zero, zero, zero}, [](Expr digit, const State &state) -> State {
@@ -60,8 +60,7 @@ Angle reduce(Expr x) {
 
   const Expr &r = parts[1];
   const Expr square = r * r;
-  return {bitsOf(parts[0] + integerShifter(x)),
-          fma(r * square, polynomial(square, perType(x, kSinF32, kSinF64)), r),
+  return {bitsOf(parts[0] + integerShifter(x)), oddSeries(r, square, perType(x, kSinF32, kSinF64)),
           fma(square, polynomial(square, perType(x, kCosF32, kCosF64)), 1)};
 }
 

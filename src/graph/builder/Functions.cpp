@@ -80,12 +80,49 @@ Expr sign(Elements x) {
   return select(x[0] > 0, 1, select(x[0] < 0, -1, zeroOrNaN));
 }
 
+/// For a formula whose constants would be too coarse in f16 or bf16, or out of their range.
+Expr atLeastF32(Expr x) { return x.bits() < 32 ? x.to(x.builder().getF32Type()) : x; }
+
 Expr gelu(Elements x) {
-  // In f16 or bf16 the constant below would be too coarse.
-  const Expr wide = x[0].bits() < 32 ? x[0].to(x[0].builder().getF32Type()) : x[0];
+  const Expr wide = atLeastF32(x[0]);
   const Expr half = wide * 0.5;
   const Expr erf = (wide * (std::numbers::sqrt2 / 2)).apply<math::ErfOp>();
   return (half * (erf + 1)).to(x[0].elementType());
+}
+
+/// Sides whose squares would overflow or underflow are scaled by a power of two first.
+Expr hypot(Elements x) {
+  const Expr a = abs(atLeastF32(x[0]));
+  const Expr b = abs(atLeastF32(x[1]));
+  const double limit = a.bits() == 32 ? 0x1p50 : 0x1p400;
+  const double step = a.bits() == 32 ? 0x1p90 : 0x1p720;
+  const Expr isHuge = a + b > limit;
+  const Expr isTiny = a + b < 1 / limit;
+  const auto scaleBy = [&](double ifTiny) {
+    return select(isHuge, 1 / ifTiny, select(isTiny, a.like(ifTiny), 1));
+  };
+  const Expr scale = scaleBy(step);
+  const Expr first = a * scale;
+  const Expr second = b * scale;
+  const Expr length = fma(first, first, second * second).apply<math::SqrtOp>() * scaleBy(1 / step);
+  return select((a == kInfinity) | (b == kInfinity), kInfinity, length).to(x[0].elementType());
+}
+
+Expr logAddExp(Elements x) {
+  const Expr gap = select(x[0] == x[1], 0, abs(x[0] - x[1])); // equal infinities have none
+  return maximum(x[0], x[1]) + (-gap).apply<math::ExpOp>().apply<math::Log1pOp>();
+}
+
+/// Floats of one sign are in the order of their bits.
+Expr nextAfter(Elements x) {
+  const Type type = x[0].elementType();
+  const Type integer = x[0].builder().getIntegerType(x[0].bits());
+  const Expr &from = x[0];
+  const Expr &to = x[1];
+  const Expr bits = from.bitcast(integer);
+  const Expr neighbour = select((from < to) == (from > 0), bits + 1, bits - 1).bitcast(type);
+  const Expr next = select(from == 0, copysign(bits.like(1).bitcast(type), to), neighbour);
+  return select((from < to) | (from > to), next, select(from == from, to, from));
 }
 
 using enum Domain;
@@ -102,10 +139,14 @@ constexpr Function kTable[]{
     {"maximum", 2, Any, [](Elements x) { return maximum(x[0], x[1]); }},
     {"minimum", 2, Any, [](Elements x) { return minimum(x[0], x[1]); }},
     {"copysign", 2, Float, [](Elements x) { return copysign(x[0], x[1]); }},
+    {"nextafter", 2, Float, nextAfter},
 
     {"abs", 1, Any, [](Elements x) { return abs(x[0]); }},
     {"negative", 1, Number, [](Elements x) { return -x[0]; }},
     {"positive", 1, Number, [](Elements x) { return x[0]; }},
+    {"real", 1, Number, [](Elements x) { return x[0]; }},
+    {"imag", 1, Number, [](Elements x) { return x[0].like(0); }},
+    {"conj", 1, Number, [](Elements x) { return x[0]; }},
     {"sign", 1, Number, sign},
     {"square", 1, Arithmetic, [](Elements x) { return x[0] * x[0]; }},
     {"reciprocal", 1, Quotient, [](Elements x) { return 1 / x[0]; }},
@@ -116,6 +157,8 @@ constexpr Function kTable[]{
 
     {"sqrt", 1, Float, unary<math::SqrtOp>},
     {"rsqrt", 1, Float, unary<math::RsqrtOp>},
+    {"cbrt", 1, Float, unary<math::CbrtOp>},
+    {"hypot", 2, Float, hypot},
     {"exp", 1, Float, unary<math::ExpOp>},
     {"exp2", 1, Float, unary<math::Exp2Op>},
     {"expm1", 1, Float, unary<math::ExpM1Op>},
@@ -123,11 +166,22 @@ constexpr Function kTable[]{
     {"log2", 1, Float, unary<math::Log2Op>},
     {"log10", 1, Float, unary<math::Log10Op>},
     {"log1p", 1, Float, unary<math::Log1pOp>},
+    {"logaddexp", 2, Float, logAddExp},
+    {"sinh", 1, Float, unary<math::SinhOp>},
+    {"cosh", 1, Float, unary<math::CoshOp>},
     {"tanh", 1, Float, unary<math::TanhOp>},
+    {"asinh", 1, Float, unary<math::AsinhOp>},
+    {"acosh", 1, Float, unary<math::AcoshOp>},
+    {"atanh", 1, Float, unary<math::AtanhOp>},
     {"erf", 1, Float, unary<math::ErfOp>},
+    {"erfc", 1, Float, unary<math::ErfcOp>},
     {"sin", 1, Float, unary<math::SinOp>},
     {"cos", 1, Float, unary<math::CosOp>},
     {"tan", 1, Float, unary<math::TanOp>},
+    {"asin", 1, Float, unary<math::AsinOp>},
+    {"acos", 1, Float, unary<math::AcosOp>},
+    {"atan", 1, Float, unary<math::AtanOp>},
+    {"atan2", 2, Float, [](Elements x) { return x[0].apply<math::Atan2Op>(x[1]); }},
 
     {"equal", 2, Comparison, [](Elements x) { return x[0] == x[1]; }, kGivesBool},
     {"not_equal", 2, Comparison, [](Elements x) { return x[0] != x[1]; }, kGivesBool},

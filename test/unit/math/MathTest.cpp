@@ -126,11 +126,21 @@ constexpr Unary kUnaries[]{
     {"log2", log2, log2l},
     {"log10", log10, log10l},
     {"log1p", log1p, log1pl},
+    {"sinh", sinh, sinhl, -1},
+    {"cosh", cosh, coshl, 1},
     {"tanh", tanh, tanhl, -1},
+    {"asinh", asinh, asinhl, -1},
+    {"acosh", acosh, acoshl},
+    {"atanh", atanh, atanhl, -1},
     {"erf", erf, erfl, -1},
+    {"erfc", erfc, erfcl},
     {"sin", sin, sinl, -1},
     {"cos", cos, cosl, 1},
     {"tan", tan, tanl, -1},
+    {"asin", asin, asinl, -1},
+    {"acos", acos, acosl},
+    {"atan", atan, atanl, -1},
+    {"cbrt", cbrt, cbrtl, -1},
     {"rsqrt", reciprocalRoot<double>, reciprocalRoot<long double>},
 };
 
@@ -182,6 +192,49 @@ TEST_P(UnaryMath, F64) {
 INSTANTIATE_TEST_SUITE_P(All, UnaryMath, testing::ValuesIn(kUnaries),
                          [](const auto &info) { return info.param.name; });
 
+template <typename T>
+class SoftmaxExp : public testing::Test {};
+using FloatTypes = testing::Types<float, double>;
+TYPED_TEST_SUITE(SoftmaxExp, FloatTypes);
+
+// exp(x - max x) has a formula of its own. The greatest x is 0 here, so the subtraction is exact.
+TYPED_TEST(SoftmaxExp, KeepsItsAccuracyDownToZero) {
+  using T = TypeParam;
+  const auto shiftedExp = [](graph::Builder &builder, Values x) {
+    const graph::Value greatest = must(builder.reduce("max", x[0]));
+    return builder.elementwise("exp", {must(builder.elementwise("subtract", {x[0], greatest}))});
+  };
+  Kernel kernel({Array(kTypeOf<T>, {kBatch})}, shiftedExp);
+  const std::span<T> x = kernel.inputs[0].as<T>();
+  const std::span<T> y = kernel.output.as<T>();
+  x[1] = -INFINITY;
+  x[2] = std::numeric_limits<T>::lowest();
+  const uint64_t stride = sweepStride();
+  Worst worst;
+  for (uint64_t bits = 0; bits < std::bit_cast<uint32_t>(800.0F);) {
+    for (size_t i = 3; i < x.size(); ++i, bits += stride)
+      x[i] = -std::bit_cast<float>(static_cast<uint32_t>(bits));
+    kernel.run();
+    for (size_t i = 3; i < x.size(); ++i)
+      worst.see(ulpsBetween(y[i], sizeof(T) == 4 ? exp(double{x[i]}) : expl(x[i])), x[i]);
+  }
+  worst.expectAtMost(kAllowedUlps);
+  EXPECT_EQ((std::array{y[0], y[1], y[2]}), (std::array<T, 3>{1, 0, 0}));
+}
+
+// GELU multiplies 1 + erf by x, so even an ulp left over would grow without limit.
+TEST(Math, LimitsAreReachedExactly) {
+  for (const char *device : {"cpu", "sim"})
+    for (const char *name : {"erf", "tanh"}) {
+      Kernel single({Array::of<float>(F32, {-INFINITY, -20, 20, 1e30})}, function(name), device);
+      Kernel wide({Array::of<double>(F64, {-INFINITY, -20, 20, 1e300})}, function(name), device);
+      single.run();
+      wide.run();
+      EXPECT_EQ(single.output.values<float>(), (std::vector<float>{-1, -1, 1, 1})) << name;
+      EXPECT_EQ(wide.output.values<double>(), (std::vector<double>{-1, -1, 1, 1})) << name;
+    }
+}
+
 /// Tries all pairs of special values, and random pairs that `adjust` may make more telling.
 template <typename T, typename Exact, typename Adjust>
 Worst sweepPairs(std::string_view name, Exact exact, Adjust adjust,
@@ -209,7 +262,6 @@ Worst sweepPairs(std::string_view name, Exact exact, Adjust adjust,
 
 template <typename T>
 class BinaryMath : public testing::Test {};
-using FloatTypes = testing::Types<float, double>;
 TYPED_TEST_SUITE(BinaryMath, FloatTypes);
 
 TYPED_TEST(BinaryMath, Pow) {
@@ -223,6 +275,26 @@ TYPED_TEST(BinaryMath, Pow) {
   // libdevice's pow, too, breaks if the compiler fuses a multiply that it needs rounded.
   for (const char *device : {"cpu", "sim"})
     sweepPairs<T>("pow", powl, spreadOverAllResults, device).expectAtMost(kAllowedUlps);
+}
+
+/// Often gives a second operand of about the size of the first.
+template <typename T>
+T nearFirst(T x, T y, std::mt19937_64 &engine) {
+  return engine() % 2 == 0 ? x * std::uniform_real_distribution<T>(-3, 3)(engine) : y;
+}
+
+TYPED_TEST(BinaryMath, Atan2) {
+  sweepPairs<TypeParam>("atan2", atan2l, nearFirst<TypeParam>).expectAtMost(kAllowedUlps);
+}
+
+TYPED_TEST(BinaryMath, Hypot) {
+  sweepPairs<TypeParam>("hypot", hypotl, nearFirst<TypeParam>).expectAtMost(kAllowedUlps);
+}
+
+TYPED_TEST(BinaryMath, NextAfterIsExact) {
+  using T = TypeParam;
+  const auto exact = [](T x, T y) { return std::nextafter(x, y); };
+  sweepPairs<T>("nextafter", exact, nearFirst<T>).expectAtMost(0);
 }
 
 TYPED_TEST(BinaryMath, RemainderIsExact) {
