@@ -28,7 +28,8 @@ typedef enum TwStatus {
   TW_ERROR_UNSUPPORTED, /* such as a module of a later format */
   TW_ERROR_DEVICE,      /* no such device, no code for it, no memory, or a driver's error */
   TW_ERROR_SIMULATION,  /* the simulator found a fault in a kernel */
-  TW_ERROR_INTERNAL
+  TW_ERROR_INTERNAL,
+  TW_ERROR_INDEX /* an index in an array is out of range */
 } TwStatus;
 
 /* The message of this thread's last failure. It lasts until the next one. */
@@ -75,7 +76,10 @@ TwStatus tw_function_result_shape(const TwFunction *function, const DLTensor *ar
  * Results may overlap arguments: it is as if all arguments were read first.
  *
  * The arrays are either all on the host or all on the function's GPU. In the latter case the work
- * is only queued on `stream`, a CUstream; in the former it is done when the call returns. */
+ * is only queued on `stream`, a CUstream; in the former it is done when the call returns.
+ *
+ * Queued work that finds an index out of range fails the stream's next tw_function_synchronize, or
+ * a later call on that stream, which is then not run. */
 TwStatus tw_function_call(const TwFunction *function, const DLTensor *arguments,
                           size_t argument_count, const DLTensor *results, size_t result_count,
                           void *stream);

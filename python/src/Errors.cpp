@@ -1,9 +1,13 @@
 #include "Errors.h"
 
+#include "support/IndexError.h"
+
 namespace tw::python {
 namespace {
 
 const char *classNameOf(ErrorKind kind) {
+  if (kind == kIndexError)
+    return "IndexingError";
   switch (kind) {
   case ErrorKind::Input:
     return "InputError";

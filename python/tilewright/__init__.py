@@ -32,6 +32,7 @@ from tilewright._errors import (
     DeviceError,
     DTypeError,
     Error,
+    IndexingError,
     InputError,
     InternalError,
     ScheduleError,

@@ -22,6 +22,10 @@ class DTypeError(Error, TypeError):
     """An element type does not fit an operation or a compiled signature."""
 
 
+class IndexingError(Error, IndexError):
+    """An index is out of range."""
+
+
 class TraceError(Error, TypeError):
     """A traced function asked for something that is not known until it runs."""
 

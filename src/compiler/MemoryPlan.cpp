@@ -72,6 +72,10 @@ MemoryPlan planMemory(func::FuncOp host, size_t argumentCount) {
     plan.operands[constant] = operandOf(Kind::Constant, 0, std::ssize(plan.constants));
     llvm::append_range(plan.constants, graph::bytesOfConstant(constant.getData()));
   }
+  for (auto fault : host.getOps<kernel::FaultOp>()) {
+    plan.operands[fault] = operandOf(Kind::Fault, plan.faults.size(), 0);
+    plan.faults.push_back(fault.getMessage().str());
+  }
   for (const Slot &slot : assignSlots(host)) {
     for (const Value tenant : slot.tenants)
       plan.operands[tenant] = operandOf(Kind::Workspace, 0, plan.workspaceBytes);

@@ -13,6 +13,7 @@ struct MemoryPlan {
   llvm::DenseMap<mlir::Value, format::OperandT> operands;
   std::vector<uint8_t> constants;
   SizeExpr workspaceBytes;
+  std::vector<std::string> faults; // their messages
 };
 
 format::OperandT operandOf(format::OperandKind kind, size_t index, const SizeExpr &size);

@@ -81,6 +81,7 @@ Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size
     }
   }
   variant->constants = std::move(memory.constants);
+  variant->faults = std::move(memory.faults);
   // Parts are small, and their sum is a far simpler expression than their maximum.
   variant->workspace_bytes =
       std::accumulate(partSizes.begin(), partSizes.end(), memory.workspaceBytes).str();

@@ -2,6 +2,7 @@
 
 #include "runtime/Dlpack.h"
 #include "runtime/Executable.h"
+#include "support/IndexError.h"
 
 #include <algorithm>
 #include <deque>
@@ -25,6 +26,8 @@ namespace {
 thread_local std::string lastError;
 
 TwStatus statusOf(ErrorKind kind) {
+  if (kind == kIndexError)
+    return TW_ERROR_INDEX;
   switch (kind) {
   case ErrorKind::Input:
     return TW_ERROR_INPUT;

@@ -32,6 +32,13 @@ std::string_view bytesOf(const flatbuffers::Vector<uint8_t> *bytes) {
 template <typename Stored>
 using List = flatbuffers::Vector<flatbuffers::Offset<Stored>>;
 
+std::vector<std::string> textsOf(const List<flatbuffers::String> *list) {
+  std::vector<std::string> texts(flatbuffers::VectorLength(list));
+  for (size_t index = 0; index < texts.size(); ++index)
+    texts[index] = textOf(list->Get(index));
+  return texts;
+}
+
 /// Reads one function, and checks every index and symbol in it, so that calls need not.
 class FunctionReader {
 public:
@@ -126,7 +133,9 @@ private:
   Result<Variant> read(const format::Variant *stored) {
     Variant variant{.code = bytesOf(stored->code()),
                     .portableCode = bytesOf(stored->portable_code()),
-                    .constants = bytesOf(stored->constants())};
+                    .constants = bytesOf(stored->constants()),
+                    .faults = textsOf(stored->faults())};
+    faultCount = std::ssize(variant.faults);
     constantBytes = std::ssize(variant.constants);
     launchCount = 0;
     TW_TRY(variant.target, Target::parse(textOf(stored->target())));
@@ -150,8 +159,7 @@ private:
     TW_CHECK(require(stored != nullptr, "a function has no signature"));
     signature.name = textOf(stored->name());
     signature.printsAsToy = stored->prints_as_toy();
-    for (size_t index = 0; index < flatbuffers::VectorLength(stored->symbols()); ++index)
-      signature.symbols.push_back(textOf(stored->symbols()->Get(index)));
+    signature.symbols = textsOf(stored->symbols());
     TW_CHECK(readAll(stored->arguments(), signature.arguments));
     TW_CHECK(readAll(stored->results(), signature.results));
     TW_CHECK(readAll(stored->constraints(), signature.constraints));
@@ -173,6 +181,8 @@ private:
       return offset >= 0 && offset <= constantBytes;
     case Operand::Kind::Workspace:
       return offset >= 0;
+    case Operand::Kind::Fault:
+      return operand.index >= 0 && operand.index < faultCount;
     case Operand::Kind::Size:
       break;
     }
@@ -181,6 +191,7 @@ private:
 
   Signature signature;
   int64_t constantBytes = 0;
+  int64_t faultCount = 0;
   int launchCount = 0;
 };
 

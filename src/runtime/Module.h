@@ -18,7 +18,14 @@ namespace tw::runtime {
 inline constexpr int kBufferAlignment = 64;
 
 struct Operand {
-  enum class Kind : uint8_t { Argument, Result, Constant, Workspace, Size } kind = Kind::Size;
+  enum class Kind : uint8_t {
+    Argument,
+    Result,
+    Constant,
+    Workspace,
+    Size,
+    Fault
+  } kind = Kind::Size;
   int index = 0;
   SizeExpr size;
 };
@@ -57,6 +64,7 @@ struct Variant {
   std::string_view constants;
   SizeExpr workspaceBytes;
   std::vector<Step> steps;
+  std::vector<std::string> faults; // their messages
 };
 
 /// May be copied, and may outlive its module.

@@ -11,7 +11,7 @@
 namespace tw::runtime {
 
 /// Of the modules that this build writes. It reads those of this version and earlier ones.
-inline constexpr uint32_t kModuleVersion = 1;
+inline constexpr uint32_t kModuleVersion = 2;
 
 std::unique_ptr<format::GuardT> toFormat(const Guard &guard);
 std::unique_ptr<format::SignatureT> toFormat(const Signature &signature);

@@ -35,9 +35,10 @@ inline std::vector<const Launch *> launchesOf(const Variant &variant) {
 struct PlanMemory {
   const std::byte *constants;
   std::byte *workspace;
+  std::span<std::byte *const> faults; // a word for each of the variant's
 };
 
-inline uint64_t valueOf(const Operand &operand, Call &call, PlanMemory memory) {
+inline uint64_t valueOf(const Operand &operand, Call &call, const PlanMemory &memory) {
   const auto valueOfSlot = [](const Slot &slot) {
     auto value = reinterpret_cast<uint64_t>(slot.array.data);
     if (slot.parameter->isScalar)
@@ -53,6 +54,8 @@ inline uint64_t valueOf(const Operand &operand, Call &call, PlanMemory memory) {
     return reinterpret_cast<uint64_t>(memory.constants) + operand.size.evaluate(call.symbols);
   case Operand::Kind::Workspace:
     return reinterpret_cast<uint64_t>(memory.workspace) + operand.size.evaluate(call.symbols);
+  case Operand::Kind::Fault:
+    return reinterpret_cast<uint64_t>(memory.faults[operand.index]);
   case Operand::Kind::Size:
     break;
   }
@@ -61,7 +64,7 @@ inline uint64_t valueOf(const Operand &operand, Call &call, PlanMemory memory) {
 
 /// Calls `start(launch, operands, programs)`, which returns a Status, for each launch that is due.
 template <typename Start>
-Status runPlan(const Variant &variant, Call &call, PlanMemory memory, Start start) {
+Status runPlan(const Variant &variant, Call &call, const PlanMemory &memory, Start start) {
   const auto holds = [&](const Guard &guard) { return guard.holds(call.symbols); };
   const auto applies = [&](const Alternative &it) { return std::ranges::all_of(it.guards, holds); };
 

@@ -227,6 +227,41 @@ Code withBytes(DevicePointer pointer, size_t size, Use use) {
   return Code::Success;
 }
 
+/// The device addresses of what memHostAlloc gave. Never destroyed, like the memory.
+struct MappedMemory {
+  std::mutex mutex;
+  std::map<void *, DevicePointer> addresses;
+};
+MappedMemory &mapped = *new MappedMemory;
+
+Code memHostAlloc(void **pointer, size_t size, unsigned) {
+  DevicePointer address = 0;
+  if (const Code code = memAlloc(&address, size); code != Code::Success)
+    return code;
+  return withBytes(address, size, [&](std::byte *bytes) {
+    const std::scoped_lock lock(mapped.mutex);
+    mapped.addresses[bytes] = address;
+    *pointer = bytes;
+  });
+}
+
+Code memHostGetDevicePointer(DevicePointer *pointer, void *host, unsigned) {
+  const std::scoped_lock lock(mapped.mutex);
+  if (!mapped.addresses.contains(host))
+    return refuse(Code::InvalidValue, "no mapped host memory starts at {}", host);
+  *pointer = mapped.addresses[host];
+  return Code::Success;
+}
+
+Code memFreeHost(void *host) {
+  DevicePointer address = 0;
+  if (const Code code = memHostGetDevicePointer(&address, host, 0); code != Code::Success)
+    return code;
+  const std::scoped_lock lock(mapped.mutex);
+  mapped.addresses.erase(host);
+  return memFree(address);
+}
+
 Code memcpyHtoDAsync(DevicePointer to, const void *from, size_t size, cuda::Stream) {
   return withBytes(to, size, [&](std::byte *bytes) { std::memcpy(bytes, from, size); });
 }
@@ -253,6 +288,9 @@ constexpr cuda::Simulator kSimulator{
                .launchKernel = launchKernel,
                .memAlloc = memAlloc,
                .memFree = memFree,
+               .memHostAlloc = memHostAlloc,
+               .memHostGetDevicePointer = memHostGetDevicePointer,
+               .memFreeHost = memFreeHost,
                .memcpyHtoDAsync = memcpyHtoDAsync,
                .memcpyDtoHAsync = memcpyDtoHAsync,
                .streamSynchronize = [](cuda::Stream) { return Code::Success; }},

@@ -5,6 +5,7 @@
 #include "runtime/Staging.h"
 #include "runtime/cpu/SharedObject.h"
 #include "runtime/cpu/ThreadPool.h"
+#include "support/IndexError.h"
 
 namespace tw::runtime {
 namespace {
@@ -15,6 +16,29 @@ struct CallerMemory {
   AlignedBuffer scratch;
 };
 thread_local CallerMemory callerMemory;
+
+/// The words that the kernels of one call set to fail it.
+class Faults {
+public:
+  Faults(std::span<const std::string> messages, Call &call)
+      : messages(messages), words(messages.size(), call.memory()) {
+    for (std::byte *&word : words)
+      word = reinterpret_cast<std::byte *>(
+          new (call.memory()->allocate(sizeof(int32_t), kBufferAlignment)) int32_t(0));
+  }
+
+  std::span<std::byte *const> addresses() const { return words; }
+  Status check() const {
+    for (size_t index = 0; index < words.size(); ++index)
+      if (*reinterpret_cast<const int32_t *>(words[index]) != 0)
+        return fail(kIndexError, "{}", messages[index]);
+    return {};
+  }
+
+private:
+  std::span<const std::string> messages;
+  std::pmr::vector<std::byte *> words;
+};
 
 class CpuVariant final : public LoadedVariant {
 public:
@@ -47,6 +71,7 @@ private:
   Status launchAll(Call &call) const {
     CallerMemory &memory = callerMemory;
     TW_CHECK(memory.workspace.reserve(variant.workspaceBytes.evaluate(call.symbols)));
+    const Faults faults(variant.faults, call);
     const auto start = [&](const Launch &launch, std::span<const uint64_t> operands,
                            int64_t programs) -> Status {
       const CpuJob job{kernels[launch.ordinal], operands.data(), programs,
@@ -56,9 +81,10 @@ private:
         job.kernel(job.operands, 0, 1, memory.scratch.data());
       else
         ThreadPool::shared().run(job, memory.scratch.data());
-      return {};
+      return faults.check();
     };
-    return runPlan(variant, call, {constants.data(), memory.workspace.data()}, start);
+    return runPlan(variant, call, {constants.data(), memory.workspace.data(), faults.addresses()},
+                   start);
   }
 
   const Variant &variant;

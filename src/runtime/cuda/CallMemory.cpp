@@ -2,11 +2,15 @@
 
 namespace tw::cuda {
 
-StreamPools::Pool &StreamPools::of(Stream stream) {
+Queue queueOf(Stream stream) {
   // CU_STREAM_PER_THREAD is one handle for many streams.
   const bool isPerThread = reinterpret_cast<uintptr_t>(stream) == 2;
+  return {stream, isPerThread ? std::this_thread::get_id() : std::thread::id()};
+}
+
+StreamPools::Pool &StreamPools::of(Stream stream) {
   const std::scoped_lock lock(mutex);
-  return pools[{stream, isPerThread ? std::this_thread::get_id() : std::thread::id()}];
+  return pools[queueOf(stream)];
 }
 
 Result<std::byte *> CallMemory::allocateAt(size_t offset, size_t bytes) {

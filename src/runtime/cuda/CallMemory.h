@@ -13,6 +13,10 @@
 
 namespace tw::cuda {
 
+/// Names a sequence of work: a stream, with a thread if the handle is not enough.
+using Queue = std::pair<Stream, std::thread::id>;
+Queue queueOf(Stream stream);
+
 /// Memory that is kept between calls. Work on one stream runs in order, so each call can take over
 /// the blocks of the one before it without waiting for the GPU.
 class StreamPools {
@@ -30,7 +34,7 @@ public:
 
 private:
   std::mutex mutex;
-  std::map<std::pair<Stream, std::thread::id>, Pool> pools;
+  std::map<Queue, Pool> pools;
 };
 
 /// Takes memory from the caller's allocator if there is one, and else from the stream's pool. In

@@ -3,6 +3,7 @@
 #include "runtime/Layout.h"
 #include "runtime/Plan.h"
 #include "runtime/cuda/CallMemory.h"
+#include "runtime/cuda/FaultWords.h"
 
 namespace tw::cuda {
 namespace {
@@ -13,9 +14,16 @@ using namespace runtime;
 struct Resources {
   explicit Resources(Gpu opened) : gpu(std::move(opened)) {}
 
+  /// Waits for a stream, and reports what the calls that were queued on it found.
+  Status finish(Stream stream) {
+    TW_CHECK(gpu.synchronize(stream));
+    return faults.take(queueOf(stream));
+  }
+
   const Gpu gpu;
   StreamPools pools;
   StridedCopier copier{gpu};
+  FaultWords faults{gpu};
 };
 
 class CudaVariant final : public LoadedVariant {
@@ -49,19 +57,32 @@ public:
     return gpu.within([&] {
       CallMemory memory(gpu, resources.pools, resources.copier, options);
       if (options.arraysOnDevice)
-        return withUsableArrays(call, memory, [&] { return launchAll(call, memory); });
+        return queueOnDeviceArrays(call, memory);
       HostMemory host;
-      return withUsableArrays(call, host, [&] {
-        // Even after a failure, queued copies must end before the host arrays may go.
-        Status queued = queueOnHostArrays(call, memory);
-        Status finished = gpu.synchronize(memory.stream());
-        memory.trim();
-        return queued ? std::move(finished) : std::move(queued);
-      });
+      return withUsableArrays(call, host, [&] { return runOnHostArrays(call, memory); });
     });
   }
 
 private:
+  Status queueOnDeviceArrays(Call &call, CallMemory &memory) const {
+    const Queue queue = queueOf(memory.stream());
+    if (!variant.faults.empty() && resources.faults.isAnySet(queue))
+      if (Status earlier = resources.finish(memory.stream()); !earlier)
+        return Failure(earlier.error())
+            .note("an earlier call on this stream found that, and this one was not run");
+    return withUsableArrays(call, memory, [&] { return launchAll(call, memory, queue); });
+  }
+
+  Status runOnHostArrays(Call &call, CallMemory &memory) const {
+    // Even after a failure, queued copies must end before the host arrays may go.
+    const std::array steps{queueOnHostArrays(call, memory), resources.finish(memory.stream()),
+                           resources.faults.take(FaultWords::ofWaitingCall())};
+    memory.trim();
+    for (const Status &step : steps)
+      TW_CHECK(step);
+    return {};
+  }
+
   Result<Gpu::LoadedCode> loadCode() const {
     if (!gpu.isSimulated() && !variant.code.empty() && variant.target.nvidia->cubinRunsOn(gpu.sm)) {
       // A driver that is older than the assembler refuses the cubin, but may well take the PTX.
@@ -72,9 +93,13 @@ private:
     return gpu.load(variant.portableCode);
   }
 
-  Status launchAll(Call &call, CallMemory &memory) const {
+  Status launchAll(Call &call, CallMemory &memory, const Queue &queue) const {
     TW_TRY(std::byte *const workspace,
            memory.allocate(variant.workspaceBytes.evaluate(call.symbols)));
+    std::pmr::vector<std::byte *> faults(call.memory());
+    for (const std::string &message : variant.faults) {
+      TW_TRY(faults.emplace_back(), resources.faults.addressOf(queue, message));
+    }
     std::pmr::vector<void *> parameters(call.memory());
     const auto start = [&](const Launch &launch, std::span<uint64_t> operands, int64_t programs) {
       parameters.resize(operands.size());
@@ -82,7 +107,7 @@ private:
       return gpu.launch(kernels[launch.ordinal], {programs, launch.threads, launch.scratchBytes},
                         parameters.data(), memory.stream());
     };
-    return runPlan(variant, call, {constants.get(), workspace}, start);
+    return runPlan(variant, call, {constants.get(), workspace, faults}, start);
   }
 
   /// Each array has the same strides on the GPU as on the host, and is aligned no better than
@@ -111,7 +136,7 @@ private:
     for (const Mirror &mirror : mirrors)
       if (!isResult(mirror))
         TW_CHECK(gpu.upload(mirror.device, mirror.host, mirror.bytes, memory.stream()));
-    TW_CHECK(launchAll(call, memory));
+    TW_CHECK(launchAll(call, memory, FaultWords::ofWaitingCall()));
     for (const Mirror &mirror : mirrors) {
       mirror.slot->array.data = mirror.hostData;
       if (isResult(mirror))
@@ -152,8 +177,7 @@ public:
     return target.nvidia->sm * 10 + static_cast<int>(target.nvidia->reach);
   }
   Status synchronize(void *stream) override {
-    const Gpu &gpu = resources.gpu;
-    return gpu.within([&] { return gpu.synchronize(static_cast<Stream>(stream)); });
+    return resources.gpu.within([&] { return resources.finish(static_cast<Stream>(stream)); });
   }
 
   Result<std::unique_ptr<LoadedVariant>> load(const Variant &variant) override {

@@ -40,6 +40,9 @@ enum class JitOption : int { ErrorLogBuffer = 5, ErrorLogBufferSizeBytes = 6 };
 /// A kernel must opt in, with MaxDynamicSharedSizeBytes, to more shared memory than this.
 inline constexpr int kDefaultSharedBytes = 48 * 1024;
 
+/// The flag of memHostAlloc that lets kernels use the memory.
+inline constexpr unsigned kHostAllocDeviceMap = 2;
+
 using DevicePointer = unsigned long long;
 using Context = struct OpaqueContext *;
 using ModuleHandle = struct OpaqueModule *;
@@ -72,6 +75,9 @@ struct Driver {
 
   Code (*memAlloc)(DevicePointer *pointer, size_t bytes);
   Code (*memFree)(DevicePointer pointer);
+  Code (*memHostAlloc)(void **pointer, size_t bytes, unsigned flags);
+  Code (*memHostGetDevicePointer)(DevicePointer *pointer, void *host, unsigned flags);
+  Code (*memFreeHost)(void *pointer);
   Code (*memcpyHtoDAsync)(DevicePointer to, const void *from, size_t bytes, Stream stream);
   Code (*memcpyDtoHAsync)(void *to, DevicePointer from, size_t bytes, Stream stream);
   Code (*streamSynchronize)(Stream stream);
@@ -96,6 +102,9 @@ struct Driver {
   X(launchKernel, cuLaunchKernel)                                                                  \
   X(memAlloc, cuMemAlloc_v2)                                                                       \
   X(memFree, cuMemFree_v2)                                                                         \
+  X(memHostAlloc, cuMemHostAlloc)                                                                  \
+  X(memHostGetDevicePointer, cuMemHostGetDevicePointer_v2)                                         \
+  X(memFreeHost, cuMemFreeHost)                                                                    \
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2)                                                         \
   X(memcpyDtoHAsync, cuMemcpyDtoHAsync_v2)                                                         \
   X(streamSynchronize, cuStreamSynchronize)

@@ -43,6 +43,11 @@ void Gpu::Release::operator()(std::byte *memory) const {
       [&] { return gpu->check(gpu->driver.memFree(addressOf(memory)), "free GPU memory"); });
 }
 
+void Gpu::Release::operator()(std::atomic<int32_t> *mapped) const {
+  std::ignore =
+      gpu->within([&] { return gpu->check(gpu->driver.memFreeHost(mapped), "free host memory"); });
+}
+
 void Gpu::Release::operator()(ModuleHandle module) const {
   std::ignore =
       gpu->within([&] { return gpu->check(gpu->driver.moduleUnload(module), "unload GPU code"); });
@@ -55,6 +60,17 @@ Result<Gpu::Memory> Gpu::allocate(size_t bytes, size_t offset) const {
   if (code != Code::Success)
     return Failure(explain(code, fmt::format("allocate {} bytes on the GPU", bytes)));
   return Memory(reinterpret_cast<std::byte *>(address), {this});
+}
+
+Result<Gpu::MappedWord> Gpu::allocateMappedWord() const {
+  constexpr std::string_view kAction = "share host memory with the GPU";
+  void *memory = nullptr;
+  TW_CHECK(check(driver.memHostAlloc(&memory, sizeof(int32_t), kHostAllocDeviceMap), kAction));
+  MappedWord word{.onHost = {new (memory) std::atomic<int32_t>(0), {this}}};
+  DevicePointer address = 0;
+  TW_CHECK(check(driver.memHostGetDevicePointer(&address, memory, 0), kAction));
+  word.onDevice = reinterpret_cast<std::byte *>(address);
+  return word;
 }
 
 Status Gpu::upload(std::byte *to, const void *from, size_t bytes, Stream stream) const {

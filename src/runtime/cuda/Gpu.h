@@ -3,6 +3,7 @@
 
 #include "runtime/cuda/CudaDriver.h"
 
+#include <atomic>
 #include <memory>
 #include <span>
 
@@ -29,13 +30,21 @@ public:
   struct Release {
     const Gpu *gpu;
     void operator()(std::byte *memory) const;
+    void operator()(std::atomic<int32_t> *mapped) const;
     void operator()(ModuleHandle module) const;
   };
   using Memory = std::unique_ptr<std::byte, Release>;
   using LoadedCode = std::unique_ptr<OpaqueModule, Release>;
+  /// Host memory that kernels can use too.
+  struct MappedWord {
+    std::unique_ptr<std::atomic<int32_t>, Release> onHost;
+    std::byte *onDevice = nullptr;
+  };
 
   /// In the simulator, the address is `offset` bytes past an aligned one.
   Result<Memory> allocate(size_t bytes, size_t offset = 0) const;
+  /// It holds 0.
+  Result<MappedWord> allocateMappedWord() const;
   Status upload(std::byte *to, const void *from, size_t bytes, Stream stream) const;
   Status download(void *to, const std::byte *from, size_t bytes, Stream stream) const;
   Status synchronize(Stream stream) const;

@@ -4,6 +4,8 @@
 
 #include "runtime/cuda/CudaDevice.h"
 
+#include <thread>
+
 namespace tw::test {
 namespace {
 
@@ -15,6 +17,7 @@ const Driver &simulated() { return linkedSimulator->driver; }
 
 std::vector<std::string> imagesLoaded;
 int allocations = 0;
+int waits = 0;
 
 /// It refuses cubins, as an old driver does.
 Driver watchedDriver() {
@@ -27,6 +30,10 @@ Driver watchedDriver() {
   driver.memAlloc = [](DevicePointer *pointer, size_t bytes) {
     ++allocations;
     return simulated().memAlloc(pointer, bytes);
+  };
+  driver.streamSynchronize = [](Stream stream) {
+    ++waits;
+    return simulated().streamSynchronize(stream);
   };
   return driver;
 }
@@ -133,6 +140,46 @@ TEST_F(CudaDevice, CopiesElementsThatAreNotAligned) {
                         {{reinterpret_cast<float *>(output.get()), {2, 2}}},
                         {.arraysOnDevice = true}));
   EXPECT_EQ(download(output, 4), scaled(ramp(4), 2));
+}
+
+TEST_F(CudaDevice, ReportsTheFaultOfAQueuedCallLaterAndOnce) {
+  auto function = compile(refusingModule("cuda:sm_80")).value();
+  const Gpu::Memory input = upload({1});
+  const Gpu::Memory output = upload({1});
+  const auto call = [&](double factor, void *stream = nullptr) {
+    return outcome(callScale(*function, {reinterpret_cast<float *>(input.get()), {1, 1}}, factor,
+                             {{reinterpret_cast<float *>(output.get()), {1, 1}}},
+                             {.arraysOnDevice = true, .stream = stream}));
+  };
+  waits = 0;
+  EXPECT_EQ(call(1), "ok");
+  EXPECT_EQ(call(-kBias, &waits), "ok");
+  EXPECT_EQ(waits, 0);
+  EXPECT_EQ(outcome(device->synchronize(&waits)), "ok");
+  EXPECT_THAT(call(-kBias), HasSubstr("error: refused\nnote: an earlier call"));
+  EXPECT_EQ(call(-kBias), "ok");
+
+  EXPECT_EQ(call(1), "ok");
+  function.reset();
+  EXPECT_EQ(outcome(device->synchronize(nullptr)), "error: refused");
+  EXPECT_EQ(outcome(device->synchronize(nullptr)), "ok");
+}
+
+TEST(Faults, FailOnlyTheCallOnHostArraysThatSetThem) {
+  for (const auto &[target, device] : {std::pair("cpu", "cpu"), {"cuda:sm_80", "sim"}}) {
+    const auto function = load(refusingModule(target), device).value();
+    const auto callInTurn = [&](int firstRound) {
+      for (int round = firstRound; round < 300; ++round) {
+        const bool isBad = round % 3 == 0;
+        std::vector<float> buffer(8, 1);
+        ASSERT_EQ(outcome(callScale(*function, {buffer.data(), {1, 1}}, isBad ? 1 : -kBias,
+                                    {{buffer.data() + 4, {1, 1}}})),
+                  isBad ? "error: refused" : "ok");
+      }
+    };
+    const std::jthread other(callInTurn, 1);
+    callInTurn(0);
+  }
 }
 
 TEST(SimDevice, CatchesAnOverrunOfOneElement) {

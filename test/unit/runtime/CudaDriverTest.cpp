@@ -62,6 +62,7 @@ TEST(CudaDriver, HasTheConstantsOfTheHeader) {
   same(DeviceAttribute::ComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   same(FunctionAttribute::MaxDynamicSharedSizeBytes,
        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  same(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP);
   same(JitOption::ErrorLogBuffer, CU_JIT_ERROR_LOG_BUFFER);
   same(JitOption::ErrorLogBufferSizeBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 }

@@ -135,6 +135,17 @@ format::ModuleT scaleModule(const Signature &signature, std::string_view target,
   return module;
 }
 
+format::ModuleT refusingModule(std::string_view target) {
+  format::ModuleT module = scaleModule(scaleSignature(), target);
+  format::VariantT &variant = *module.functions[0]->variants[0];
+  variant.faults = {"unused", "refused"};
+  variant.steps.push_back(
+      scaleStep({OperandKind::Argument, 0, {0, 0}}, {OperandKind::Fault, 1, {0, 0}}));
+  format::LaunchT &launch = *variant.steps.back()->alternatives[0]->launches[0];
+  launch.programs = launch.operands[4]->size = "1";
+  return module;
+}
+
 Result<runtime::Module> roundTrip(format::ModuleT module) {
   return runtime::writeModule(std::move(module)).and_then(runtime::Module::fromBytes);
 }

@@ -27,6 +27,8 @@ std::unique_ptr<format::VariantT> scaleVariant(const Signature &signature, std::
                                                bool twice = false);
 format::ModuleT scaleModule(const Signature &signature, std::string_view target,
                             bool twice = false);
+/// The same, but it fails with "refused" unless the first element of the result is 0.
+format::ModuleT refusingModule(std::string_view target);
 std::vector<uint8_t> readKernels(const char *path);
 
 Result<runtime::Module> roundTrip(format::ModuleT module);

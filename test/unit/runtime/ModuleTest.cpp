@@ -63,6 +63,7 @@ TEST(Module, RefusesWhatIsOutOfRange) {
       [](auto &module) { launchOf(module).operands[0]->index = -1; },
       [](auto &module) { launchOf(module).operands[3]->size = "5"; },
       [](auto &module) { launchOf(module).operands[0]->kind = format::OperandKind(9); },
+      [](auto &module) { launchOf(module).operands[0]->kind = format::OperandKind::Fault; },
       [](auto &module) { launchOf(module).programs = "s2"; },
       [](auto &module) { launchOf(module).programs = "2 +"; },
       [](auto &module) { launchOf(module).scratch_bytes = -1; },
