@@ -55,21 +55,27 @@ Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet
   return {};
 }
 
+Result<std::unique_ptr<Backend>> backendFor(const Target &target, const CompileOptions &options) {
+  return createBackend(target, {.allowTf32 = options.allowTf32, .threads = options.threads});
+}
+
 Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
                                       const CompileOptions &options) {
   TW_CHECK(checkDims(programs, options));
+  // All targets share the kernels, so that one set of schedules can name them.
+  int64_t cores = 1;
+  for (const Target &target : options.targets) {
+    TW_TRY(const auto backend, backendFor(target, options));
+    cores = std::max(cores, backend->cores());
+  }
   std::vector<Outlined> functions;
   for (const graph::Program &program : programs) {
     TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
-    TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed));
+    TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores));
     functions.push_back({std::move(fixed), std::move(module)});
   }
   TW_CHECK(checkScheduleNames(functions, options.schedules));
   return functions;
-}
-
-Result<std::unique_ptr<Backend>> backendFor(const Target &target, const CompileOptions &options) {
-  return createBackend(target, {.allowTf32 = options.allowTf32, .threads = options.threads});
 }
 
 Result<std::unique_ptr<format::VariantT>> variantOf(const Outlined &function,

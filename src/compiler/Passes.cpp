@@ -52,7 +52,7 @@ struct OutlinePass : StagePass<OutlinePass> {
     TW_TRY(const auto programs, frontend::importLinalg(module, "", borrowed));
     if (programs.size() != 1)
       return fail(ErrorKind::Input, "this pass takes one public function, not {}", programs.size());
-    TW_TRY(OwningOpRef<ModuleOp> outlined, graph::outlineKernels(programs.front()));
+    TW_TRY(OwningOpRef<ModuleOp> outlined, graph::outlineKernels(programs.front(), /*cores=*/1));
     module.getBodyRegion().takeBody(outlined->getBodyRegion());
     return {};
   }

@@ -1,5 +1,6 @@
 #include "graph/SplitReduction.h"
 
+#include "graph/Online.h"
 #include "support/Signature.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -9,19 +10,17 @@ using namespace mlir;
 namespace tw::kernel {
 namespace {
 
-/// A copy of the kernel with one more buffer, whose one reduce and write `edit` may change.
-OwningOpRef<func::FuncOp>
-editedCopy(const Kernel &kernel,
-           llvm::function_ref<void(func::FuncOp, ReduceOp, WriteOp, Value)> edit) {
+/// A copy of the kernel with one more buffer, which `edit` may change.
+OwningOpRef<func::FuncOp> editedCopy(const Kernel &kernel,
+                                     llvm::function_ref<void(const Kernel &, Value)> edit) {
   func::FuncOp copy = kernel.function().clone();
   IRRewriter rewriter(copy.getContext());
-  ReduceOp reduce = *copy.getOps<ReduceOp>().begin();
   const DictionaryAttr alignment = rewriter.getDictionaryAttr(
       rewriter.getNamedAttr(kAlignmentAttr, rewriter.getI64IntegerAttr(kVectorAlignment)));
-  (void)copy.insertArgument(copy.getNumArguments(),
-                            MemRefType::get({ShapedType::kDynamic}, reduce.getType()), alignment,
-                            copy.getLoc());
-  edit(copy, reduce, *copy.getOps<WriteOp>().begin(), copy.getArguments().back());
+  const Type type = ReduceOp(kernel.reduces().front()).getType();
+  (void)copy.insertArgument(copy.getNumArguments(), MemRefType::get({ShapedType::kDynamic}, type),
+                            alignment, copy.getLoc());
+  edit(Kernel(copy), copy.getArguments().back());
   (void)runRegionDCE(rewriter, copy->getRegions());
   return copy;
 }
@@ -39,24 +38,42 @@ SplitReduction splitReduction(const Kernel &kernel, const Loop &loop) {
   Shape at = rowMajorStrides(sizes);
   at.resize(kernel.axes().size() + 1);
 
+  const SizeExpr partSize = results * std::ssize(kernel.reduces());
+  auto placeOf = [&](size_t reduce) {
+    at.back() = results * static_cast<int64_t>(reduce);
+    return attr(at);
+  };
+
   SplitReduction split;
   split.bufferBytes =
-      results * count * graph::storageBytes(ReduceOp(kernel.reduces().front()).getType());
-  split.parts =
-      editedCopy(kernel, [&](func::FuncOp copy, ReduceOp reduce, WriteOp write, Value parts) {
-        write->setOperands({reduce, parts});
-        write.setAtAttr(attr(at));
-        copy->setAttr(kPartStrideAttr, attr({results}));
-      });
+      partSize * count * graph::storageBytes(ReduceOp(kernel.reduces().front()).getType());
+  split.parts = editedCopy(kernel, [&](const Kernel &copy, Value parts) {
+    ImplicitLocOpBuilder builder(copy.write().getLoc(), copy.write());
+    for (auto [index, reduce] : llvm::enumerate(copy.reduces()))
+      WriteOp::create(builder, ReduceOp(reduce), parts, placeOf(index));
+    copy.write().erase();
+    copy.function()->setAttr(kPartStrideAttr, attr({partSize}));
+  });
 
   // The second kernel's last axis walks the parts. Any other reduced axis shrinks to one element.
   sizes.resize(kernel.axes().size(), 1);
   sizes.back() = count;
-  at.end()[-2] = results;
-  split.total = editedCopy(kernel, [&](func::FuncOp copy, ReduceOp reduce, WriteOp, Value parts) {
-    ImplicitLocOpBuilder builder(reduce.getLoc(), reduce);
-    reduce.getInputMutable().set(ReadOp::create(builder, parts, attr(at)));
-    copy->setAttr(kSizesAttr, attr(sizes));
+  at.end()[-2] = partSize;
+  split.total = editedCopy(kernel, [&](const Kernel &copy, Value parts) {
+    ReduceOp leader = copy.reduces().front();
+    Value correction;
+    for (size_t index = 0; index < copy.reduces().size(); ++index) {
+      ReduceOp reduce = copy.reduces()[index];
+      ImplicitLocOpBuilder builder(reduce.getLoc(), reduce);
+      Value part = ReadOp::create(builder, parts, placeOf(index));
+      if (index == 1)
+        correction = correctionFor(builder, *copy.online(), leader.getInput(), leader);
+      if (index > 0)
+        part = correct(builder, reduce, part, correction);
+      reduce.getInputMutable().set(part);
+    }
+    copy.function()->removeAttr(kOnlineAttr);
+    copy.function()->setAttr(kSizesAttr, attr(sizes));
   });
   return split;
 }

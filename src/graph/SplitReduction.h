@@ -8,6 +8,7 @@
 //   y[i] = f(sum over p of parts[p, i])
 //
 // The parts are added in a fixed order, so no atomics are needed and results repeat to the bit.
+// Attention has a part for each of its reductions, which the second kernel corrects (Online.h).
 #pragma once
 
 #include "graph/Kernel.h"

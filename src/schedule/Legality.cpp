@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 namespace tw {
 namespace {
 
@@ -48,6 +50,27 @@ public:
     return {};
   }
 
+  /// The rules for a kernel with a dot inside its reduction, or with online reductions.
+  Status checkNested(const Nest &nest) const {
+    if (!nest.segments.empty())
+      return refuse("a kernel with nested reductions takes no split");
+    bool isInsideBlock = false;
+    bool isInsideDot = false;
+    for (const Loop &loop : nest.loops) {
+      const int index = *space.find(loop.axis);
+      const Axis &axis = space.axes[index];
+      if (axis.isInner ? loop.parallel || !loop.pack.empty() : isInsideDot)
+        return refuse("the loops over '{}' must be the last, and neither be parallel nor pack",
+                      space.axes.back().name);
+      if (isInsideBlock && (loop.parallel || (!axis.isReduced && index != space.valueAxis)))
+        return refuse("the loop over '{}' would interrupt an online reduction", loop.axis)
+            .note("put it before the first loop that walks the reduced axis in sequence");
+      isInsideDot |= axis.isInner;
+      isInsideBlock |= space.isOnline && axis.isReduced && !loop.parallel;
+    }
+    return {};
+  }
+
 private:
   template <typename... Args>
   Failure refuse(fmt::format_string<Args...> format, Args &&...args) const {
@@ -67,7 +90,8 @@ private:
                     loop.step);
     if (loop.unroll < 1)
       return refuse("the loop over '{}' has unroll {}, which is below 1", loop.axis, loop.unroll);
-    if (!loop.pack.empty() && !space.isContraction)
+    if (!space.isContraction &&
+        std::ranges::any_of(loop.pack, [](Packed packed) { return packed != Packed::Padded; }))
       return refuse("the loop over '{}' packs, but only a matmul has operands to pack", loop.axis);
     return {};
   }
@@ -94,7 +118,9 @@ Status checkSchedule(const Schedule &schedule, const IterationSpace &space) {
   const Checker checker(space);
   if (!schedule.vectorAxis.empty())
     TW_CHECK(checker.axisNamed(schedule.vectorAxis));
-  return checker.check(schedule.nest, 1, false);
+  TW_CHECK(checker.check(schedule.nest, 1, false));
+  const bool isNested = space.isOnline || space.axes.back().isInner;
+  return isNested ? checker.checkNested(schedule.nest) : Status();
 }
 
 } // namespace tw

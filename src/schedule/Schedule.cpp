@@ -20,7 +20,7 @@ const Loop *splittingLoop(const Schedule &schedule, const IterationSpace &space)
   for (const Loop &loop : schedule.nest.loops) {
     const Axis &axis = space.axes[*space.find(loop.axis)];
     if (axis.isReduced)
-      return loop.parallel && !space.hasSeveralPasses &&
+      return loop.parallel && !space.hasSeveralPasses && (!space.isOnline || space.valueAxis) &&
                      axis.size.constant().value_or(INT64_MAX) > loop.step
                  ? &loop
                  : nullptr;

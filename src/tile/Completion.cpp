@@ -44,11 +44,19 @@ public:
   }
 
 private:
+  /// Loops are kept in the order of these numbers, from the end of the nest as far as they are.
+  int depthOf(size_t axis) const { return axes[axis].isInner ? 2 : axes[axis].isReduced ? 1 : 0; }
+
   /// A loop on an outer axis goes outside the innermost reduced ones, so sums stay in registers.
   void addLoop(Nest &leaf, size_t axis, int64_t step) const {
+    auto passes = [&](const Loop &loop) {
+      const int other = *kernel.space().find(loop.axis);
+      const bool isValueAxis = other == kernel.space().valueAxis;
+      return !loop.parallel && loop.axis != axes[axis].name &&
+             (depthOf(other) > depthOf(axis) || (isValueAxis && !axes[axis].isReduced));
+    };
     auto place = leaf.loops.end();
-    while (!axes[axis].isReduced && place != leaf.loops.begin() && !std::prev(place)->parallel &&
-           axes[*kernel.space().find(std::prev(place)->axis)].isReduced)
+    while (place != leaf.loops.begin() && passes(*std::prev(place)))
       --place;
     leaf.loops.insert(place, {.axis = axes[axis].name, .step = step});
   }
@@ -62,6 +70,9 @@ private:
       steps.push_back(tileStep(leaf, axes[axis]));
     }
     const bool isDot = formsDot(leaf, kernel, vectorAxis);
+    // Dots that are nested take one batch at a time.
+    if (const kernel::Contraction *dot = nestedDot())
+      std::fill_n(steps.begin(), dot->row, 1);
     while (elementsIn(steps, isDot) > static_cast<double>(policy.maxTileElements)) {
       int64_t &largest = *llvm::max_element(steps);
       largest = static_cast<int64_t>(std::bit_ceil<uint64_t>(largest)) / 2;
@@ -76,13 +87,24 @@ private:
       const auto step = static_cast<uint64_t>(steps[axis]);
       return static_cast<double>(policy.powerOfTwoTiles ? std::bit_ceil(step) : step);
     };
+    auto largestMatrix = [&](const kernel::Contraction &dot) {
+      const double rows = sizeOf(dot.row);
+      const double columns = sizeOf(dot.column);
+      return std::max(rows * columns, std::max(rows, columns) * sizeOf(dot.depth));
+    };
     double product = 1;
     for (size_t axis = 0; axis < steps.size(); ++axis)
-      product *= sizeOf(axis);
-    if (!isDot)
-      return product;
-    const kernel::Contraction &dot = *kernel.contraction();
-    return product / std::min({sizeOf(dot.row), sizeOf(dot.column), sizeOf(dot.depth)});
+      product *= static_cast<int>(axis) == kernel.space().valueAxis ? 1 : sizeOf(axis);
+    if (isDot)
+      product = largestMatrix(kernel.innerDot() ? *kernel.innerDot() : *kernel.contraction());
+    return kernel.space().valueAxis ? std::max(product, largestMatrix(*kernel.online()->values))
+                                    : product;
+  }
+
+  const kernel::Contraction *nestedDot() const {
+    if (kernel.innerDot())
+      return &*kernel.innerDot();
+    return kernel.space().valueAxis ? &*kernel.online()->values : nullptr;
   }
 
   const kernel::Kernel &kernel;
@@ -102,6 +124,8 @@ int64_t tileStep(const Nest &leaf, const Axis &axis) {
 }
 
 bool formsDot(const Nest &leaf, const kernel::Kernel &kernel, int vectorAxis) {
+  if (kernel.innerDot())
+    return vectorAxis != kernel.innerDot()->depth;
   const std::optional<kernel::Contraction> &dot = kernel.contraction();
   if (!dot || !mlir::isa<mlir::FloatType>(dot->lhsFactor.getType()) ||
       (vectorAxis != dot->row && vectorAxis != dot->column))
@@ -115,14 +139,21 @@ bool formsDot(const Nest &leaf, const kernel::Kernel &kernel, int vectorAxis) {
 Schedule completeSchedule(Schedule schedule, const kernel::Kernel &kernel,
                           const TilingPolicy &policy) {
   const std::vector<Axis> &axes = kernel.axes();
-  if (schedule.vectorAxis.empty())
-    schedule.vectorAxis =
-        kernel.outerCount() > 0 ? axes[kernel.outerCount() - 1].name : axes.back().name;
+  if (schedule.vectorAxis.empty()) {
+    const int last = kernel.outerCount() > 0 ? kernel.outerCount() - 1 : std::ssize(axes) - 1;
+    schedule.vectorAxis = axes[kernel.innerDot() ? kernel.innerDot()->column : last].name;
+  }
+  const bool makesParts = kernel.function()->hasAttr(kernel::kPartStrideAttr);
+  // In sequence, such a loop would stand outside loops that must not interrupt the reduction.
+  if (bool isSplitting = makesParts; kernel.online())
+    std::erase_if(schedule.nest.loops, [&](const Loop &loop) {
+      return loop.parallel && axes[*kernel.space().find(loop.axis)].isReduced &&
+             !std::exchange(isSplitting, false);
+    });
   std::vector<int64_t> limits;
   limits.reserve(axes.size());
   for (const Axis &axis : axes)
     limits.push_back(axis.size.constant().value_or(0));
-  const bool makesParts = kernel.function()->hasAttr(kernel::kPartStrideAttr);
   Completer(kernel, policy, *kernel.space().find(schedule.vectorAxis),
             makesParts ? splittingLoop(schedule, kernel.space()) : nullptr)
       .complete(schedule.nest, limits, false, false);

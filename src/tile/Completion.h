@@ -15,7 +15,7 @@ Schedule completeSchedule(Schedule schedule, const kernel::Kernel &kernel,
 /// The step of the last loop of an axis in a leaf of a completed schedule.
 int64_t tileStep(const Nest &leaf, const Axis &axis);
 
-/// Whether a leaf's reduction is a tile.dot, and not elementwise accumulation.
+/// Whether a leaf's contraction or inner dot is a tile.dot, and not elementwise accumulation.
 bool formsDot(const Nest &leaf, const kernel::Kernel &kernel, int vectorAxis);
 
 } // namespace tw::tile

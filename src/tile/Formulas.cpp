@@ -31,14 +31,20 @@ Dims Formulas::dimsOf(AxisSet axes) const {
 
 AxisSet Formulas::maskedReducedAxes() const {
   AxisSet masked = 0;
-  for (const int axis : dimsOf(kernel->reducedAxes()))
+  for (const int axis : dimsOf(~kernel->outerAxes()))
     masked |= tileRanges[axis].isMasked ? axisBit(axis) : 0;
   return masked;
 }
 
+const Array *Formulas::redirectionOf(Operation *op) const {
+  const auto found = redirected.find(op);
+  return found == redirected.end() ? nullptr : &found->second;
+}
+
 void Formulas::readUnpacked() {
-  for (const kernel::ReadOp read : kernel->reads())
-    redirected.erase(read);
+  for (Operation *op : llvm::to_vector(llvm::make_first_range(redirected)))
+    if (!isa<kernel::WriteOp>(op))
+      redirected.erase(op);
 }
 
 std::tuple<Value, SmallVector<Value>, SmallVector<bool>> Formulas::locate(const Array &array,
@@ -93,6 +99,14 @@ Value Formulas::load(const Array &array, const Dims &dims, TypedAttr padding) {
   return LoadOp::create(*builder, typeOf(dims, type), view, indices, masked, padding, anyPadding);
 }
 
+Value Formulas::gather(const Array &array, const Dims &dims, Value offsets, Value predicate,
+                       TypedAttr padding) {
+  const Type type = getElementTypeOrSelf(array.buffer);
+  auto [view, indices, masked] = locate(array, dims);
+  return GatherOp::create(*builder, typeOf(dims, type), view, indices, masked, offsets, predicate,
+                          padding ? padding : builder->getZeroAttr(type));
+}
+
 void Formulas::store(Value tile, const Array &array) {
   auto [view, indices, masked] = locate(array, tileDims);
   StoreOp::create(*builder, tile, view, indices, masked);
@@ -129,6 +143,17 @@ Value Formulas::expand(const Tile &tile, const Dims &dims) {
   return BroadcastOp::create(*builder, type, tile.value, places);
 }
 
+Value Formulas::reduceTile(kernel::Combiner combiner, Value tile, AxisSet axes) {
+  SmallVector<int64_t> dropped;
+  for (auto [dim, axis] : llvm::enumerate(tileDims))
+    if ((axes & axisBit(axis)) != 0)
+      dropped.push_back(static_cast<int64_t>(dim));
+  if (dropped.empty())
+    return tile;
+  return ReduceOp::create(*builder, typeOf(dimsOf(~axes), getElementTypeOrSelf(tile)), combiner,
+                          tile, dropped);
+}
+
 Value Formulas::apply(Operation *op, ValueRange tiles) {
   Operation *copy = builder->insert(op->clone());
   copy->setOperands(tiles);
@@ -137,31 +162,105 @@ Value Formulas::apply(Operation *op, ValueRange tiles) {
   return copy->getResult(0);
 }
 
-Formulas::Tile Formulas::computeIndex(const Shape &coefficients, const Dims &dims) {
+Value Formulas::firstOf(const Shape &at) {
   IndexBuilder &b = *builder;
-  auto asInteger = [&](Value index) {
-    return b.createOrFold<arith::IndexCastOp>(b.getI64Type(), index);
-  };
-  Value first = b.valueOf(coefficients.back());
-  for (auto [range, coefficient] : llvm::zip(tileRanges, coefficients))
+  Value first = b.valueOf(at.back());
+  for (auto [range, coefficient] : llvm::zip(tileRanges, at))
     first = b.add(first, b.mul(range.start, b.valueOf(coefficient)));
-  if (dims.empty())
-    return {asInteger(first)};
-  Value sum = expand({asInteger(first)}, dims);
+  return first;
+}
+
+Formulas::Tile Formulas::stepsOf(const Shape &at, const Dims &dims, Type type) {
+  IndexBuilder &b = *builder;
+  Value sum;
   for (const int axis : dims) {
-    const Value steps = IotaOp::create(b, typeOf({axis}, b.getI64Type()));
-    const Value along = b.mul(steps, expand({asInteger(b.valueOf(coefficients[axis]))}, {axis}));
-    sum = b.add(sum, expand({along, {axis}}, dims));
+    const Value coefficient = b.createOrFold<arith::IndexCastOp>(type, b.valueOf(at[axis]));
+    const Value along =
+        b.mul(IotaOp::create(b, typeOf({axis}, type)), expand({coefficient}, {axis}));
+    sum = sum ? b.add(sum, expand({along, {axis}}, dims)) : expand({along, {axis}}, dims);
   }
-  return {sum, dims};
+  return {sum ? sum : arith::ConstantOp::create(b, b.getZeroAttr(type)), dims};
+}
+
+Formulas::Tile Formulas::computeIndex(kernel::IndexOp index, const Dims &dims) {
+  const Shape &at = index.getAt().getSizes();
+  const Value first = builder->createOrFold<arith::IndexCastOp>(index.getType(), firstOf(at));
+  if (dims.empty())
+    return {first};
+  return {builder->add(expand({first}, dims), stepsOf(at, dims, index.getType()).value), dims};
+}
+
+/// The steps within a tile are small, so they are compared as i32, with bounds that are clamped.
+Formulas::Tile Formulas::computeWithin(const Shape &at, Value shift,
+                                       const std::optional<SizeExpr> &end) {
+  constexpr int64_t kLargestStep = 1 << 12;
+  IndexBuilder &b = *builder;
+  const Dims dims = llvm::filter_to_vector<4>(tileDims, [&](int axis) { return at[axis] != 0; });
+  const bool isNarrow = llvm::all_of(dims, [&](int axis) {
+    return std::abs(at[axis].constant().value_or(INT64_MAX)) <= kLargestStep;
+  });
+  const Type type = isNarrow ? b.getI32Type() : b.getI64Type();
+  const Value first = shift ? b.add(firstOf(at), shift) : firstOf(at);
+  const Value steps = dims.empty() ? Value() : stepsOf(at, dims, type).value;
+  auto compare = [&](arith::CmpIPredicate predicate, const SizeExpr &bound) {
+    if (dims.empty())
+      return b.compare(predicate, first, b.valueOf(bound));
+    Value room = b.sub(b.valueOf(bound), first);
+    if (isNarrow)
+      room = b.max(b.min(room, b.valueOf(INT32_MAX)), b.valueOf(INT32_MIN));
+    return b.compare(predicate, steps,
+                     expand({b.createOrFold<arith::IndexCastOp>(type, room)}, dims));
+  };
+  const Value isAbove = compare(arith::CmpIPredicate::sge, 0);
+  return {end ? b.createOrFold<arith::AndIOp>(isAbove, compare(arith::CmpIPredicate::slt, *end))
+              : isAbove,
+          dims};
+}
+
+Value Formulas::isWithin(const Shape &at, Value shift, const std::optional<SizeExpr> &end) {
+  return expand(computeWithin(at, shift, end), tileDims);
+}
+
+Value Formulas::computeRead(kernel::ReadOp read, const Dims &dims, TypedAttr padding) {
+  if (read.isPlain())
+    return load(arrayOf(read), dims, padding);
+  Value predicate;
+  for (const Value condition : read.getConditions()) {
+    const Value tile = expand(values.at(condition), dims);
+    predicate = predicate ? arith::AndIOp::create(*builder, predicate, tile) : tile;
+  }
+  const Value offsets = read.getShift() ? expand(values.at(read.getShift()), dims) : Value();
+  return gather(arrayOf(read), dims, offsets, predicate, read.getPaddingAttr());
+}
+
+Value Formulas::factor(Value value) {
+  Operation *op = value.getDefiningOp();
+  const TypedAttr zero = builder->getZeroAttr(value.getType());
+  if (const Array *array = redirectionOf(op))
+    return load(*array, tileDims, zero);
+  if (const Value narrow = kernel::beforeWidening(value); narrow != value)
+    return apply(op, factor(narrow));
+  // A read takes the whole tile even where it does not vary, so that a dot can fetch it by itself.
+  auto read = dyn_cast_if_present<kernel::ReadOp>(op);
+  if (!read || read.getPadding().value_or(zero) != zero)
+    return padded(evaluate(value), zero);
+  for (const Value operand : read->getOperands().drop_front())
+    computeUpTo(operand, ~AxisSet{0}, {});
+  return computeRead(read, tileDims, zero);
 }
 
 Formulas::Tile Formulas::compute(Operation *op, TypedAttr padding) {
   const Dims dims = dimsOf(kernel->axesOf(op->getResult(0)));
+  if (const Array *array = redirectionOf(op))
+    return {load(*array, dims, padding), dims};
   if (auto read = dyn_cast<kernel::ReadOp>(op))
-    return {load(arrayOf(read), dims, padding), dims};
+    return {computeRead(read, dims, padding), dims};
   if (auto index = dyn_cast<kernel::IndexOp>(op))
-    return computeIndex(index.getAt().getSizes(), dims);
+    return computeIndex(index, dims);
+  if (auto within = dyn_cast<kernel::WithinOp>(op))
+    return computeWithin(within.getAt().getSizes(), {}, endOf(within));
+  if (isa<kernel::ReduceOp>(op))
+    return {emitInnerDot(*this), tileDims};
   if (isa<arith::ConstantOp>(op))
     return {builder->insert(op->clone())->getResult(0)};
   const bool isScalar = llvm::none_of(op->getOperands(), [&](Value operand) {
@@ -174,7 +273,19 @@ Formulas::Tile Formulas::compute(Operation *op, TypedAttr padding) {
 }
 
 void Formulas::computeUpTo(Value value, AxisSet allowed, TypedAttr padding) {
-  for (Operation *op : opsBehind(value, [&](Value operand) { return values.contains(operand); }))
+  // An inner dot, and what is redirected, need nothing that lies behind them.
+  SetVector<Operation *> leaves;
+  auto isGiven = [&](Value operand) {
+    Operation *op = operand.getDefiningOp();
+    if (values.contains(operand))
+      return true;
+    const bool isLeaf = redirected.contains(op) || isa<kernel::ReduceOp, kernel::ScanOp>(op);
+    if (isLeaf)
+      leaves.insert(op);
+    return isLeaf;
+  };
+  const SmallVector<Operation *> ops = opsBehind(value, isGiven);
+  for (Operation *op : llvm::concat<Operation *const>(leaves.getArrayRef(), ops))
     if ((kernel->axesOf(op->getResult(0)) & ~allowed) == 0) {
       Tile tile = compute(op, padding);
       values[op->getResult(0)] = std::move(tile);

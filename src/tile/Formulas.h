@@ -25,6 +25,10 @@ struct Array {
   mlir::Value shift; // a further offset, if it is set
 };
 
+inline std::optional<SizeExpr> endOf(kernel::WithinOp within) {
+  return within.getEnd() ? std::optional(within.getEnd()->getSizes().front()) : std::nullopt;
+}
+
 class Formulas {
 public:
   /// `arguments` stand for the kernel's.
@@ -39,21 +43,40 @@ public:
   mlir::Value evaluate(mlir::Value value, mlir::TypedAttr padding = {});
   /// Evaluates now the parts of `value` that are the same all along the reduced axes.
   void hoist(mlir::Value value);
-  /// Supplies a value that was computed elsewhere, as a whole tile.
-  void define(mlir::Value value, mlir::Value tile) { values[value] = {tile, tileDims}; }
+  /// Supplies a value that was computed elsewhere, as a tile along `dims`, or as a whole one.
+  void define(mlir::Value value, mlir::Value tile, Dims dims) { values[value] = {tile, dims}; }
+  void define(mlir::Value value, mlir::Value tile) { define(value, tile, tileDims); }
+  /// Gives the whole tile of the kernel's inner dot, when a formula needs it.
+  std::function<mlir::Value(Formulas &)> emitInnerDot;
 
   /// What a read or the write accesses: the kernel's buffer, unless it has been redirected.
   template <typename Access>
   Array arrayOf(Access access) const {
-    if (auto found = redirected.find(access); found != redirected.end())
-      return found->second;
+    if (const Array *array = redirectionOf(access))
+      return *array;
     return {values.at(access.getBuffer()).value, access.getAt().getSizes()};
   }
-  void redirect(mlir::Operation *access, Array array) { redirected[access] = std::move(array); }
-  /// Ends the redirection of reads. What follows a sum is not walked in the tiles that were packed.
+  /// From now on an op's result is loaded from `array`, or a write goes there.
+  void redirect(mlir::Operation *op, Array array) { redirected[op] = std::move(array); }
+  const Array *redirectionOf(mlir::Operation *op) const;
+  /// Ends all redirection but of writes. What follows a sum is not walked in the packed tiles.
   void readUnpacked();
 
+  /// A dot's factor on the whole tile, with zeros past the end of each reduced axis.
+  mlir::Value factor(mlir::Value value);
+
   mlir::Value load(const Array &array, const Dims &dims, mlir::TypedAttr padding = {});
+  /// `offsets` and `predicate` are tiles along `dims`. One of them may be null.
+  mlir::Value gather(const Array &array, const Dims &dims, mlir::Value offsets,
+                     mlir::Value predicate, mlir::TypedAttr padding);
+  /// Whether `shift` plus a linear function of the axes is at least 0, and below `end` if given.
+  mlir::Value isWithin(const Shape &at, mlir::Value shift, const std::optional<SizeExpr> &end);
+  /// A tile along `dims` as a whole one.
+  mlir::Value broadcast(mlir::Value tile, const Dims &dims) {
+    return expand({tile, dims}, tileDims);
+  }
+  /// Combines a whole tile along those of `axes` that it has.
+  mlir::Value reduceTile(kernel::Combiner combiner, mlir::Value tile, kernel::AxisSet axes);
   void store(mlir::Value tile, const Array &array);
   mlir::Value constant(mlir::TypedAttr scalar);
   /// `tile`, with `padding` past the end of each reduced axis.
@@ -72,7 +95,12 @@ private:
 
   void computeUpTo(mlir::Value value, kernel::AxisSet allowed, mlir::TypedAttr padding);
   Tile compute(mlir::Operation *op, mlir::TypedAttr padding);
-  Tile computeIndex(const Shape &coefficients, const Dims &dims);
+  mlir::Value computeRead(kernel::ReadOp read, const Dims &dims, mlir::TypedAttr padding);
+  /// A linear function at the tile's first element, and how much it is greater at each element.
+  mlir::Value firstOf(const Shape &at);
+  Tile stepsOf(const Shape &at, const Dims &dims, mlir::Type type);
+  Tile computeIndex(kernel::IndexOp index, const Dims &dims);
+  Tile computeWithin(const Shape &at, mlir::Value shift, const std::optional<SizeExpr> &end);
   mlir::Value expand(const Tile &tile, const Dims &dims);
   mlir::Value iota(int axis);
   mlir::RankedTensorType typeOf(const Dims &dims, mlir::Type elementType) const;

@@ -55,7 +55,7 @@ Value IndexBuilder::valueOfFactor(const SizeExpr::Factor &factor) {
   const Value a = valueOf(factor.operands[0]);
   const Value b = valueOf(factor.operands[1]);
   if (factor.kind != FloorDiv)
-    return factor.kind == Min ? min(a, b) : createOrFold<arith::MaxSIOp>(a, b);
+    return factor.kind == Min ? min(a, b) : max(a, b);
   const Value byZero = compare(arith::CmpIPredicate::eq, b, valueOf(0));
   return createOrFold<arith::FloorDivSIOp>(createOrFold<arith::SelectOp>(byZero, valueOf(0), a),
                                            createOrFold<arith::SelectOp>(byZero, valueOf(1), b));
@@ -89,18 +89,14 @@ void IndexBuilder::when(Value condition, llvm::function_ref<void()> body) {
   body();
 }
 
-Value IndexBuilder::choose(Value condition, llvm::function_ref<Value()> chosen,
-                           llvm::function_ref<Value()> otherwise) {
+Tiles IndexBuilder::choose(Value condition, llvm::function_ref<Tiles()> chosen,
+                           llvm::function_ref<Tiles()> otherwise) {
   if (std::optional<int64_t> constant = getConstantIntValue(condition))
     return *constant != 0 ? chosen() : otherwise();
-  auto arm = [this](llvm::function_ref<Value()> body) {
-    return [this, body](OpBuilder &, Location) {
-      const Value value = body();
-      scf::YieldOp::create(*this, value ? ValueRange(value) : ValueRange());
-    };
+  auto arm = [this](llvm::function_ref<Tiles()> body) {
+    return [this, body](OpBuilder &, Location) { scf::YieldOp::create(*this, body()); };
   };
-  auto branch = scf::IfOp::create(*this, getLoc(), condition, arm(chosen), arm(otherwise));
-  return branch.getNumResults() == 0 ? Value() : branch.getResult(0);
+  return scf::IfOp::create(*this, getLoc(), condition, arm(chosen), arm(otherwise)).getResults();
 }
 
 Value IndexBuilder::scratch(int64_t elements, Type elementType) {

@@ -8,6 +8,9 @@
 
 namespace tw::tile {
 
+/// The tiles that a loop carries, or that an if gives.
+using Tiles = llvm::SmallVector<mlir::Value, 3>;
+
 /// Builds a tile function's body, and its index arithmetic with constants folded.
 class IndexBuilder : public mlir::ImplicitLocOpBuilder {
 public:
@@ -27,15 +30,16 @@ public:
   mlir::Value sub(mlir::Value a, mlir::Value b) { return createOrFold<mlir::arith::SubIOp>(a, b); }
   mlir::Value mul(mlir::Value a, mlir::Value b) { return createOrFold<mlir::arith::MulIOp>(a, b); }
   mlir::Value min(mlir::Value a, mlir::Value b) { return createOrFold<mlir::arith::MinSIOp>(a, b); }
+  mlir::Value max(mlir::Value a, mlir::Value b) { return createOrFold<mlir::arith::MaxSIOp>(a, b); }
   mlir::Value compare(mlir::arith::CmpIPredicate predicate, mlir::Value a, mlir::Value b) {
     return createOrFold<mlir::arith::CmpIOp>(predicate, a, b);
   }
 
   /// Emits `body` under a condition, or without one if the condition is a constant.
   void when(mlir::Value condition, llvm::function_ref<void()> body);
-  /// The value of `chosen` or `otherwise`, of which only one runs. Both may give none.
-  mlir::Value choose(mlir::Value condition, llvm::function_ref<mlir::Value()> chosen,
-                     llvm::function_ref<mlir::Value()> otherwise);
+  /// The tiles of `chosen` or `otherwise`, of which only one runs.
+  Tiles choose(mlir::Value condition, llvm::function_ref<Tiles()> chosen,
+               llvm::function_ref<Tiles()> otherwise);
 
   mlir::Value scratch(int64_t elements, mlir::Type elementType);
 

@@ -71,7 +71,8 @@ int64_t LoopEmitter::tileSizeFor(int64_t step) const {
   return policy.powerOfTwoTiles ? static_cast<int64_t>(std::bit_ceil<uint64_t>(step)) : step;
 }
 
-Value LoopEmitter::emitPlain(const Loop &loop, const Range &range, Value carried, Iteration body) {
+Tiles LoopEmitter::emitPlain(const Loop &loop, const Range &range, const Tiles &carried,
+                             Iteration body) {
   if (range.limit == 0)
     return carried;
   if (range.isOneStepOf(loop.step))
@@ -86,25 +87,26 @@ Value LoopEmitter::emitPlain(const Loop &loop, const Range &range, Value carried
         builder.createBlock(&parallel.getRegion(), {}, builder.getIndexType(), builder.getLoc());
     return body(block->getArgument(0), carried);
   }
-  auto sequential = scf::ForOp::create(builder, range.start, range.end, builder.valueOf(loop.step),
-                                       carried ? ValueRange(carried) : ValueRange(),
-                                       [](OpBuilder &, Location, Value, ValueRange) {});
+  const Value end =
+      range.stop ? builder.max(range.start, builder.min(range.end, range.stop)) : range.end;
+  auto sequential = scf::ForOp::create(builder, range.start, end, builder.valueOf(loop.step),
+                                       carried, [](OpBuilder &, Location, Value, ValueRange) {});
   if (loop.unroll > 1)
     sequential->setAttr(kUnrollAttr, builder.getI64IntegerAttr(loop.unroll));
   builder.setInsertionPointToStart(sequential.getBody());
-  const Value next =
-      body(sequential.getInductionVar(), carried ? sequential.getRegionIterArg(0) : Value());
-  scf::YieldOp::create(builder, carried ? ValueRange(next) : ValueRange());
-  return carried ? sequential.getResult(0) : Value();
+  scf::YieldOp::create(
+      builder, body(sequential.getInductionVar(), ValueRange(sequential.getRegionIterArgs())));
+  return sequential.getResults();
 }
 
-Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value carried,
+Tiles LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Tiles carried,
                         Body body) {
   const int axis = *space.find(loop.axis);
   const Range &range = ranges[axis];
   const int64_t step = loop.step;
-  auto enter = [&](Range part, Value carriedIn) {
+  auto enter = [&](Range part, const Tiles &carriedIn) {
     const bool endsEvenly = range.interiorDivisor % step == 0;
+    part.stop = range.stop;
     part.interiorDivisor = endsEvenly ? step : 1;
     if (edge != Edge::NotLast) {
       const bool shrinks = edge == Edge::Shrinks && policy.peelEdges;
@@ -118,14 +120,14 @@ Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value
   };
   const bool hasWholeSteps = range.limit.constant().value_or(step) >= step;
   if (edge == Edge::NotLast || !policy.peelEdges || range.divisor % step == 0 || !hasWholeSteps)
-    return emitPlain(loop, range, carried, [&](Value start, Value carriedIn) {
+    return emitPlain(loop, range, carried, [&](Value start, const Tiles &carriedIn) {
       return enter(rangeOfStep(range, start, step), carriedIn);
     });
 
-  auto whole = [&](Value start, Value carriedIn) {
+  auto whole = [&](Value start, const Tiles &carriedIn) {
     return enter(withLengths(start, {}, {step}), carriedIn);
   };
-  auto partial = [&](Value start, Value carriedIn) {
+  auto partial = [&](Value start, const Tiles &carriedIn) {
     Range rest = rangeOfStep(range, start, step);
     llvm::erase(rest.lengths, step);
     return enter(rest.lengths.empty() ? Range{start, range.end, {}, step, rest.divisor}
@@ -133,7 +135,7 @@ Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value
                  carriedIn);
   };
   if (loop.parallel)
-    return emitPlain(loop, range, carried, [&](Value start, Value) {
+    return emitPlain(loop, range, carried, [&](Value start, const Tiles &) {
       const Value fits = builder.compare(arith::CmpIPredicate::sle,
                                          builder.add(start, builder.valueOf(step)), range.end);
       return builder.choose(
@@ -147,6 +149,7 @@ Value LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Value
     even =
         withLengths(even.start, even.end,
                     llvm::map_to_vector<2>(range.lengths, [&](int64_t n) { return n - n % step; }));
+  even.stop = range.stop;
   carried = emitPlain(loop, even, carried, whole);
   return builder.choose(
       builder.compare(arith::CmpIPredicate::ne, rest, builder.valueOf(0)),
@@ -159,13 +162,21 @@ Edge LoopEmitter::edgeOf(std::span<const Loop> loops, Edge ifLast) {
   return isLast ? ifLast : Edge::NotLast;
 }
 
+Tiles LoopEmitter::emitAll(std::span<const Loop> loops, const Ranges &ranges, const Tiles &carried,
+                           Body body) {
+  if (loops.empty())
+    return body(ranges, carried);
+  return emit(loops.front(), edgeOf(loops, Edge::Shrinks), ranges, carried,
+              [&](const Ranges &inner, const Tiles &sofar) {
+                return emitAll(loops.subspan(1), inner, sofar, body);
+              });
+}
+
 void LoopEmitter::emitAll(std::span<const Loop> loops, const Ranges &ranges,
                           llvm::function_ref<void(const Ranges &)> body) {
-  if (loops.empty())
-    return body(ranges);
-  emit(loops.front(), edgeOf(loops, Edge::Shrinks), ranges, {}, [&](const Ranges &inner, Value) {
-    emitAll(loops.subspan(1), inner, body);
-    return Value();
+  emitAll(loops, ranges, {}, [&](const Ranges &inner, const Tiles &) {
+    body(inner);
+    return Tiles();
   });
 }
 

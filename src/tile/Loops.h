@@ -32,12 +32,18 @@ struct Range {
   bool masksOnlyAtAxisEnd = false;
   /// Unless the range ends where the axis does, its length is a multiple of this.
   int64_t interiorDivisor = 1;
+  /// If it is set, nothing from here on matters, and loops need not start an iteration there.
+  mlir::Value stop;
 
   bool isOneStepOf(int64_t step) const;
 };
 
 /// One for each axis of the kernel.
 using Ranges = llvm::SmallVector<Range, 4>;
+
+inline llvm::SmallVector<mlir::Value> startsOf(const Ranges &ranges) {
+  return llvm::map_to_vector(ranges, [](const Range &range) { return range.start; });
+}
 
 /// How an axis's last loop treats its partial tile.
 enum class Edge : uint8_t {
@@ -48,8 +54,8 @@ enum class Edge : uint8_t {
 
 class LoopEmitter {
 public:
-  /// Gets the ranges of one iteration and the carried tile, if any. Gives the next carried tile.
-  using Body = llvm::function_ref<mlir::Value(const Ranges &, mlir::Value)>;
+  /// Gets the ranges of one iteration and the carried tiles. Gives the next ones.
+  using Body = llvm::function_ref<Tiles(const Ranges &, const Tiles &)>;
 
   LoopEmitter(IndexBuilder &builder, const IterationSpace &space, const TilingPolicy &policy)
       : builder(builder), space(space), policy(policy) {}
@@ -57,21 +63,21 @@ public:
   Ranges wholeRanges();
   /// The part of `range` from `begin` to `end`, counted from its start.
   Range segmentOf(const Range &range, int64_t begin, std::optional<int64_t> end);
+  Range withLengths(mlir::Value start, mlir::Value end, llvm::SmallVector<int64_t, 2> lengths);
   int64_t tileSizeFor(int64_t step) const;
 
-  mlir::Value emit(const Loop &loop, Edge edge, const Ranges &ranges, mlir::Value carried,
-                   Body body);
+  Tiles emit(const Loop &loop, Edge edge, const Ranges &ranges, Tiles carried, Body body);
   /// Emits `loops` around `body`. The last of each axis makes its tile.
+  Tiles emitAll(std::span<const Loop> loops, const Ranges &ranges, const Tiles &carried, Body body);
   void emitAll(std::span<const Loop> loops, const Ranges &ranges,
                llvm::function_ref<void(const Ranges &)> body);
   /// What `loops[0]` is, given those that follow it.
   static Edge edgeOf(std::span<const Loop> loops, Edge ifLast);
 
 private:
-  using Iteration = llvm::function_ref<mlir::Value(mlir::Value start, mlir::Value carried)>;
-  mlir::Value emitPlain(const Loop &loop, const Range &range, mlir::Value carried, Iteration body);
+  using Iteration = llvm::function_ref<Tiles(mlir::Value start, const Tiles &carried)>;
+  Tiles emitPlain(const Loop &loop, const Range &range, const Tiles &carried, Iteration body);
   Range rangeOfStep(const Range &range, mlir::Value start, int64_t step);
-  Range withLengths(mlir::Value start, mlir::Value end, llvm::SmallVector<int64_t, 2> lengths);
 
   IndexBuilder &builder;
   const IterationSpace &space;

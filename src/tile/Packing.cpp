@@ -1,6 +1,7 @@
 #include "tile/Packing.h"
 
 using namespace mlir;
+using tw::kernel::axisBit;
 
 namespace tw::tile {
 namespace {
@@ -9,71 +10,145 @@ namespace {
 constexpr int64_t kCopyDepth = 8;
 constexpr int64_t kCopyWidth = 16;
 
+class Packer {
+public:
+  Packer(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kernel &kernel,
+         const PackRequest &request, Formulas &formulas)
+      : builder(builder), loops(loops), axes(kernel.axes()), request(request), formulas(formulas),
+        ranges(formulas.ranges()), depth(request.dot.depth) {
+    const bool isLhs = request.operand == Packed::Lhs;
+    own = isLhs ? request.dot.row : request.dot.column;
+    value = isLhs ? request.dot.lhsFactor : request.dot.rhsFactor;
+    if (!isa<FloatType>(value.getType()))
+      value = kernel::beforeWidening(value);
+    for (int axis = 0; axis < depth; ++axis)
+      if (axis != own && (kernel.axesOf(value) & axisBit(axis)) != 0)
+        (axes[axis].isReduced ? depths : batches).push_back(axis);
+    depths.push_back(depth);
+
+    for (Operation *op : kernel::formulaOf(value))
+      if (auto read = dyn_cast<kernel::ReadOp>(op);
+          read && kernel.axesOf(read) == kernel.axesOf(value))
+        source = formulas.arrayOf(read);
+    if (const Array *earlier = formulas.redirectionOf(value.getDefiningOp()))
+      source = *earlier;
+    source.strides.resize(axes.size() + 1);
+    auto read = kernel::beforeWidening(value).getDefiningOp<kernel::ReadOp>();
+    isPlainRead = read && read.isPlain() && source.origins.empty();
+  }
+
+  Status run(int64_t maxBytes) {
+    for (const int axis : llvm::concat<const int>(batches, ArrayRef(own), depths))
+      if (!ranges[axis].limit.constant())
+        return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic",
+                    axes[axis].name)
+            .note("pack inside a loop over '{}'", axes[axis].name);
+    const SizeExpr elements = layOut();
+    const int64_t bytes = *(elements * graph::storageBytes(value.getType())).constant();
+    if (bytes > maxBytes)
+      return fail(ErrorKind::Schedule, "packing {} takes {} bytes of scratch, and the limit is {}",
+                  request.operand == Packed::Lhs ? "lhs" : "rhs", bytes, maxBytes)
+          .note("pack inside a loop with a smaller step");
+    packed.buffer = builder.scratch(*elements.constant(), value.getType());
+    packed.origins = startsOf(ranges);
+    emitCopy();
+    formulas.redirect(value.getDefiningOp(), packed);
+    return {};
+  }
+
+private:
+  int64_t lengthOf(int axis) const { return *ranges[axis].limit.constant(); }
+  bool readsAlongDepth() const { return source.strides[depth] == 1; }
+  bool depthIsInnermost() const {
+    return request.vectorAxis == depth || (request.vectorAxis != own && readsAlongDepth());
+  }
+
+  /// Sets the strides of the packed array, and gives its size.
+  SizeExpr layOut() {
+    const int64_t width = depthIsInnermost() ? 1 : request.panelWidth.value_or(lengthOf(own));
+    packed.strides.resize(axes.size() + 1);
+    SizeExpr terms = 1;
+    for (const int axis : llvm::reverse(depths)) {
+      packed.strides[axis] = terms * width;
+      terms = terms * lengthOf(axis);
+    }
+    packed.strides[own] = depthIsInnermost() ? terms : 1;
+    if (!depthIsInnermost() && request.panelWidth) {
+      packed.panelAxis = own;
+      packed.panelStride = *terms.constant();
+    }
+    SizeExpr elements = terms * roundUp(lengthOf(own), std::max<int64_t>(width, 1));
+    for (const int axis : llvm::reverse(batches)) {
+      packed.strides[axis] = elements;
+      elements = elements * lengthOf(axis);
+    }
+    return elements;
+  }
+
+  /// A convolution's weights have a short last axis. Where the axes before it continue it in
+  /// memory, the copy walks them as one.
+  void mergeDepths(Ranges &walked) {
+    SizeExpr whole = axes[depth].size;
+    while (isPlainRead && depths.size() > 1 && walked[depth].lengths.size() == 1 &&
+           whole == walked[depth].lengths.front() &&
+           source.strides[depths.end()[-2]] == source.strides[depth] * whole) {
+      const int axis = depths.end()[-2];
+      const int64_t inner = *whole.constant();
+      Range range = std::exchange(walked[axis], loops.withLengths(builder.valueOf(0), {}, {1}));
+      for (Value *bound : {&range.start, &range.end})
+        *bound = builder.mul(*bound, builder.valueOf(inner));
+      for (int64_t &length : range.lengths)
+        length *= inner;
+      walked[depth] = {range.start, range.end, range.lengths, range.limit * inner,
+                       range.divisor * inner};
+      whole = whole * axes[axis].size;
+      depths.erase(depths.end() - 2);
+    }
+  }
+
+  /// The copy follows the source's order, since that is the one in slow memory.
+  void emitCopy() {
+    Ranges walked = ranges;
+    mergeDepths(walked);
+    Array target = packed;
+    target.origins = startsOf(walked);
+
+    std::vector<Loop> nest;
+    for (const int axis : llvm::concat<const int>(batches, ArrayRef(depths).drop_back()))
+      nest.push_back({axes[axis].name, 1});
+    const int64_t across = packed.panelAxis == own ? *request.panelWidth : kCopyWidth;
+    const Loop overOwn{axes[own].name, depthIsInnermost() && readsAlongDepth() ? 1 : across};
+    const Loop overDepth{axes[depth].name, overOwn.step == 1 ? kCopyWidth : kCopyDepth};
+    llvm::append_values(nest, readsAlongDepth() ? overOwn : overDepth,
+                        readsAlongDepth() ? overDepth : overOwn);
+    const Dims dims = depthIsInnermost() ? Dims{own, depth} : Dims{depth, own};
+    loops.emitAll(nest, walked, [&](const Ranges &tile) {
+      Formulas here = formulas.at(tile, dims);
+      here.store(here.evaluate(value), target);
+    });
+  }
+
+  IndexBuilder &builder;
+  LoopEmitter &loops;
+  const std::vector<Axis> &axes;
+  const PackRequest &request;
+  Formulas &formulas;
+  Ranges ranges;
+  int depth;
+  int own = 0;
+  Dims batches; // the other outer axes that the operand varies along
+  Dims depths;
+  Value value;
+  Array source;
+  bool isPlainRead = false;
+  Array packed;
+};
+
 } // namespace
 
 Status packOperand(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kernel &kernel,
                    const TilingPolicy &policy, const PackRequest &request, Formulas &formulas) {
-  const kernel::Contraction &dot = *kernel.contraction();
-  const bool isLhs = request.operand == Packed::Lhs;
-  kernel::ReadOp read = isLhs ? dot.lhs : dot.rhs;
-  const int own = isLhs ? dot.row : dot.column;
-  const std::vector<Axis> &axes = kernel.axes();
-  const Ranges &ranges = formulas.ranges();
-  const Array source = formulas.arrayOf(read);
-
-  Dims order; // of the packed array's dimensions
-  for (int axis = 0; axis < dot.depth; ++axis)
-    if (axis != own && kernel::strideOf(read, axis) != 0)
-      order.push_back(axis);
-  llvm::append_values(order, own, dot.depth);
-  for (const int axis : order)
-    if (!ranges[axis].limit.constant())
-      return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic",
-                  axes[axis].name)
-          .note("pack inside a loop over '{}'", axes[axis].name);
-  auto lengthOf = [&](int axis) { return *ranges[axis].limit.constant(); };
-
-  const bool readsAlongDepth = source.strides[dot.depth] == 1;
-  const bool depthIsInnermost =
-      request.vectorAxis == dot.depth || (request.vectorAxis != own && readsAlongDepth);
-  const int64_t width = depthIsInnermost ? 1 : request.panelWidth.value_or(lengthOf(own));
-  Array packed{.strides = Shape(axes.size() + 1)};
-  packed.strides[own] = depthIsInnermost ? lengthOf(dot.depth) : 1;
-  packed.strides[dot.depth] = width;
-  if (!depthIsInnermost && request.panelWidth) {
-    packed.panelAxis = own;
-    packed.panelStride = lengthOf(dot.depth);
-  }
-  SizeExpr elements =
-      SizeExpr(roundUp(lengthOf(own), std::max<int64_t>(width, 1))) * lengthOf(dot.depth);
-  for (const int axis : llvm::reverse(ArrayRef(order).drop_back(2))) {
-    packed.strides[axis] = elements;
-    elements = elements * lengthOf(axis);
-  }
-  const int64_t bytes = *(elements * graph::storageBytes(read.getType())).constant();
-  if (bytes > policy.maxScratchBytes)
-    return fail(ErrorKind::Schedule, "packing {} takes {} bytes of scratch, and the limit is {}",
-                isLhs ? "lhs" : "rhs", bytes, policy.maxScratchBytes)
-        .note("pack inside a loop with a smaller step");
-  packed.buffer = builder.scratch(*elements.constant(), read.getType());
-  packed.origins = llvm::map_to_vector(ranges, [](const Range &range) { return range.start; });
-
-  // The copy follows the source's order, since that is the one in slow memory.
-  std::vector<Loop> nest;
-  for (const int axis : ArrayRef(order).drop_back(2))
-    nest.push_back({axes[axis].name, 1});
-  const int64_t across = packed.panelAxis == own ? width : kCopyWidth;
-  const Loop overOwn{axes[own].name, depthIsInnermost && readsAlongDepth ? 1 : across};
-  const Loop overDepth{axes[dot.depth].name, overOwn.step == 1 ? kCopyWidth : kCopyDepth};
-  llvm::append_values(nest, readsAlongDepth ? overOwn : overDepth,
-                      readsAlongDepth ? overDepth : overOwn);
-  const Dims dims = depthIsInnermost ? Dims{own, dot.depth} : Dims{dot.depth, own};
-  loops.emitAll(nest, ranges, [&](const Ranges &tile) {
-    Formulas here = formulas.at(tile, dims);
-    here.store(here.load(source, dims), packed);
-  });
-  formulas.redirect(read, packed);
-  return {};
+  return Packer(builder, loops, kernel, request, formulas).run(policy.maxScratchBytes);
 }
 
 } // namespace tw::tile

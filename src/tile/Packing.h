@@ -3,6 +3,7 @@
 //
 // For B[k, j] and tiles of 16 columns, that is one panel for each 16 columns, each panel holding
 // its rows back to back: packed[j / 16][k][j % 16]. The register kernel then reads one stream.
+// What is packed is the factor as it is multiplied, so 16-bit floats are widened on the way.
 #pragma once
 
 #include "tile/Formulas.h"
@@ -10,6 +11,7 @@
 namespace tw::tile {
 
 struct PackRequest {
+  const kernel::Contraction &dot;
   Packed operand;
   int vectorAxis;
   /// The tiles' size along the operand's own outer axis, if every tile below starts at a multiple

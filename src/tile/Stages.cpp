@@ -2,8 +2,10 @@
 
 #include "tile/Completion.h"
 #include "tile/Packing.h"
+#include "tile/Windows.h"
 
 using namespace mlir;
+using tw::kernel::axisBit;
 
 namespace tw::tile {
 namespace {
@@ -35,15 +37,19 @@ Stages::Stages(const kernel::Kernel &kernel, int vectorAxis, const TilingPolicy 
       kept(policy.keepsCostlyValues ? valueWorthKeeping(kernel) : Value()) {}
 
 Dims Stages::dimsOf(const Nest &leaf, kernel::AxisSet wanted) const {
-  const bool isDot = formsDot(leaf, kernel, vectorAxis);
+  kernel::AxisSet ofDots = 0;
+  auto keep = [&](const kernel::Contraction &dot) {
+    ofDots |= axisBit(dot.row) | axisBit(dot.column) | axisBit(dot.depth);
+  };
+  if (formsDot(leaf, kernel, vectorAxis))
+    keep(kernel.innerDot() ? *kernel.innerDot() : *kernel.contraction());
+  if (kernel.space().valueAxis)
+    keep(*kernel.online()->values);
   Dims dims;
-  for (int axis = 0; axis < static_cast<int>(axes.size()); ++axis) {
-    const auto &dot = kernel.contraction();
-    const bool isKept = tileStep(leaf, axes[axis]) > 1 ||
-                        (isDot && llvm::is_contained({dot->row, dot->column, dot->depth}, axis));
-    if (isKept && (wanted & kernel::axisBit(axis)) != 0)
+  for (int axis = 0; axis < static_cast<int>(axes.size()); ++axis)
+    if ((tileStep(leaf, axes[axis]) > 1 || (ofDots & axisBit(axis)) != 0) &&
+        (wanted & axisBit(axis)) != 0)
       dims.push_back(axis);
-  }
   std::stable_partition(dims.begin(), dims.end(), [&](int axis) { return axis != vectorAxis; });
   return dims;
 }
@@ -52,9 +58,14 @@ Formulas Stages::enter(Rest rest, Formulas formulas) {
   if (!policy.packs || !status)
     return formulas;
   for (const Packed operand : rest.loops.front().pack) {
-    const kernel::Contraction &dot = *kernel.contraction();
+    if (operand == Packed::Padded) {
+      status =
+          status.and_then([&] { return packWindows(builder, loops, kernel, policy, formulas); });
+      continue;
+    }
+    const kernel::Contraction &dot = kernel.innerDot() ? *kernel.innerDot() : *kernel.contraction();
     const Axis &own = axes[operand == Packed::Lhs ? dot.row : dot.column];
-    PackRequest request{operand, vectorAxis};
+    PackRequest request{dot, operand, vectorAxis};
     if (const int64_t width = tileStep(*rest.nest, own);
         rest.isLeaf() && llvm::all_of(rest.next().loops, [&](const Loop &loop) {
           return loop.axis != own.name || loop.step % width == 0;
@@ -66,8 +77,26 @@ Formulas Stages::enter(Rest rest, Formulas formulas) {
   return formulas;
 }
 
+Rest Stages::takeInnerLoops(Rest rest, Formulas &formulas) {
+  if (!kernel.innerDot())
+    return rest;
+  const size_t count = llvm::count_if(
+      rest.loops, [&](const Loop &loop) { return !axes[axisOf(loop.axis)].isInner; });
+  formulas.emitInnerDot = [this, inner = rest.next(count)](Formulas &here) {
+    return emitReduction(kernel.innerDot()->reduce, inner, here);
+  };
+  return rest.first(count);
+}
+
 void Stages::emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *sums) {
   Formulas formulas = outer.at(outer.ranges(), dimsOf(*rest.nest, kernel.outerAxes()));
+  if (kernel::ScanOp scan = kernel.scan()) {
+    formulas.hoist(scan.getInput());
+    emitScan(rest, formulas, {},
+             formulas.constant(kernel::identityOf(scan.getCombiner(), scan.getType())));
+    return;
+  }
+  rest = takeInnerLoops(rest, formulas);
   for (kernel::ReduceOp reduce : kernel.reduces()) {
     const Value total = emitReduction(reduce, rest, formulas);
     if (sums != nullptr)
@@ -97,63 +126,112 @@ void Stages::addToSums(kernel::ReduceOp reduce, Value part, Formulas &formulas,
                        const UnfinishedSums &sums) {
   const Value isFirst =
       builder.compare(arith::CmpIPredicate::eq, progressOf(formulas.ranges()), sums.start);
-  auto joined = [&] { return join(reduce, formulas.load(sums.array, formulas.dims()), part); };
-  formulas.store(builder.choose(isFirst, [&] { return part; }, joined), sums.array);
+  auto joined = [&] {
+    return Tiles{join(reduce.getCombiner(), formulas.load(sums.array, formulas.dims()), part)};
+  };
+  formulas.store(builder.choose(isFirst, [&] { return Tiles{part}; }, joined).front(), sums.array);
 }
 
-Value Stages::join(kernel::ReduceOp reduce, Value total, Value term) {
-  const Value joined =
-      kernel::combine(builder, builder.getLoc(), reduce.getCombiner(), total, term);
+Value Stages::join(kernel::Combiner combiner, Value total, Value term) {
+  const Value joined = kernel::combine(builder, builder.getLoc(), combiner, total, term);
   if (auto sum = joined.getDefiningOp<arith::AddFOp>())
     sum.setFastmath(arith::FastMathFlags::contract);
   return joined;
 }
 
+const kernel::Contraction *Stages::dotOf(kernel::ReduceOp reduce, const Nest &leaf) const {
+  const auto &dot = reduce.getInner() ? kernel.innerDot() : kernel.contraction();
+  return dot && formsDot(leaf, kernel, vectorAxis) ? &*dot : nullptr;
+}
+
 Value Stages::emitReduction(kernel::ReduceOp reduce, Rest rest, Formulas &formulas) {
   const TypedAttr identity = kernel::identityOf(reduce.getCombiner(), reduce.getType());
-  if (formsDot(*rest.nest, kernel, vectorAxis))
+  if (dotOf(reduce, *rest.nest) != nullptr)
+    return accumulate(reduce, rest, formulas, formulas.constant(identity));
+  formulas.hoist(reduce.getInput());
+  // An inner dot needs the registers, so each of its tiles is reduced at once.
+  if (kernel.innerDot() && !reduce.getInner())
     return accumulate(reduce, rest, formulas, formulas.constant(identity));
 
   // Each lane of the reduced axes accumulates by itself, and they meet once, at the end.
-  formulas.hoist(reduce.getInput());
+  const kernel::AxisSet walked =
+      reduce.getInner() ? axisBit(*kernel.innerAxis()) : kernel.reducedAxes();
   Ranges ranges = formulas.ranges();
-  const Dims dims = dimsOf(*rest.nest, ~kernel::AxisSet{0});
-  SmallVector<int64_t> reducedDims;
-  for (auto [dim, axis] : llvm::enumerate(dims))
-    if (axes[axis].isReduced) {
+  const Dims dims = dimsOf(*rest.nest, kernel.axesOf(reduce) | walked);
+  for (const int axis : dims)
+    if ((walked & axisBit(axis)) != 0)
       ranges[axis].tileSize = loops.tileSizeFor(tileStep(*rest.nest, axes[axis]));
-      reducedDims.push_back(static_cast<int64_t>(dim));
-    }
   Formulas wide = formulas.at(ranges, dims);
   const Value lanes = accumulate(reduce, rest, wide, wide.constant(identity));
-  if (reducedDims.empty())
-    return lanes;
-  return ReduceOp::create(builder, formulas.constant(identity).getType(), reduce.getCombiner(),
-                          lanes, reducedDims);
+  return wide.reduceTile(reduce.getCombiner(), lanes, walked);
 }
 
 Value Stages::accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &formulas,
                          Value total) {
-  const bool isDot = formsDot(*rest.nest, kernel, vectorAxis);
-  if (rest.loops.empty())
-    return isDot ? emitDot(formulas, total) : join(reduce, total, emitTerm(reduce, formulas));
+  const kernel::Contraction *dot = dotOf(reduce, *rest.nest);
+  const kernel::Combiner combiner = reduce.getCombiner();
+  const bool reducesEachTile = kernel.innerDot() && !reduce.getInner();
+  if (rest.loops.empty()) {
+    if (dot != nullptr)
+      return emitDot(*dot, formulas, total);
+    if (!reducesEachTile)
+      return join(combiner, total, emitTerm(reduce, formulas));
+    Formulas wide = formulas.at(formulas.ranges(),
+                                dimsOf(*rest.nest, kernel.outerAxes() | kernel.reducedAxes()));
+    return join(combiner, total,
+                wide.reduceTile(combiner, emitTerm(reduce, wide), kernel.reducedAxes()));
+  }
   Loop loop = rest.loops.front();
   // A masked edge runs seldom, and its code is the longest.
   if (policy.peelEdges && llvm::any_of(formulas.ranges(), std::mem_fn(&Range::isMasked)))
     loop.unroll = 1;
-  const Edge edge = LoopEmitter::edgeOf(rest.loops, isDot ? Edge::Shrinks : Edge::KeepsSize);
+  const Edge edge = LoopEmitter::edgeOf(
+      rest.loops, dot != nullptr || reducesEachTile ? Edge::Shrinks : Edge::KeepsSize);
   const bool startsAfresh =
       loop.buffer && !formulas.ranges()[axisOf(loop.axis)].isOneStepOf(loop.step);
-  return loops.emit(loop, edge, formulas.ranges(), total, [&](const Ranges &ranges, Value sofar) {
-    Formulas inner = enter(rest, formulas.at(ranges, formulas.dims()));
+  auto body = [&](const Ranges &ranges, const Tiles &sofar) -> Tiles {
+    const Formulas inner = enter(rest, formulas.at(ranges, formulas.dims()));
     if (!startsAfresh)
-      return accumulate(reduce, rest.next(), inner, sofar);
+      return {accumulate(reduce, rest.next(), inner, sofar.front())};
     const Value fresh = arith::ConstantOp::create(
-        builder,
-        DenseElementsAttr::get(cast<ShapedType>(total.getType()),
-                               kernel::identityOf(reduce.getCombiner(), reduce.getType())));
-    return join(reduce, sofar, accumulate(reduce, rest.next(), inner, fresh));
-  });
+        builder, DenseElementsAttr::get(cast<ShapedType>(total.getType()),
+                                        kernel::identityOf(combiner, reduce.getType())));
+    return {join(combiner, sofar.front(), accumulate(reduce, rest.next(), inner, fresh))};
+  };
+  return loops.emit(loop, edge, formulas.ranges(), {total}, body).front();
+}
+
+/// Writes the results of `rest`. Each gets `before`, if that is set, and `sofar`, which starts
+/// afresh in each loop that buffers. Gives `sofar` with all of these terms.
+Value Stages::emitScan(Rest rest, const Formulas &formulas, Value before, Value sofar) {
+  kernel::ScanOp scan = kernel.scan();
+  const kernel::Combiner combiner = scan.getCombiner();
+  const TypedAttr identity = kernel::identityOf(combiner, scan.getType());
+  auto earlier = [&](Value part) { return before ? join(combiner, before, part) : part; };
+  if (rest.loops.empty()) {
+    Formulas here = formulas.at(formulas.ranges(), dimsOf(*rest.nest, kernel.writtenAxes()));
+    Value scanned = here.padded(here.evaluate(scan.getInput()), identity);
+    Value total = scanned;
+    if (const auto *dim = llvm::find(here.dims(), kernel.outerCount()); dim != here.dims().end()) {
+      auto op = ScanOp::create(builder, scanned.getType(), sofar.getType(), combiner, scanned,
+                               dim - here.dims().begin());
+      scanned = op.getResult();
+      total = op.getTotal();
+    }
+    here.define(scan, join(combiner, here.broadcast(earlier(sofar), formulas.dims()), scanned));
+    here.store(here.evaluate(written), here.arrayOf(kernel.write()));
+    return join(combiner, sofar, total);
+  }
+  auto body = [&](const Ranges &ranges, const Tiles &carried) -> Tiles {
+    Formulas inner = formulas.at(ranges, formulas.dims());
+    const Value part = carried.front();
+    if (!rest.loops.front().buffer)
+      return {emitScan(rest.next(), inner, before, part)};
+    return {join(combiner, part,
+                 emitScan(rest.next(), inner, earlier(part), inner.constant(identity)))};
+  };
+  const Edge edge = LoopEmitter::edgeOf(rest.loops, Edge::Shrinks);
+  return loops.emit(rest.loops.front(), edge, formulas.ranges(), {sofar}, body).front();
 }
 
 /// A reduction's input, with the identity past the end of each reduced axis.
@@ -163,37 +241,43 @@ Value Stages::emitTerm(kernel::ReduceOp reduce, Formulas formulas) {
     formulas.store(formulas.evaluate(kept), formulas.arrayOf(kernel.write()));
   // Padding in the loads is free. It is enough for a plain read, and for a product of two.
   SmallVector<Value> reads{reduce.getInput()};
-  if (const auto &dot = kernel.contraction())
+  if (const auto &dot = reduce.getInner() ? kernel.innerDot() : kernel.contraction())
     reads = {dot->lhsFactor, dot->rhsFactor};
   const bool loadsPad = llvm::all_of(reads, [&](Value value) {
     if (auto widening = value.getDefiningOp<arith::ExtFOp>())
       value = widening.getIn();
-    return value.getDefiningOp<kernel::ReadOp>() &&
-           (formulas.maskedReducedAxes() & ~kernel.axesOf(value)) == 0;
+    auto read = value.getDefiningOp<kernel::ReadOp>();
+    return read && read.isPlain() && (formulas.maskedReducedAxes() & ~kernel.axesOf(value)) == 0;
   });
   return loadsPad ? formulas.evaluate(reduce.getInput(), identity)
                   : formulas.padded(formulas.evaluate(reduce.getInput()), identity);
 }
 
-Value Stages::emitDot(Formulas formulas, Value accumulator) {
-  kernel::Contraction dot = *kernel.contraction();
-  const Type narrow = dot.lhs.getType();
-  const bool takesNarrow = narrow == dot.rhs.getType() && dot.reduce.getType().isF32() &&
-                           (narrow.isF16() || narrow.isBF16());
-  formulas = formulas.at(formulas.ranges(), {dot.row, dot.column, dot.depth});
-  auto operand = [&](kernel::ReadOp read, Value factor, const Dims &dims) {
-    const Value tile =
-        formulas.load(formulas.arrayOf(read), dims, builder.getZeroAttr(read.getType()));
-    return takesNarrow || factor == read ? tile : formulas.apply(factor.getDefiningOp(), tile);
+Value Stages::emitDot(kernel::Contraction dot, const Formulas &formulas, Value accumulator,
+                      Value lhs) {
+  auto isNarrow = [&](Value factor) {
+    const Type type = kernel::beforeWidening(factor).getType();
+    return (type.isF16() || type.isBF16()) && factor.getType().isF32() &&
+           formulas.redirectionOf(factor.getDefiningOp()) == nullptr;
   };
+  const bool takesNarrow = isNarrow(dot.lhsFactor) && isNarrow(dot.rhsFactor) &&
+                           kernel::beforeWidening(dot.lhsFactor).getType() ==
+                               kernel::beforeWidening(dot.rhsFactor).getType();
   // With the rows along the vectors, the tile is that of the transposed product.
-  if (vectorAxis == dot.row) {
-    std::swap(dot.lhs, dot.rhs);
-    std::swap(dot.lhsFactor, dot.rhsFactor);
-    std::swap(dot.row, dot.column);
-  }
-  const Value lhs = operand(dot.lhs, dot.lhsFactor, {dot.row, dot.depth});
-  const Value rhs = operand(dot.rhs, dot.rhsFactor, {dot.depth, dot.column});
+  const bool isTransposed = vectorAxis == dot.row;
+  auto operand = [&](Value factor, Dims dims) {
+    if (isTransposed)
+      std::swap(dims[0], dims[1]);
+    return formulas.at(formulas.ranges(), dims)
+        .factor(takesNarrow ? kernel::beforeWidening(factor) : factor);
+  };
+  if (!lhs)
+    lhs = operand(dot.lhsFactor, {dot.row, dot.depth});
+  else if (takesNarrow)
+    lhs = kernel::beforeWidening(lhs);
+  Value rhs = operand(dot.rhsFactor, {dot.depth, dot.column});
+  if (isTransposed)
+    std::swap(lhs, rhs);
   const bool isTf32 = policy.allowTf32 && getElementTypeOrSelf(lhs).isF32();
   return DotOp::create(builder, lhs, rhs, accumulator, isTf32);
 }

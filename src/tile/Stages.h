@@ -14,9 +14,14 @@ struct Rest {
   std::span<const Loop> loops;
 
   explicit Rest(const Nest &nest) : nest(&nest), loops(nest.loops) {}
-  Rest next() const {
+  Rest next(size_t count = 1) const {
     Rest rest = *this;
-    rest.loops = loops.subspan(1);
+    rest.loops = loops.subspan(count);
+    return rest;
+  }
+  Rest first(size_t count) const {
+    Rest rest = *this;
+    rest.loops = loops.first(count);
     return rest;
   }
   bool isLeaf() const { return nest->segments.empty(); }
@@ -52,25 +57,33 @@ public:
   /// A number that grows with the start of each reduced range.
   mlir::Value progressOf(const Ranges &ranges);
 
+  /// Has `formulas` emit the kernel's inner dot with the loops that end `rest`. Gives those before.
+  Rest takeInnerLoops(Rest rest, Formulas &formulas);
+  /// Adds one tile of a dot to `accumulator`. `lhs` is its left factor, if that is at hand.
+  mlir::Value emitDot(kernel::Contraction dot, const Formulas &formulas, mlir::Value accumulator,
+                      mlir::Value lhs = {});
+  mlir::Value join(kernel::Combiner combiner, mlir::Value total, mlir::Value term);
+  int axisOf(const std::string &name) const { return *kernel.space().find(name); }
+
   Status status; // the first fault
+  const kernel::Kernel &kernel;
+  const std::vector<Axis> &axes;
+  const int vectorAxis;
+  const TilingPolicy &policy;
+  IndexBuilder &builder;
+  LoopEmitter &loops;
 
 private:
+  /// The dot that a leaf makes of `reduce`, if it makes one.
+  const kernel::Contraction *dotOf(kernel::ReduceOp reduce, const Nest &leaf) const;
   mlir::Value emitReduction(kernel::ReduceOp reduce, Rest rest, Formulas &formulas);
   mlir::Value accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &formulas,
                          mlir::Value total);
   mlir::Value emitTerm(kernel::ReduceOp reduce, Formulas formulas);
-  mlir::Value emitDot(Formulas formulas, mlir::Value accumulator);
-  mlir::Value join(kernel::ReduceOp reduce, mlir::Value total, mlir::Value term);
+  mlir::Value emitScan(Rest rest, const Formulas &formulas, mlir::Value before, mlir::Value sofar);
   void addToSums(kernel::ReduceOp reduce, mlir::Value part, Formulas &formulas,
                  const UnfinishedSums &sums);
-  int axisOf(const std::string &name) const { return *kernel.space().find(name); }
 
-  const kernel::Kernel &kernel;
-  const std::vector<Axis> &axes;
-  int vectorAxis;
-  const TilingPolicy &policy;
-  IndexBuilder &builder;
-  LoopEmitter &loops;
   mlir::Value written;
   mlir::Value kept; // what the last reduction leaves in the output for the write, if anything
 };

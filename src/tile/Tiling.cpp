@@ -8,6 +8,7 @@
 
 #include "graph/SplitReduction.h"
 #include "tile/Completion.h"
+#include "tile/OnlineStages.h"
 #include "tile/Stages.h"
 
 #include "mlir/Transforms/CSE.h"
@@ -39,6 +40,8 @@ private:
 
   /// `sums` is where unfinished sums wait, once there are any.
   void walk(Rest rest, const Formulas &formulas, const UnfinishedSums *sums) {
+    if (kernel.online() && isReduced(rest.loops.front().axis) && !rest.loops.front().parallel)
+      return emitOnlineTile(stages, rest, formulas);
     if (rest.isLeaf() && !rest.hasParallelLoop() &&
         llvm::all_of(rest.loops, [&](const Loop &loop) { return isReduced(loop.axis); }))
       return stages.emitTile(rest, formulas, sums);
@@ -57,15 +60,15 @@ private:
     const Loop &loop = rest.loops.front();
     const Edge last = isReduced(axis) ? Edge::KeepsSize : Edge::Shrinks;
     const Edge edge = rest.isLeaf() ? LoopEmitter::edgeOf(rest.loops, last) : Edge::NotLast;
-    loops.emit(loop, edge, formulas.ranges(), {}, [&](const Ranges &ranges, Value) {
+    loops.emit(loop, edge, formulas.ranges(), {}, [&](const Ranges &ranges, const Tiles &) {
       Formulas inner = stages.enter(rest, formulas.at(ranges, {}));
       if (loop.parallel && isReduced(axis))
         selectPart(loop, inner);
-      if (loop.buffer && !isReduced(axis) && sums == nullptr && !kernel.reduces().empty())
+      if (loop.buffer && !isReduced(axis) && sums == nullptr && kernel.reduces().size() == 1)
         walkWithSumsInMemory(rest.next(), inner, true);
       else
         walk(rest.next(), inner, sums);
-      return Value();
+      return Tiles();
     });
   }
 
@@ -74,9 +77,11 @@ private:
     auto stride = kernel.function()->getAttrOfType<graph::SizesAttr>(kernel::kPartStrideAttr);
     const Value part = builder.createOrFold<arith::DivUIOp>(
         formulas.ranges()[axisOf(loop.axis)].start, builder.valueOf(loop.step));
-    Array parts = formulas.arrayOf(kernel.write());
-    parts.shift = builder.mul(part, builder.valueOf(stride.getSizes().front()));
-    formulas.redirect(kernel.write(), parts);
+    for (const kernel::WriteOp write : kernel.writes()) {
+      Array parts = formulas.arrayOf(write);
+      parts.shift = builder.mul(part, builder.valueOf(stride.getSizes().front()));
+      formulas.redirect(write, parts);
+    }
   }
 
   void walkSegments(const Nest &nest, const Formulas &formulas, const UnfinishedSums *sums) {
@@ -104,7 +109,7 @@ private:
         policy.maxScratchBytes)
       return std::nullopt;
     sums.buffer = builder.scratch(*elements.constant(), type);
-    sums.origins = llvm::map_to_vector(ranges, [](const Range &range) { return range.start; });
+    sums.origins = startsOf(ranges);
     return sums;
   }
 
@@ -120,7 +125,7 @@ private:
 
     SizeExpr terms = 1;
     for (const Axis &axis : ArrayRef(axes).drop_front(kernel.outerCount()))
-      terms = terms * builder.known(axis.size);
+      terms = axis.isInner ? terms : terms * builder.known(axis.size);
     builder.when(
         builder.compare(arith::CmpIPredicate::eq, builder.valueOf(terms), builder.valueOf(0)), [&] {
           forEachSum(rest, formulas, [&](Formulas &here) {
@@ -149,9 +154,9 @@ private:
     const int64_t step =
         lengthOf(axis) == INT64_MAX ? kBlockOfSymbolicAxis : llvm::PowerOf2Ceil(lengthOf(axis)) / 2;
     loops.emit({axes[axis].name, step}, Edge::NotLast, formulas.ranges(), {},
-               [&](const Ranges &ranges, Value) {
+               [&](const Ranges &ranges, const Tiles &) {
                  walkWithSumsInMemory(rest, formulas.at(ranges, {}), true);
-                 return Value();
+                 return Tiles();
                });
   }
 

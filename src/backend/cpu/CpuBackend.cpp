@@ -19,6 +19,10 @@ public:
   CpuBackend(const CpuChip &chip, const BackendOptions &options) : machine{chip, options.threads} {}
 
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
+    if (kernel.innerDot() || kernel.online())
+      return nestedSchedules(kernel, machine);
+    if (std::optional<Schedule> schedule = windowSchedule(kernel, machine))
+      return {{.schedule = *schedule}};
     if (kernel.contraction())
       return matmulSchedules(kernel, machine);
     return {{.schedule = streamingSchedule(kernel, machine)}};

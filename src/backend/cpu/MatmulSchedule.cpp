@@ -7,6 +7,7 @@
 //   streamed   There are too few rows to repay packing. The wide operand is read once, a few of its
 //              rows at a time, which the hardware prefetches well.
 //   packed     A block of the wide operand is packed into L2, and all rows pass over it.
+#include "backend/cpu/RegisterTile.h"
 #include "backend/cpu/Schedules.h"
 
 #include <numeric>
@@ -14,12 +15,6 @@
 namespace tw::cpu {
 namespace {
 
-// Every chip that we know is near these.
-constexpr double kMultiplyAddsPerCycle = 2;
-constexpr double kLoadsPerCycle = 2;
-constexpr double kLoadsForABroadcast = 1.5;
-constexpr double kLoadsForAnyAlignment = 1.25; // Some cross a cache line.
-constexpr double kMultiplyAddLatency = 4;
 constexpr double kCyclesToTransposeElement = 0.7;
 
 /// Up to this many rows, packing costs more than it saves.
@@ -100,51 +95,13 @@ private:
             isSingle || kernel::strideOf(kernel.write(), axis) == 1};
   }
 
-  /// The cycles for one step along the depth, with the plan's tiles on a grid of accumulators.
-  static double stepCycles(const Plan &plan, int64_t width) {
-    auto cyclesOf = [&](double rows, double vectors) {
-      const double loads = plan.isAlongDepth ? (rows + vectors) * kLoadsForAnyAlignment
-                                             : rows * kLoadsForABroadcast + vectors;
-      // The last term breaks ties: one operand comes from further away than the other.
-      return std::max({rows * vectors / kMultiplyAddsPerCycle, loads / kLoadsPerCycle,
-                       kMultiplyAddLatency}) +
-             0.1 * (plan.isAlongDepth ? 3 * rows : vectors + rows / 5);
-    };
-    const int64_t height = plan.tall.size;
-    double cycles = 0;
-    for (auto [rows, down] :
-         {std::pair(plan.tall.tile, height / plan.tall.tile), {height % plan.tall.tile, 1}})
-      for (auto [vectors, across] :
-           {std::pair(plan.wide.tile, width / plan.wide.tile), {width % plan.wide.tile, 1}})
-        if (rows > 0 && vectors > 0)
-          cycles += static_cast<double>(down * across) * cyclesOf(rows, vectors);
-    return cycles;
-  }
-
-  /// Picks the register tile for a grid of accumulators, and gives its stepCycles.
+  /// Picks the register tile for a grid of accumulators, and gives its cycles for one step.
   double chooseTile(Plan &plan, int64_t width) const {
-    constexpr int64_t kLongestSide = 12;
-    constexpr int64_t kRowsInASet = 6; // of 8 ways, beside the other operand
-    // Along the depth each row is a stream from memory, and prefetchers follow only a few well.
-    // Otherwise the rows may all fall in one set of L1, so a tile that can grow sideways does.
-    const int64_t mostRows = plan.isAlongDepth ? machine.chip.vectorRegisters / 4
-                             : width >= 4      ? kRowsInASet
-                                               : kLongestSide;
-    double least = INFINITY;
-    Plan trial = plan;
-    for (int64_t rows = 1; rows <= std::min(plan.tall.size, mostRows); ++rows)
-      for (int64_t vectors = 1; vectors <= std::min(width, kLongestSide); ++vectors) {
-        trial.tall.tile = rows;
-        trial.wide.tile = vectors;
-        // The wide operands stay in registers while the tall ones pass through one.
-        const int64_t held = rows == 1 ? 1 : vectors;
-        const double cycles = stepCycles(trial, width);
-        if (rows * vectors + held + 1 <= machine.chip.vectorRegisters && cycles < least) {
-          least = cycles;
-          plan = trial;
-        }
-      }
-    return least;
+    const RegisterTile tile =
+        chooseRegisterTile(machine.chip, plan.tall.size, width, plan.isAlongDepth);
+    plan.tall.tile = tile.rows;
+    plan.wide.tile = tile.vectors;
+    return tile.cycles;
   }
 
   static double transposing(bool isNeeded, int64_t rows, int64_t columns) {

@@ -35,6 +35,44 @@ public:
     return pieces;
   }
 
+  Pieces gather(const GatherOperand &offsets, const GatherOperand &predicate, TypedAttr padding) {
+    const Value filler =
+        arith::ConstantOp::create(builder, DenseElementsAttr::get(type, Attribute(padding)));
+    Pieces pieces;
+    forEachRow([&](Value offset, Value isInside) {
+      const size_t start = pieces.size();
+      auto ofRow = [&](const GatherOperand &operand) {
+        const bool isOfRow = !operand.pieces.empty() && !operand.variesInRow;
+        return isOfRow ? vector::ExtractOp::create(builder, operand.pieces[start], 0) : Value();
+      };
+      if (const Value shift = ofRow(offsets))
+        offset = arith::AddIOp::create(
+            builder, offset, arith::IndexCastOp::create(builder, offset.getType(), shift));
+      if (const Value holds = ofRow(predicate))
+        isInside = builder.createOrFold<arith::AndIOp>(isInside, holds);
+      auto loadRow = [&] {
+        Pieces row;
+        for (int64_t first = 0; first < last.size; first += width) {
+          const size_t piece = start + row.size();
+          row.push_back(loadPiece(offset, first, filler,
+                                  offsets.variesInRow ? offsets.pieces[piece] : Value(),
+                                  predicate.variesInRow ? predicate.pieces[piece] : Value()));
+        }
+        return row;
+      };
+      if (matchPattern(isInside, m_One()))
+        return pieces.append(loadRow());
+      auto branch = scf::IfOp::create(
+          builder, isInside,
+          [&](OpBuilder &, Location) { scf::YieldOp::create(builder, loadRow()); },
+          [&](OpBuilder &, Location) {
+            scf::YieldOp::create(builder, Pieces(ceilDiv(last.size, width), filler));
+          });
+      llvm::append_range(pieces, branch.getResults());
+    });
+    return pieces;
+  }
+
   void store(ArrayRef<Value> pieces) {
     forEachRow([&](Value offset, Value isInside) {
       const OpBuilder::InsertionGuard guard(builder);
@@ -107,15 +145,49 @@ private:
                                offsets);
   }
 
-  Value loadPiece(Value offset, int64_t first, Value filler) {
+  /// Two loads cover all from the first lane's element to the last one's, and nothing beyond.
+  Value loadStrided(Value offset, int64_t first, int64_t lanes, int64_t stride, Value filler) {
+    const int64_t span = (lanes - 1) * std::abs(stride) + 1;
+    const int64_t half = llvm::bit_floor<uint64_t>(span);
+    const int64_t lowest = std::min<int64_t>((lanes - 1) * stride, 0);
+    auto loadFrom = [&](int64_t element) {
+      const Value start = offsetAt(offset, first * stride + lowest + element, index(1));
+      return LLVM::LoadOp::create(builder, VectorType::get(half, window.elementType),
+                                  advance(builder, window.address, window.elementType, start),
+                                  alignment);
+    };
+    const Value piece =
+        shuffle(builder, loadFrom(0), loadFrom(span - half), width, [&](int64_t lane) {
+          const int64_t element = std::min(lane, lanes - 1) * stride - lowest;
+          return element < half ? element : element + 2 * half - span;
+        });
+    return shuffle(builder, piece, filler, width,
+                   [&](int64_t lane) { return lane < lanes ? lane : width + lane; });
+  }
+
+  /// `shifts` and `predicate` are for each lane, if they are given.
+  Value loadPiece(Value offset, int64_t first, Value filler, Value shifts = {},
+                  Value predicate = {}) {
+    constexpr int64_t kShortStride = 4;
     if (lanesAt(first) == 0)
       return filler;
-    const Value address = addressAt(offset, first);
-    if (!isContiguous())
-      return LLVM::masked_gather::create(builder, type, address, maskAt(first), filler, alignment);
-    const int64_t lanes = lanesAt(first).value_or(0);
+    auto mask = [&] {
+      return predicate ? builder.createOrFold<arith::AndIOp>(predicate, maskAt(first))
+                       : maskAt(first);
+    };
+    const int64_t lanes = predicate || shifts ? 0 : lanesAt(first).value_or(0);
+    if (const int64_t stride = getConstantIntValue(last.stride).value_or(INT64_MAX);
+        !isContiguous() && lanes > 0 && stride >= -1 && stride <= kShortStride)
+      return loadStrided(offset, first, lanes, stride, filler);
+
+    Value address = addressAt(offset, first);
+    if (shifts)
+      address = LLVM::GEPOp::create(builder, type.clone(window.address.getType()),
+                                    window.elementType, address, shifts);
+    if (shifts || !isContiguous())
+      return LLVM::masked_gather::create(builder, type, address, mask(), filler, alignment);
     if (!llvm::isPowerOf2_64(lanes))
-      return LLVM::MaskedLoadOp::create(builder, type, address, maskAt(first), filler, alignment);
+      return LLVM::MaskedLoadOp::create(builder, type, address, mask(), filler, alignment);
     const Value piece = LLVM::LoadOp::create(builder, VectorType::get(lanes, window.elementType),
                                              address, alignment);
     if (lanes == width)
@@ -191,6 +263,18 @@ Type carrierOf(Type type) {
   return type.isF16() || type.isBF16() ? IntegerType::get(type.getContext(), 16) : type;
 }
 
+Window carrierOf(Window window) {
+  window.elementType = carrierOf(window.elementType);
+  return window;
+}
+
+TypedAttr carrierOf(TypedAttr scalar) {
+  if (!scalar || carrierOf(scalar.getType()) == scalar.getType())
+    return scalar;
+  return IntegerAttr::get(carrierOf(scalar.getType()),
+                          cast<FloatAttr>(scalar).getValue().bitcastToAPInt());
+}
+
 Pieces bitcast(ImplicitLocOpBuilder &builder, Pieces pieces, Type elementType) {
   for (Value &piece : pieces)
     if (auto type = cast<VectorType>(piece.getType()); type.getElementType() != elementType)
@@ -200,13 +284,18 @@ Pieces bitcast(ImplicitLocOpBuilder &builder, Pieces pieces, Type elementType) {
 
 } // namespace
 
+Pieces gatherTile(ImplicitLocOpBuilder &builder, const Window &window, int64_t width,
+                  const GatherOperand &offsets, const GatherOperand &predicate, TypedAttr padding) {
+  const Window carried = carrierOf(window);
+  return bitcast(builder,
+                 Rows(builder, carried, width).gather(offsets, predicate, carrierOf(padding)),
+                 window.elementType);
+}
+
 Pieces loadTile(ImplicitLocOpBuilder &builder, const Window &window, int64_t width,
                 TypedAttr padding) {
-  Window carried = window;
-  carried.elementType = carrierOf(window.elementType);
-  if (padding && carried.elementType != window.elementType)
-    padding =
-        IntegerAttr::get(carried.elementType, cast<FloatAttr>(padding).getValue().bitcastToAPInt());
+  Window carried = carrierOf(window);
+  padding = carrierOf(padding);
   if (!isWorthTransposing(window, width))
     return bitcast(builder, Rows(builder, carried, width).load(padding), window.elementType);
   carried = transposed(carried);
@@ -216,8 +305,7 @@ Pieces loadTile(ImplicitLocOpBuilder &builder, const Window &window, int64_t wid
 }
 
 void storeTile(ImplicitLocOpBuilder &builder, const Window &window, const Pieces &pieces) {
-  Window carried = window;
-  carried.elementType = carrierOf(window.elementType);
+  Window carried = carrierOf(window);
   Pieces stored = bitcast(builder, pieces, carried.elementType);
   const int64_t width = widthOf(pieces.front());
   if (isWorthTransposing(window, width)) {

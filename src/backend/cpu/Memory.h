@@ -5,7 +5,8 @@
 //
 //   the last stride is 1             plain vector accesses
 //   the one before it is 1           the same along that dimension, and a transpose in registers
-//   neither                          gathers and scatters
+//   the last is -1, 2, 3 or 4        for loads, two plain ones and a shuffle
+//   otherwise                        gathers and scatters
 #pragma once
 
 #include "backend/PieceLowering.h"
@@ -27,6 +28,16 @@ struct Window {
 /// Elements out of bounds are `padding`, or anything if that is null.
 Pieces loadTile(mlir::ImplicitLocOpBuilder &builder, const Window &window, int64_t width,
                 mlir::TypedAttr padding);
+
+/// A tile.gather's offsets or predicate, cut as its result is. It has no pieces if it is missing.
+struct GatherOperand {
+  Pieces pieces;
+  bool variesInRow = false;
+};
+Pieces gatherTile(mlir::ImplicitLocOpBuilder &builder, const Window &window, int64_t width,
+                  const GatherOperand &offsets, const GatherOperand &predicate,
+                  mlir::TypedAttr padding);
+
 void storeTile(mlir::ImplicitLocOpBuilder &builder, const Window &window, const Pieces &pieces);
 
 mlir::Value advance(mlir::ImplicitLocOpBuilder &builder, mlir::Value address,

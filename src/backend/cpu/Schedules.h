@@ -12,6 +12,10 @@ struct Machine {
 };
 
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine);
+/// For a reduction of dots, and for attention.
+std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const Machine &machine);
+/// For convolutions and pools. Nothing, if the kernel is neither.
+std::optional<Schedule> windowSchedule(const kernel::Kernel &kernel, const Machine &machine);
 /// For elementwise kernels and reductions, which pass over their data once or a few times.
 Schedule streamingSchedule(const kernel::Kernel &kernel, const Machine &machine);
 

@@ -40,6 +40,19 @@ Pieces transposeSquare(ImplicitLocOpBuilder &builder, Pieces rows) {
   return rows;
 }
 
+Value scanLanes(ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Value vector,
+                Value identity) {
+  // The upper half of each group takes the last lane of the lower one.
+  const int64_t width = widthOf(vector);
+  for (int64_t bit = 1; bit < width; bit *= 2) {
+    const Value earlier = shuffle(builder, vector, identity, width, [&](int64_t lane) {
+      return (lane & bit) == 0 ? width + lane : (lane & ~(bit - 1)) - 1;
+    });
+    vector = kernel::combine(builder, builder.getLoc(), combiner, earlier, vector);
+  }
+  return vector;
+}
+
 Value reduceEach(ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Pieces vectors) {
   auto combine = [&](Value a, Value b) {
     return kernel::combine(builder, builder.getLoc(), combiner, a, b);

@@ -24,6 +24,8 @@ public:
                    : 1 + kernel.cost(kernel.write().getValue());
     for (kernel::ReduceOp reduce : kernel.reduces())
       bodyCost += 1 + kernel.cost(reduce.getInput());
+    if (kernel::ScanOp scan = kernel.scan())
+      bodyCost += 2 + kernel.cost(scan.getInput());
   }
 
   Schedule plan() {
@@ -135,14 +137,14 @@ private:
                    static_cast<double>(bodyCost) / 2;
     for (const Shape &strides : accesses)
       if (strides[axis] != 0 && strides[axis] != 1)
-        total += volumeOf(strides) * kCyclesToRearrange;
+        total += volumeOf(strides) * (strides[axis] == -1 ? 0.1 : kCyclesToRearrange);
     return total + (axes[axis].isReduced ? all / size * kCyclesToReduceLanes : 0);
   }
 
   /// The axis along which an access is contiguous, if that is not so along the vectors.
   std::optional<int> crossAxis() const {
     for (const Shape &strides : accesses)
-      if (strides[vector] != 0 && strides[vector] != 1)
+      if (std::abs(strides[vector].constant().value_or(INT64_MAX)) > 1)
         for (int axis = 0; axis < std::ssize(axes); ++axis)
           if (strides[axis] == 1)
             return axis;

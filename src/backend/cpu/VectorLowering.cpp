@@ -18,11 +18,11 @@ constexpr int64_t kCacheLineBytes = 64;
 int64_t widestElementBytes(func::FuncOp function) {
   int64_t widest = 1;
   function.walk([&](Operation *op) {
-    // These two also serve the masks of narrower types.
-    if (isa<tile::IotaOp, tile::SplatOp>(op))
+    // These also serve the masks and offsets of narrower types.
+    if (isa<tile::IotaOp, tile::SplatOp, tile::BroadcastOp>(op))
       return;
     for (const Type type : op->getResultTypes())
-      if (auto tile = dyn_cast<TensorType>(type))
+      if (auto tile = dyn_cast<TensorType>(type); tile && tile.getNumElements() > 1)
         widest = std::max(widest, graph::storageBytes(tile.getElementType()));
   });
   return widest;
@@ -139,7 +139,8 @@ private:
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](tile::ProgramIdOp id) { define(id, {program}); })
         .Case<tile::ScratchOp, tile::LoadOp, tile::StoreOp, tile::IotaOp, tile::BroadcastOp,
-              tile::DotOp, tile::ReduceOp>([&](auto typed) { emit(typed); });
+              tile::GatherOp, tile::DotOp, tile::ReduceOp, tile::ScanOp>(
+            [&](auto typed) { emit(typed); });
     return {};
   }
 
@@ -175,6 +176,16 @@ private:
   void emit(tile::LoadOp op) {
     define(op, loadTile(builder, windowOf(op, op), lanesOf(op),
                         op.getAnyPadding() ? TypedAttr() : op.getPadding()));
+  }
+
+  void emit(tile::GatherOp op) {
+    const int64_t last = op.getType().getRank() - 1;
+    auto operand = [&](Value tile) {
+      return tile ? GatherOperand{piecesOf(tile), last >= 0 && tile::variesAlong(tile, last)}
+                  : GatherOperand();
+    };
+    define(op, gatherTile(builder, windowOf(op, op), lanesOf(op), operand(op.getOffsets()),
+                          operand(op.getPredicate()), op.getPadding()));
   }
 
   void emit(tile::StoreOp op) {
@@ -274,6 +285,43 @@ private:
         rows.push_back(position.back() < shapeOf(op).back() ? combinePieces(op, position)
                                                             : rows.back());
       return reduceEach(builder, op.getCombiner(), rows);
+    });
+  }
+
+  void emit(tile::ScanOp op) {
+    const Value source = op.getSource();
+    const auto dim = static_cast<int64_t>(op.getDim());
+    const SmallVector<int64_t> grid = gridOf(source);
+    const bool isAlongLanes = dim + 1 == std::ssize(grid);
+    const int64_t width = lanesOf(source);
+    const int64_t stride = computeStrides(grid)[dim];
+    const TypedAttr identity = kernel::identityOf(op.getCombiner(), getElementTypeOrSelf(source));
+    const Value nothing = splat(arith::ConstantOp::create(builder, identity), pieceTypeOf(source));
+    Pieces pieces = piecesOf(source);
+    for (auto [number, piece] : llvm::enumerate(pieces)) {
+      if (isAlongLanes)
+        piece = scanLanes(builder, op.getCombiner(), piece, nothing);
+      if (static_cast<int64_t>(number) / stride % grid[dim] == 0)
+        continue;
+      Value earlier = pieces[number - stride];
+      if (isAlongLanes)
+        earlier = shuffle(builder, earlier, earlier, width, [&](int64_t) { return width - 1; });
+      piece = kernel::combine(builder, builder.getLoc(), op.getCombiner(), earlier, piece);
+    }
+    define(op.getResult(), pieces);
+
+    const Value total = op.getTotal();
+    defineByPosition(total, [&](SmallVector<int64_t> position) {
+      position.truncate(grid.size() - 1);
+      position.insert(position.begin() + dim, shapeOf(source)[dim] - 1);
+      if (!isAlongLanes)
+        return pieceAt(op.getResult(), position);
+      const int64_t count = lanesOf(total);
+      Value ends = spread(op.getResult(), position, count);
+      for (int64_t lane = 1; lane < count && ++position.end()[-2] < shapeOf(total).back(); ++lane)
+        ends = shuffle(builder, ends, spread(op.getResult(), position, count), count,
+                       [&](int64_t at) { return at == lane ? count + at : at; });
+      return ends;
     });
   }
 

@@ -1,5 +1,8 @@
 #include "graph/fusion/AxisOrder.h"
 
+#include "graph/Dependencies.h"
+#include "graph/Online.h"
+
 using namespace mlir;
 
 namespace tw::graph {
@@ -33,25 +36,76 @@ void mergeNeighbours(Axes &axes) {
   }
 }
 
-/// Ends the outer axes with one that only `lhs` varies on and one that only `rhs` does.
-void endWithRowAndColumn(Axes &outer, size_t lhs, size_t rhs, size_t accessCount, bool isMatmul) {
-  auto take = [&](size_t own, size_t other) {
+class AxisPicker {
+public:
+  AxisPicker(Axes &outer, ArrayRef<Operation *> accesses) : outer(outer), accesses(accesses) {}
+
+  /// Removes the last outer axis along which `own` varies and `others` do not. With `isNeeded`,
+  /// `own` may be a broadcast, and so not vary either. Failing that, gives an axis of size 1.
+  AxisColumn take(Value own, ArrayRef<Value> others, bool isNeeded) {
+    auto isFree = [&](const AxisColumn &axis) {
+      return llvm::none_of(others, [&](Value other) { return other && varies(other, axis); });
+    };
     auto found = std::find_if(outer.rbegin(), outer.rend(), [&](const AxisColumn &axis) {
-      return axis.strides[own] != 0 && axis.strides[other] == 0;
+      return varies(own, axis) && isFree(axis);
     });
-    if (found == outer.rend() && isMatmul) // A broadcast operand does not vary on its own axis.
-      found = std::find_if(outer.rbegin(), outer.rend(),
-                           [&](const AxisColumn &axis) { return axis.strides[other] == 0; });
+    if (found == outer.rend() && isNeeded)
+      found = std::find_if(outer.rbegin(), outer.rend(), isFree);
     if (found == outer.rend())
-      return AxisColumn{1, Shape(accessCount)};
+      return {1, Shape(accesses.size())};
     AxisColumn axis = *found;
     outer.erase(std::prev(found.base()));
     return axis;
-  };
-  const AxisColumn row = take(lhs, rhs);
-  const AxisColumn column = take(rhs, lhs);
-  if (isMatmul || row.size != 1 || column.size != 1)
+  }
+
+private:
+  bool varies(Value value, const AxisColumn &axis) const {
+    return llvm::any_of(opsBehind(value, [](Value) { return false; }), [&](Operation *op) {
+      const auto *access = llvm::find(accesses, op);
+      return access != accesses.end() && axis.strides[access - accesses.begin()] != 0;
+    });
+  }
+
+  Axes &outer;
+  ArrayRef<Operation *> accesses;
+};
+
+/// Ends the outer axes with the rows and columns of the kernel's dots.
+void endWithDotAxes(Axes &outer, func::FuncOp kernel, ArrayRef<Operation *> accesses,
+                    bool isMatmul) {
+  AxisPicker picker(outer, accesses);
+  auto reduces = kernel.getOps<kernel::ReduceOp>();
+  std::optional<kernel::Contraction> inner;
+  for (kernel::ReduceOp reduce : reduces)
+    inner = reduce.getInner() ? kernel::matchSumOfProducts(reduce) : inner;
+  const Value keys = inner ? inner->rhsFactor : Value();
+
+  if (const auto online = kernel::matchOnline(kernel); online && online->values) {
+    const kernel::Contraction &dot = *online->values;
+    const AxisColumn row = picker.take(dot.lhsFactor, {dot.rhsFactor, keys}, false);
+    const AxisColumn column = picker.take(dot.rhsFactor, dot.lhsFactor, true);
     llvm::append_values(outer, row, column);
+  } else if (inner) {
+    outer.push_back(picker.take(inner->lhsFactor, keys, false));
+  } else if (llvm::hasSingleElement(reduces)) {
+    const std::optional<kernel::Contraction> dot = kernel::matchSumOfProducts(*reduces.begin());
+    if (!dot || !dot->lhs || !dot->rhs)
+      return;
+    const AxisColumn row = picker.take(dot->lhsFactor, dot->rhsFactor, isMatmul);
+    const AxisColumn column = picker.take(dot->rhsFactor, dot->lhsFactor, isMatmul);
+    if (isMatmul || row.size != 1 || column.size != 1)
+      llvm::append_values(outer, row, column);
+  }
+}
+
+/// An inner dot's right factor is the one that varies along the reduced axis.
+void orderInnerFactors(func::FuncOp kernel, kernel::AxisSet reducedAxes) {
+  for (kernel::ReduceOp reduce : kernel.getOps<kernel::ReduceOp>()) {
+    std::optional<kernel::Contraction> dot = kernel::matchSumOfProducts(reduce);
+    if (reduce.getInner() && dot && dot->lhs &&
+        (kernel::axesOfAccess(dot->lhs.getAt()) & reducedAxes) != 0)
+      reduce.getInput().getDefiningOp()->setOperands({dot->rhsFactor, dot->lhsFactor});
+  }
 }
 
 void appendNames(SmallVector<Attribute> &names, MLIRContext *context, size_t count,
@@ -64,38 +118,39 @@ void appendNames(SmallVector<Attribute> &names, MLIRContext *context, size_t cou
 
 } // namespace
 
-void orderAxes(func::FuncOp kernel, const Shape &sizes, kernel::AxisSet reducedAxes,
-               bool isMatmul) {
+void orderAxes(func::FuncOp kernel, const Group &group) {
+  orderInnerFactors(kernel, group.reducedAxes);
   SmallVector<Operation *> accesses; // The write is the last.
   for (Operation &op : kernel.front())
-    if (isa<kernel::ReadOp, kernel::IndexOp, kernel::WriteOp>(op))
+    if (op.hasAttr(kAt))
       accesses.push_back(&op);
   auto atOf = [](Operation *access) { return access->getAttrOfType<SizesAttr>(kAt).getSizes(); };
 
   Axes outer;
   Axes reduced;
-  for (auto [axis, size] : llvm::enumerate(sizes)) {
+  Axes inner;
+  for (auto [axis, size] : llvm::enumerate(group.axisSizes)) {
     AxisColumn column{size};
     for (Operation *access : accesses)
       column.strides.push_back(atOf(access)[axis]);
-    ((reducedAxes & kernel::axisBit(axis)) != 0 ? reduced : outer).push_back(column);
+    const kernel::AxisSet bit = kernel::axisBit(axis);
+    (bit == group.innerAxis           ? inner
+     : (group.reducedAxes & bit) != 0 ? reduced
+                                      : outer)
+        .push_back(column);
   }
 
   sortByStride(outer, accesses.size() - 1);
-  for (size_t access = 0; access < accesses.size(); ++access)
+  // A convolution follows its weights, which are read last.
+  for (size_t access = accesses.size(); access-- > 0;)
     if (llvm::all_of(reduced, [&](const AxisColumn &axis) { return axis.strides[access] != 0; })) {
       sortByStride(reduced, access);
       break;
     }
   mergeNeighbours(outer);
   mergeNeighbours(reduced);
-  auto reduces = kernel.getOps<kernel::ReduceOp>();
-  const std::optional<kernel::Contraction> dot =
-      llvm::hasSingleElement(reduces) ? kernel::matchSumOfProducts(*reduces.begin()) : std::nullopt;
-  if (dot && dot->lhs && dot->rhs) {
-    auto placeOf = [&](Operation *read) { return llvm::find(accesses, read) - accesses.begin(); };
-    endWithRowAndColumn(outer, placeOf(dot->lhs), placeOf(dot->rhs), accesses.size(), isMatmul);
-  }
+  llvm::append_range(reduced, inner);
+  endWithDotAxes(outer, kernel, accesses, group.hasContraction);
   if (outer.empty() && reduced.empty())
     outer.push_back({1, Shape(accesses.size())});
 
@@ -113,8 +168,11 @@ void orderAxes(func::FuncOp kernel, const Shape &sizes, kernel::AxisSet reducedA
     access->setAttr(kAt, SizesAttr::get(context, at));
   }
   SmallVector<Attribute> names;
-  appendNames(names, context, outer.size(), "b", "ij");
-  appendNames(names, context, reduced.size(), "r", "k");
+  const std::optional<kernel::Online> online = kernel::matchOnline(kernel);
+  const bool isAttention = online && online->values;
+  const bool isNested = isAttention || !inner.empty();
+  appendNames(names, context, outer.size(), "b", isAttention ? "id" : isNested ? "i" : "ij");
+  appendNames(names, context, reduced.size(), "r", isNested ? "jk" : "k");
   Shape orderedSizes;
   for (const AxisColumn &axis : ordered)
     orderedSizes.push_back(axis.size);

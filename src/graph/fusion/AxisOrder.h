@@ -3,15 +3,15 @@
 // Outer axes come first, and within each kind those of large strides. Neighbours that lie evenly
 // in memory for every access merge: `x[b, s, k] * w[k, n]` becomes one matmul with b*s rows.
 // The last outer axes are named i and j and the last reduced one k; any before them are b0, b1, ...
-// and r0, r1, ... A contraction always has all three.
+// and r0, r1, ... A contraction always has all three. With a dot inside a reduction, its rows are
+// i, its columns j and its depth k, and the columns of attention's values are d.
 #pragma once
 
-#include "graph/Kernel.h"
+#include "graph/fusion/Grouping.h"
 
 namespace tw::graph {
 
-/// `kernel` has its body, with accesses over axes of `sizes`. This gives it its attributes.
-void orderAxes(mlir::func::FuncOp kernel, const Shape &sizes, kernel::AxisSet reducedAxes,
-               bool isMatmul);
+/// `kernel` has its body, with accesses over the axes of `group`. This gives it its attributes.
+void orderAxes(mlir::func::FuncOp kernel, const Group &group);
 
 } // namespace tw::graph

@@ -1,8 +1,7 @@
 #include "graph/fusion/Grouping.h"
 
 #include "graph/Diagnostics.h"
-
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "graph/fusion/Ops.h"
 
 #include <bit>
 
@@ -15,55 +14,61 @@ namespace {
 
 /// Keeps compile time linear in the program, and a kernel's parameters within a GPU's limit.
 constexpr int kMaxOpsInGroup = 128;
-constexpr size_t kMaxLoops = 30;
 /// An op up to this cost is cheaper to compute again than to store and load.
 constexpr int64_t kCheapCost = 4;
+
+/// A dot reads each element of an operand many times, so the operand has to be in memory. The rows
+/// of an inner dot are the exception, since they are prepared once for the whole reduction.
+enum class Feeds : uint8_t { NoDot, InnerRows, Dot };
 
 struct Use {
   int group;
   Indices indices;
   AxisSet walkedAxes; // by the stage that wants the value
-  bool feedsContraction = false;
+  Feeds feeds = Feeds::NoDot;
 };
 
-bool isContraction(linalg::GenericOp op) {
-  return op.getNumReductionLoops() > 0 && op.getNumDpsInputs() > 1;
-}
+enum class Join : uint8_t { None, Plain, FurtherPass, InnerDot, SoftmaxDot };
 
-bool isView(Operation *op) {
-  auto generic = dyn_cast<linalg::GenericOp>(op);
-  return !generic ||
-         (generic.getNumReductionLoops() == 0 && llvm::hasSingleElement(*generic.getBody()));
-}
-
-/// The size of each loop, from a dimension that is indexed by that loop alone.
-Result<Shape> loopSizes(linalg::GenericOp op) {
-  std::vector<std::optional<SizeExpr>> found(op.getNumLoops());
-  for (OpOperand &operand : op->getOpOperands())
-    for (auto [expr, size] : llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
-                                       shapeOf(operand.get().getType())))
-      if (auto dim = dyn_cast<AffineDimExpr>(expr))
-        found[dim.getPosition()] = size;
-  if (found.size() > kMaxLoops || llvm::is_contained(found, std::nullopt))
-    return fail(ErrorKind::Unsupported,
-                "an op may have up to {} loops, and each must index some dimension by itself",
-                kMaxLoops);
+Shape sizesOf(const Group &group, AxisSet axes) {
   Shape sizes;
-  for (const std::optional<SizeExpr> &size : found)
-    sizes.push_back(*size);
+  for (auto [axis, size] : llvm::enumerate(group.axisSizes))
+    if ((axes & axisBit(axis)) != 0)
+      sizes.push_back(size);
   return sizes;
+}
+
+AxisSet allAxes(const Group &group) {
+  return (axisBit(group.axisSizes.size()) - 1) & ~group.innerAxis;
+}
+
+AxisSet addAxes(Group &group, const Shape &sizes) {
+  const AxisSet first = axisBit(group.axisSizes.size());
+  llvm::append_range(group.axisSizes, sizes);
+  return axisBit(group.axisSizes.size()) - first;
+}
+
+/// The axis that an index is, if that walks a whole dimension of `size`.
+std::optional<int> wholeAxis(const Group &group, const SizeExpr &index, const SizeExpr &size) {
+  const int axis = std::countr_zero(axesIn({index}));
+  const bool isWhole = axis < std::ssize(group.axisSizes) && index == axisIndex(axis) &&
+                       group.axisSizes[axis] == size;
+  return isWhole ? std::optional(axis) : std::nullopt;
 }
 
 class Planner {
 public:
-  explicit Planner(const Program &program) : program(program) {}
+  Planner(const Program &program, const Vetoes &vetoes)
+      : program(program), vetoes(vetoes), plan{Placements(program)} {}
 
   Result<FusionPlan> run() {
     Block &body = program.function().front();
-    placeInputs(body);
+    findSoftmaxDots(body);
     placeResults(body.getTerminator()->getOperands());
     for (Operation &op : llvm::reverse(body.without_terminator())) {
-      if (!isa<linalg::GenericOp, linalg::FillOp, ReshapeOp, tensor::EmptyOp>(op))
+      if (auto refuse = dyn_cast<RefuseOp>(op))
+        computeInto(refuse.getCondition(), plan.placements.addFault(refuse.getMessageAttr()));
+      if (!isView(&op) && !isa<linalg::GenericOp, ConcatOp, ScanOp>(op))
         continue;
       if (Status status = visit(&op); !status)
         return Failure(status.error()).at(sourceLocationOf(op.getLoc()));
@@ -72,59 +77,49 @@ public:
   }
 
 private:
-  static Placement placementOf(Placement::Kind kind, size_t index, const Parameter &parameter) {
-    return {kind, static_cast<int>(index), parameter.strides, parameter.alignment};
-  }
-
-  void placeInputs(Block &body) {
-    for (auto [index, argument] : llvm::enumerate(program.signature.arguments))
-      if (!argument.isScalar)
-        plan.placements[body.getArgument(index)] =
-            placementOf(Placement::Kind::Argument, index, argument);
-    for (auto constant : body.getOps<arith::ConstantOp>())
-      if (auto data = dyn_cast<ElementsAttr>(constant.getValue())) {
-        plan.placements[constant] = {Placement::Kind::Constant,
-                                     static_cast<int>(plan.constants.size()),
-                                     rowMajorStrides(shapeOf(constant.getType()))};
-        plan.constants.push_back(data);
+  void findSoftmaxDots(Block &body) {
+    for (linalg::GenericOp op : body.getOps<linalg::GenericOp>()) {
+      if (!isContraction(op) || vetoes.softmaxDots.contains(op))
+        continue;
+      if (const std::optional<SoftmaxDot> found = findSoftmaxDot(op)) {
+        weights.insert(found->weights);
+        for (Operation *member : {op.getOperation(), found->maximum, found->division})
+          softmaxDotOf[member] = op;
+        for (Operation *sum : found->sums)
+          softmaxDotOf[sum] = op;
       }
+    }
   }
 
   /// A computed result is stored straight into its array. Any other is copied there.
   void placeResults(ValueRange results) {
     for (auto [index, value] : llvm::enumerate(results)) {
       const Parameter &result = program.signature.results[index];
-      const Placement placement = placementOf(Placement::Kind::Result, index, result);
+      const Placement placement = Placements::ofResult(index, result);
       const bool isComputed =
-          value.getDefiningOp<linalg::GenericOp>() ||
+          isa_and_present<linalg::GenericOp, ConcatOp, ScanOp>(value.getDefiningOp()) ||
           (value.getDefiningOp<ReshapeOp>() && result.strides == rowMajorStrides(result.shape));
-      if (!isComputed || !plan.placements.try_emplace(value, placement).second)
-        uses[value].push_back(addGroup(value, placement));
+      if (!isComputed || !plan.placements.add(value, placement))
+        computeInto(value, placement);
     }
   }
 
-  static SizeExpr addAxis(Group &group, const SizeExpr &size) {
-    group.axisSizes.push_back(size);
-    return axisIndex(static_cast<int>(group.axisSizes.size()) - 1);
-  }
-
   Use addGroup(Value root, const Placement &destination) {
-    Group group{.root = root, .destination = destination};
+    Group &group = plan.groups.emplace_back(Group{.root = root, .destination = destination});
     for (const SizeExpr &size : shapeOf(root.getType()))
-      group.rootIndices.push_back(size == 1 ? 0 : addAxis(group, size));
-    plan.groups.push_back(group);
-    return {static_cast<int>(plan.groups.size()) - 1, group.rootIndices, axesIn(group.rootIndices)};
+      group.rootIndices.push_back(size == 1 ? 0
+                                            : axisIndex(std::countr_zero(addAxes(group, {size}))));
+    wantedBy.emplace_back().insert(root);
+    return {static_cast<int>(plan.groups.size()) - 1, group.rootIndices, allAxes(group)};
   }
 
-  /// Gives `value` a temporary, unless it is a result and so has its place already.
-  Placement store(Value value) {
-    auto type = cast<RankedTensorType>(value.getType());
-    auto [entry, isNew] = plan.placements.try_emplace(
-        value, Placement{Placement::Kind::Temporary, static_cast<int>(plan.temporaries.size()),
-                         rowMajorStrides(shapeOf(type))});
-    if (isNew)
-      plan.temporaries.push_back(type);
-    return entry->second;
+  void want(Value value, const Use &use) {
+    uses[value].push_back(use);
+    wantedBy[use.group].insert(value);
+  }
+
+  void computeInto(Value value, const Placement &destination) {
+    want(value, addGroup(value, destination));
   }
 
   /// The uses of a value, with those at the same place merged.
@@ -133,7 +128,7 @@ private:
     for (const Use &use : uses.lookup(value)) {
       Use &known = merged.try_emplace({use.group, use.indices}, use).first->second;
       known.walkedAxes |= use.walkedAxes;
-      known.feedsContraction |= use.feedsContraction;
+      known.feeds = std::max(known.feeds, use.feeds);
     }
     auto values = llvm::make_second_range(merged);
     return {values.begin(), values.end()};
@@ -142,118 +137,263 @@ private:
   Status visit(Operation *op) {
     const Value value = op->getResult(0);
     std::vector<Use> wanted = distinctUses(value);
-    const bool isResult = plan.placements.contains(value);
-    if (wanted.empty() && !isResult)
+    const bool isPlaced = plan.placements.find(value) != nullptr;
+    if (wanted.empty() && !isPlaced)
       return {};
     if (cast<RankedTensorType>(value.getType()).getRank() > static_cast<int64_t>(kMaxLoops))
       return fail(ErrorKind::Unsupported, "a tensor may have up to {} dimensions", kMaxLoops);
+    auto inOwnGroup = [&] { return addGroup(value, plan.placements.store(value)); };
+
     if (auto reshape = dyn_cast<ReshapeOp>(op)) {
-      visitReshape(reshape, wanted, isResult);
-      return {};
-    }
-    auto generic = dyn_cast<linalg::GenericOp>(op);
-    if (!generic) {
+      visitReshape(reshape, wanted, isPlaced);
+    } else if (auto concat = dyn_cast<ConcatOp>(op)) {
+      visitConcat(concat);
+    } else if (auto scan = dyn_cast<ScanOp>(op)) {
+      addSite(scan, !isPlaced && joins(scan, wanted) ? wanted.front() : inOwnGroup());
+    } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
+      TW_TRY(const Shape sizes, loopSizes(generic));
+      Join join = isPlaced ? Join::None : joinOf(generic, reducedSizes(generic, sizes), wanted);
+      if (join == Join::None) {
+        wanted = {inOwnGroup()};
+        join = isContraction(generic) && softmaxDotOf.contains(op) ? Join::SoftmaxDot : Join::Plain;
+      }
       for (const Use &use : wanted)
-        plan.sites[op].push_back({use.group, use.indices});
-      return {};
+        TW_CHECK(addSite(generic, sizes, use, join));
+    } else {
+      for (const Use &use : isPlaced ? std::vector{inOwnGroup()} : wanted)
+        addViewSite(op, use);
     }
-    TW_TRY(const Shape sizes, loopSizes(generic));
-    if (isResult || !joins(generic, sizes, wanted))
-      wanted = {addGroup(value, store(value))};
-    for (const Use &use : wanted)
-      TW_CHECK(addSite(generic, sizes, use));
     return {};
   }
 
-  void visitReshape(ReshapeOp reshape, const std::vector<Use> &wanted, bool isResult) {
+  void addViewSite(Operation *op, Use use) {
+    Site &site = plan.sites[op].emplace_back(Site{use.group, use.indices});
+    auto slice = dyn_cast<SliceOp>(op);
+    if (!slice)
+      return;
+    use.indices = site.operands.emplace_back(indicesBeforeSlice(slice, use.indices));
+    if (slice.getPadding())
+      plan.sources.try_emplace(op, plan.placements.storeBehindViews(slice.getSource()));
+    else
+      want(slice.getSource(), use);
+  }
+
+  /// Each input is computed straight into its part of the result.
+  void visitConcat(ConcatOp concat) {
+    Placement part = plan.placements.store(concat);
+    for (const Value input : concat.getInputs()) {
+      computeInto(input, part);
+      part.offset =
+          part.offset + shapeOf(input.getType())[concat.getDim()] * part.strides[concat.getDim()];
+    }
+  }
+
+  void visitReshape(ReshapeOp reshape, const std::vector<Use> &wanted, bool isPlaced) {
     const Value origin = originOf(reshape);
     const Shape from = shapeOf(origin.getType());
     const Shape to = shapeOf(reshape.getType());
-    const auto placed = plan.placements.find(origin);
-    const Shape *strides = placed == plan.placements.end() ? nullptr : &placed->second.strides;
-    if (isResult || !reshapesLinearly(from, to, strides)) {
+    auto passOn = [&](Use use, const Indices &before) {
+      plan.sites[reshape].push_back({use.group, std::exchange(use.indices, before), {}, {before}});
+      want(origin, use);
+    };
+
+    const Placement *placed = plan.placements.find(origin);
+    if (!isPlaced && reshapesLinearly(from, to, placed != nullptr ? &placed->strides : nullptr)) {
+      for (const Use &use : wanted)
+        passOn(use, indicesBeforeReshape(from, to, use.indices));
+    } else if (!isPlaced && wanted.size() == 1 && canSplitAxes(from, to, wanted.front())) {
+      const Indices before = splitAxes(from, to, wanted.front());
+      passOn(distinctUses(reshape).front(), before);
+    } else {
       // In row-major memory, the two shapes are the same bytes.
-      Placement destination = store(reshape);
+      Placement destination = plan.placements.store(reshape);
       destination.strides = rowMajorStrides(from);
-      const Use use = addGroup(origin, destination);
-      uses[origin].push_back(use);
-      return;
-    }
-    for (Use use : wanted) {
-      Site site{use.group, use.indices};
-      use.indices = indicesBeforeReshape(from, to, use.indices);
-      site.operands = {use.indices};
-      plan.sites[reshape].push_back(site);
-      uses[origin].push_back(use);
+      computeInto(origin, destination);
     }
   }
 
-  /// The sizes of the axes that a reduction needs. A contraction always keeps one.
-  static Shape reducedSizes(linalg::GenericOp op, const Shape &sizes) {
-    Shape reduced;
-    for (auto [kind, size] : llvm::zip(op.getIteratorTypesArray(), sizes))
-      if (kind == utils::IteratorType::reduction && size != 1)
-        reduced.push_back(size);
-    if (reduced.empty() && isContraction(op))
-      reduced.emplace_back(1);
-    return reduced;
+  /// Whether each dimension that a reshape has merged is an axis of an elementwise group, which can
+  /// then have one axis for each of its parts.
+  bool canSplitAxes(const Shape &from, const Shape &to, const Use &use) const {
+    const Group &group = plan.groups[use.group];
+    return group.reducedAxes == 0 && group.axisSizes.size() + from.size() <= kMaxLoops &&
+           llvm::all_of(matchingRuns(from, to), [&](const Run &run) {
+             return run.from.size() < 2 ||
+                    (run.to.size() == 1 &&
+                     wholeAxis(group, use.indices[run.to[0]], to[run.to[0]]) &&
+                     llvm::count(use.indices, use.indices[run.to[0]]) == 1);
+           });
   }
 
-  static Shape sizesOf(const Group &group, AxisSet axes) {
-    Shape sizes;
-    for (auto [axis, size] : llvm::enumerate(group.axisSizes))
-      if ((axes & axisBit(axis)) != 0)
-        sizes.push_back(size);
-    return sizes;
+  /// Gives the indices into `from`.
+  Indices splitAxes(const Shape &from, const Shape &to, const Use &use) {
+    Group &group = plan.groups[use.group];
+    Indices before = indicesBeforeReshape(from, to, use.indices);
+    for (const Run &run : matchingRuns(from, to)) {
+      if (run.from.size() < 2)
+        continue;
+      const int axis = std::countr_zero(axesIn({use.indices[run.to[0]]}));
+      group.axisSizes[axis] = from[run.from.front()];
+      SizeExpr merged = before[run.from.front()] = axisIndex(axis);
+      for (const size_t dim : ArrayRef(run.from).drop_front()) {
+        before[dim] = axisIndex(std::countr_zero(addAxes(group, {from[dim]})));
+        merged = merged * from[dim] + before[dim];
+      }
+      replaceAxis(use.group, axis, merged);
+    }
+    return before;
   }
 
-  static AxisSet allAxes(const Group &group) { return axisBit(group.axisSizes.size()) - 1; }
+  void replaceAxis(int group, int axis, const SizeExpr &replacement) {
+    auto update = [&](Indices &indices) {
+      for (SizeExpr &index : indices)
+        index = index + coefficientsOf(index, kMaxLoops)[axis] * (replacement - axisIndex(axis));
+    };
+    update(plan.groups[group].rootIndices);
+    for (const Value value : wantedBy[group]) {
+      for (Use &use : uses[value])
+        if (use.group == group) {
+          update(use.indices);
+          use.walkedAxes |= axesIn({replacement});
+        }
+      if (const auto sites = plan.sites.find(value.getDefiningOp()); sites != plan.sites.end())
+        for (Site &site : sites->second)
+          if (site.group == group) {
+            update(site.result);
+            update(site.loops);
+            llvm::for_each(site.operands, update);
+          }
+    }
+  }
 
-  bool joins(linalg::GenericOp op, const Shape &sizes, const std::vector<Use> &wanted) const {
-    if (isView(op))
-      return true;
+  /// Whether `use` takes each element of `op` once, and no part of it twice or not at all.
+  bool takesAllOnce(Operation *op, const Use &use) const {
+    return elementCount(sizesOf(plan.groups[use.group], axesIn(use.indices))) ==
+           elementCount(shapeOf(op->getResult(0).getType()));
+  }
+
+  bool joins(ScanOp scan, const std::vector<Use> &wanted) const {
     const Use &use = wanted.front();
     const Group &group = plan.groups[use.group];
-    if (wanted.size() > 1 || use.feedsContraction || group.opCount >= kMaxOpsInGroup)
-      return false;
-
-    const AxisSet own = axesIn(use.indices);
-    const Shape reduced = reducedSizes(op, sizes);
-    if (reduced.empty()) {
-      // Along an inner axis that it does not vary on, a value is computed once for a whole row.
-      const AxisSet repeatedAlong = use.walkedAxes & ~own;
-      int64_t cost = 0;
-      for (Operation &scalar : op.getBody()->without_terminator())
-        cost += kernel::costOf(&scalar);
-      return cost <= kCheapCost || std::countr_zero(repeatedAlong) >= llvm::bit_width(own);
-    }
-
-    if (elementCount(sizesOf(group, own)) != elementCount(shapeOf(op.getResult(0).getType())))
-      return false;
-    const AxisSet others = allAxes(group) & ~own;
-    if (group.reducedAxes == 0 && others == 0)
-      return true;
-    // A second pass over the same axes. Without an outer axis the write would lose its parallelism.
-    return !group.hasContraction && !isContraction(op) && sizesOf(group, others) == reduced &&
-           (group.reducedAxes == 0 ? own != 0 : group.reducedAxes == others);
+    const SizeExpr &index = use.indices[scan.getDim()];
+    return wanted.size() == 1 && group.reducedAxes == 0 && axesIn(use.indices) == allAxes(group) &&
+           wholeAxis(group, index, shapeOf(scan.getType())[scan.getDim()]) &&
+           llvm::count_if(use.indices, [&](const SizeExpr &other) {
+             return (axesIn({other}) & axesIn({index})) != 0;
+           }) == 1;
   }
 
-  Status addSite(linalg::GenericOp op, const Shape &sizes, const Use &use) {
-    Group &group = plan.groups[use.group];
-    group.opCount += isView(op) ? 0 : 1;
-    Site site{use.group, use.indices, Indices(sizes.size())};
-    for (auto [expr, index] : llvm::zip(op.getIndexingMapsArray().back().getResults(), use.indices))
-      site.loops[cast<AffineDimExpr>(expr).getPosition()] = index;
+  void addSite(ScanOp scan, const Use &use) {
+    Site site{use.group, use.indices, {}, {use.indices}};
+    if (const AxisSet axis = axesIn({use.indices[scan.getDim()]}); axis != 0) {
+      Group &group = plan.groups[use.group];
+      group.reducedAxes = axis;
+      group.hasScan = true;
+      site.walks = Site::Walk::ReducedAxes;
+    }
+    plan.sites[scan].push_back(site);
+    want(scan.getSource(), use);
+  }
 
-    const Shape reduced = reducedSizes(op, sizes);
-    site.reduces = !reduced.empty();
-    if (site.reduces) {
-      const AxisSet own = axesIn(use.indices);
-      if (own == allAxes(group))
-        llvm::append_range(group.axisSizes, reduced);
-      group.reducedAxes = allAxes(group) & ~own;
-      group.hasContraction = isContraction(op);
-      AxisSet unused = group.reducedAxes;
+  Join joinOf(linalg::GenericOp op, const Shape &reduced, const std::vector<Use> &wanted) const {
+    const bool feedsDot = llvm::any_of(wanted, [](auto &use) { return use.feeds == Feeds::Dot; });
+    if (isView(op) || (feedsDot ? isWidening(op) : isPattern(op) && bodyCost(op) <= kCheapCost))
+      return Join::Plain;
+    const Use &use = wanted.front();
+    if (wanted.size() > 1 || feedsDot || plan.groups[use.group].opCount >= kMaxOpsInGroup)
+      return Join::None;
+    if (reduced.empty())
+      return joinsElementwise(op, use) ? Join::Plain : Join::None;
+    return use.feeds == Feeds::NoDot && takesAllOnce(op, use) ? joinOfReduction(op, reduced, use)
+                                                              : Join::None;
+  }
+
+  bool joinsElementwise(linalg::GenericOp op, const Use &use) const {
+    const Group &group = plan.groups[use.group];
+    const AxisSet own = axesIn(use.indices);
+    const AxisSet repeatedAlong = use.walkedAxes & ~own;
+    // What ends attention stays with it, and what ends a reduction that is stored stays with that.
+    if (softmaxDotOf.contains(op) && (group.reducedAxes != 0 || repeatedAlong != 0))
+      return false;
+    if (repeatedAlong != 0 && llvm::any_of(op.getDpsInputs(), [&](Value input) {
+          auto reshape = input.getDefiningOp<ReshapeOp>();
+          return vetoes.joins.contains((reshape ? originOf(reshape) : input).getDefiningOp());
+        }))
+      return false;
+    if (bodyCost(op) <= kCheapCost)
+      return true;
+    // Overlapping windows would compute it again. Along an inner axis that it does not vary on, a
+    // value is computed once for a whole row.
+    const bool isInWindows = llvm::any_of(use.indices, [&](const SizeExpr &index) {
+      const AxisSet axes = axesIn({index});
+      return (axes & group.reducedAxes) != 0 && (axes & ~group.reducedAxes) != 0;
+    });
+    return use.feeds == Feeds::NoDot && (!isInWindows || takesAllOnce(op, use)) &&
+           std::countr_zero(repeatedAlong) >= llvm::bit_width(own);
+  }
+
+  Join joinOfReduction(linalg::GenericOp op, const Shape &reduced, const Use &use) const {
+    const Group &group = plan.groups[use.group];
+    const AxisSet own = axesIn(use.indices);
+    const AxisSet others = allAxes(group) & ~own;
+    if (group.hasScan)
+      return Join::None;
+
+    const bool isFirst = group.reducedAxes == 0;
+    if (Operation *dot = softmaxDotOf.lookup(op);
+        dot != nullptr && reduced.size() == 1 && (own & group.reducedAxes) == 0 &&
+        (op != dot || (others & ~group.reducedAxes) == 0) &&
+        (isFirst ? op == dot || others != 0
+                 : group.softmaxDot == dot && sizesOf(group, group.reducedAxes) == reduced))
+      return Join::SoftmaxDot;
+    if (isFirst && others == 0)
+      return Join::Plain;
+    if (vetoes.joins.contains(op))
+      return Join::None;
+
+    if (isContraction(op)) {
+      const bool isTerm = std::has_single_bit(group.reducedAxes) &&
+                          (own & group.reducedAxes) != 0 &&
+                          (axesIn(group.rootIndices) & group.reducedAxes) == 0;
+      const bool fits = group.softmaxDot != nullptr || (others == 0 && !group.hasContraction);
+      return isTerm && fits && reduced.size() == 1 && group.innerDot == nullptr ? Join::InnerDot
+                                                                                : Join::None;
+    }
+    // Without an outer axis the write would lose its parallelism.
+    return !group.hasContraction && group.softmaxDot == nullptr &&
+                   sizesOf(group, others) == reduced &&
+                   (isFirst ? own != 0 : group.reducedAxes == others)
+               ? Join::FurtherPass
+               : Join::None;
+  }
+
+  /// Gives the axes that a reduction walks in its group.
+  AxisSet enterReduction(linalg::GenericOp op, const Shape &reduced, const Use &use, Join join) {
+    Group &group = plan.groups[use.group];
+    if (join == Join::InnerDot) {
+      group.innerDot = op;
+      return group.innerAxis = addAxes(group, reduced);
+    }
+    group.hasContraction |= isContraction(op);
+    if (join == Join::FurtherPass) {
+      group.furtherPasses.push_back(op);
+      return group.reducedAxes = allAxes(group) & ~axesIn(use.indices);
+    }
+    if (join == Join::SoftmaxDot)
+      group.softmaxDot = softmaxDotOf.lookup(op);
+    if (group.reducedAxes == 0)
+      group.reducedAxes = addAxes(group, reduced);
+    return group.reducedAxes;
+  }
+
+  Status addSite(linalg::GenericOp op, const Shape &sizes, const Use &use, Join join) {
+    plan.groups[use.group].opCount += isView(op) ? 0 : 1;
+    Site site{use.group, use.indices, loopsAt(op, use.indices)};
+    AxisSet walked = 0;
+    if (const Shape reduced = reducedSizes(op, sizes); !reduced.empty()) {
+      site.walks = join == Join::InnerDot ? Site::Walk::InnerAxis : Site::Walk::ReducedAxes;
+      walked = enterReduction(op, reduced, use, join);
+      AxisSet unused = walked;
       for (auto [kind, size, index] : llvm::zip(op.getIteratorTypesArray(), sizes, site.loops))
         if (kind == utils::IteratorType::reduction && size != 1) {
           index = axisIndex(std::countr_zero(unused));
@@ -269,27 +409,39 @@ private:
       site.operands.push_back(*indices);
       if (!op.payloadUsesValueFromOperand(&operand))
         continue;
-      const bool isTerm = site.reduces && op.isDpsInput(&operand);
-      uses[operand.get()].push_back({use.group, *indices, isTerm ? allAxes(group) : use.walkedAxes,
-                                     use.feedsContraction || (isTerm && isContraction(op))});
+      Use next{use.group, *indices, use.walkedAxes, use.feeds};
+      if (walked != 0 && op.isDpsInput(&operand)) {
+        next.walkedAxes = axesIn(use.indices) | walked;
+        if (join == Join::SoftmaxDot && weights.contains(&operand))
+          next.walkedAxes = axesIn(*indices);
+        else if (join == Join::InnerDot &&
+                 (axesIn(*indices) & plan.groups[use.group].reducedAxes) == 0)
+          next.feeds = Feeds::InnerRows;
+        else if (isContraction(op))
+          next.feeds = Feeds::Dot;
+      }
+      want(operand.get(), next);
     }
+    for (tensor::ExtractOp extract : op.getBody()->getOps<tensor::ExtractOp>())
+      plan.sources.try_emplace(extract, plan.placements.storeBehindViews(extract.getTensor()));
     plan.sites[op].push_back(std::move(site));
     return {};
   }
 
   const Program &program;
+  const Vetoes &vetoes;
   FusionPlan plan;
   DenseMap<Value, std::vector<Use>> uses;
+  std::vector<SetVector<Value>> wantedBy; // for each group
+  /// The contraction that each op of a promising softmax leads to, and the operands that they feed.
+  DenseMap<Operation *, Operation *> softmaxDotOf;
+  DenseSet<OpOperand *> weights;
 };
 
 } // namespace
 
-Value originOf(ReshapeOp reshape) {
-  while (auto earlier = reshape.getSource().getDefiningOp<ReshapeOp>())
-    reshape = earlier;
-  return reshape.getSource();
+Result<FusionPlan> planFusion(const Program &program, const Vetoes &vetoes) {
+  return Planner(program, vetoes).run();
 }
-
-Result<FusionPlan> planFusion(const Program &program) { return Planner(program).run(); }
 
 } // namespace tw::graph

@@ -9,25 +9,20 @@
 //                                              wants  a[a2, a0]
 //
 // The rules look only at indices and costs:
-//   - A view (transpose, broadcast, slice, fill) joins all its users.
+//   - A view (transpose, broadcast, slice, pad, fill) joins all its users.
 //   - An elementwise op joins its only user, unless that would compute it many times over.
 //   - A reduction joins its only user if it runs once for each value of the group's outer axes.
-//     Several may share a group when they walk the same axes, as those of softmax do.
+//
+// Three more joins are made on trial, since only the finished kernel shows whether they work
+// (Vetoes.h): a further pass over the same axes, as in softmax; a dot inside a reduction; and a
+// softmax inside a dot.
 #pragma once
 
-#include "graph/GraphDialect.h"
-#include "graph/Program.h"
-#include "graph/fusion/Indices.h"
+#include "graph/fusion/Placements.h"
+
+#include "llvm/ADT/DenseSet.h"
 
 namespace tw::graph {
-
-/// Where a tensor lies.
-struct Placement {
-  enum class Kind : uint8_t { Argument, Result, Constant, Temporary } kind;
-  int index; // of the argument or result, or in FusionPlan::constants or ::temporaries
-  Shape strides;
-  int alignment = kVectorAlignment;
-};
 
 /// One place where an op is computed.
 struct Site {
@@ -35,7 +30,7 @@ struct Site {
   Indices result;
   Indices loops; // of a linalg.generic
   std::vector<Indices> operands;
-  bool reduces = false;
+  enum class Walk : uint8_t { Nothing, ReducedAxes, InnerAxis } walks = Walk::Nothing;
 };
 
 struct Group {
@@ -46,21 +41,33 @@ struct Group {
 
   Shape axisSizes;
   kernel::AxisSet reducedAxes = 0;
+  kernel::AxisSet innerAxis = 0;
   bool hasContraction = false;
+  bool hasScan = false;
   int opCount = 0;
+
+  /// The ops that joined on trial.
+  llvm::SmallVector<mlir::Operation *> furtherPasses;
+  mlir::Operation *innerDot = nullptr;
+  mlir::Operation *softmaxDot = nullptr;
 };
 
 struct FusionPlan {
+  Placements placements;
   std::vector<Group> groups; // each reads only what later ones write
-  llvm::DenseMap<mlir::Value, Placement> placements;
-  llvm::DenseMap<mlir::Operation *, std::vector<Site>> sites;
-  std::vector<mlir::ElementsAttr> constants;
-  std::vector<mlir::RankedTensorType> temporaries;
+  std::map<mlir::Operation *, std::vector<Site>> sites;
+  /// Where each tensor.extract and padded slice finds its source.
+  std::map<mlir::Operation *, Placement> sources;
 };
 
-/// The operand that a reshape takes its elements from, looking through other reshapes.
-mlir::Value originOf(ReshapeOp reshape);
+/// The ops whose trials have failed.
+struct Vetoes {
+  llvm::DenseSet<mlir::Operation *> joins;
+  llvm::DenseSet<mlir::Operation *> softmaxDots;
 
-Result<FusionPlan> planFusion(const Program &program);
+  size_t size() const { return joins.size() + softmaxDots.size(); }
+};
+
+Result<FusionPlan> planFusion(const Program &program, const Vetoes &vetoes);
 
 } // namespace tw::graph

@@ -7,38 +7,6 @@ namespace {
 
 constexpr int kFirstAxisSymbol = 1 << 20;
 
-/// Dimensions of two shapes that hold the same elements. Those of size 1 are left out.
-struct Run {
-  SmallVector<size_t> from;
-  SmallVector<size_t> to;
-};
-
-/// Cuts both shapes wherever the element counts so far agree.
-SmallVector<Run> matchingRuns(const Shape &from, const Shape &to) {
-  auto countBefore = [](const Shape &shape, size_t dim) {
-    return elementCount(std::span(shape).first(dim));
-  };
-  SmallVector<Run> runs(1);
-  size_t next = 0;
-  auto takeUntil = [&](size_t end) {
-    for (; next < end; ++next)
-      if (to[next] != 1)
-        runs.back().to.push_back(next);
-  };
-  for (size_t dim = 0; dim < from.size(); ++dim) {
-    if (from[dim] == 1)
-      continue;
-    for (size_t cut = next + 1; cut < to.size() && !runs.back().from.empty(); ++cut)
-      if (to[cut] != 1 && countBefore(to, cut) == countBefore(from, dim)) {
-        takeUntil(cut);
-        runs.emplace_back();
-      }
-    runs.back().from.push_back(dim);
-  }
-  takeUntil(to.size());
-  return runs;
-}
-
 std::optional<SizeExpr> applyExpr(AffineExpr expr, const Indices &loops) {
   if (auto dim = dyn_cast<AffineDimExpr>(expr))
     return loops[dim.getPosition()];
@@ -85,13 +53,6 @@ Shape coefficientsOf(const SizeExpr &index, size_t axisCount) {
   return coefficients;
 }
 
-SizeExpr offsetOf(const Indices &indices, const Shape &strides) {
-  SizeExpr offset;
-  for (auto [index, stride] : llvm::zip_equal(indices, strides))
-    offset = offset + index * stride;
-  return offset;
-}
-
 std::optional<Indices> applyMap(AffineMap map, const Indices &loops) {
   Indices indices;
   for (const AffineExpr expr : map.getResults()) {
@@ -101,6 +62,31 @@ std::optional<Indices> applyMap(AffineMap map, const Indices &loops) {
     indices.push_back(std::move(*index));
   }
   return indices;
+}
+
+SmallVector<Run> matchingRuns(const Shape &from, const Shape &to) {
+  auto countBefore = [](const Shape &shape, size_t dim) {
+    return elementCount(std::span(shape).first(dim));
+  };
+  SmallVector<Run> runs(1);
+  size_t next = 0;
+  auto takeUntil = [&](size_t end) {
+    for (; next < end; ++next)
+      if (to[next] != 1)
+        runs.back().to.push_back(next);
+  };
+  for (size_t dim = 0; dim < from.size(); ++dim) {
+    if (from[dim] == 1)
+      continue;
+    for (size_t cut = next + 1; cut < to.size() && !runs.back().from.empty(); ++cut)
+      if (to[cut] != 1 && countBefore(to, cut) == countBefore(from, dim)) {
+        takeUntil(cut);
+        runs.emplace_back();
+      }
+    runs.back().from.push_back(dim);
+  }
+  takeUntil(to.size());
+  return runs;
 }
 
 bool reshapesLinearly(const Shape &from, const Shape &to, const Shape *fromStrides) {

@@ -17,10 +17,17 @@ SizeExpr axisIndex(int axis);
 kernel::AxisSet axesIn(const Indices &indices);
 /// The coefficient of each axis in `index`, then its constant part.
 Shape coefficientsOf(const SizeExpr &index, size_t axisCount);
-SizeExpr offsetOf(const Indices &indices, const Shape &strides);
 
 /// Nothing if the map is not linear.
 std::optional<Indices> applyMap(mlir::AffineMap map, const Indices &loops);
+
+/// Dimensions of two shapes that hold the same elements. Those of size 1 are left out.
+struct Run {
+  llvm::SmallVector<size_t> from;
+  llvm::SmallVector<size_t> to;
+};
+/// Cuts both shapes wherever the element counts so far agree.
+llvm::SmallVector<Run> matchingRuns(const Shape &from, const Shape &to);
 
 /// Whether an index into `to` can be written as linear indices into `from`, which holds the same
 /// elements. That is so if the reshape only splits dimensions, or if those that it merges lie

@@ -3,9 +3,13 @@
 #include "graph/Dependencies.h"
 #include "graph/Diagnostics.h"
 #include "graph/fusion/AxisOrder.h"
-#include "graph/fusion/Grouping.h"
+#include "graph/fusion/Host.h"
+#include "graph/fusion/IndexFormulas.h"
+#include "graph/fusion/Ops.h"
 #include "graph/fusion/Rounding.h"
 #include "graph/fusion/ScalarOps.h"
+#include "graph/fusion/Softmax.h"
+#include "graph/fusion/Vetoes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -16,62 +20,12 @@ using namespace mlir;
 namespace tw::graph {
 namespace {
 
-Type bufferTypeOf(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? MemRefType::get({ShapedType::kDynamic}, storageTypeOf(tensor.getElementType()))
-                : type;
-}
-
-/// The host function, which makes each buffer when a kernel first needs it.
-class Host {
-public:
-  Host(const Program &program, const FusionPlan &plan, ModuleOp module)
-      : plan(plan), builder(program.function().getLoc(), module.getContext()),
-        argumentCount(program.function().getNumArguments()) {
-    const FunctionType type = program.function().getFunctionType();
-    auto types = llvm::map_to_vector(llvm::concat<const Type>(type.getInputs(), type.getResults()),
-                                     bufferTypeOf);
-    builder.setInsertionPointToEnd(module.getBody());
-    function = func::FuncOp::create(builder, kHostFunction, builder.getFunctionType(types, {}));
-    builder.setInsertionPointToEnd(function.addEntryBlock());
-    builder.setInsertionPoint(func::ReturnOp::create(builder));
-  }
-
-  Value argument(unsigned index) { return function.getArgument(index); }
-
-  Value bufferOf(const Placement &placement) {
-    using enum Placement::Kind;
-    if (placement.kind == Argument || placement.kind == Result)
-      return argument(placement.index + (placement.kind == Result ? argumentCount : 0));
-    Value &buffer = buffers[{placement.kind, placement.index}];
-    if (buffer)
-      return buffer;
-    if (placement.kind == Constant) {
-      const ElementsAttr data = plan.constants[placement.index];
-      return buffer = kernel::ConstantOp::create(builder, bufferTypeOf(data.getType()), data);
-    }
-    const RankedTensorType type = plan.temporaries[placement.index];
-    return buffer = kernel::TemporaryOp::create(builder, bufferTypeOf(type),
-                                                SizesAttr::get(type.getContext(), shapeOf(type)));
-  }
-
-  void call(func::FuncOp kernel, ValueRange operands) {
-    func::CallOp::create(builder, kernel.getLoc(), kernel, operands);
-  }
-
-private:
-  const FusionPlan &plan;
-  ImplicitLocOpBuilder builder;
-  func::FuncOp function;
-  unsigned argumentCount;
-  std::map<std::pair<Placement::Kind, int>, Value> buffers;
-};
-
 /// Turns one group's sites into the scalar formulas of a kernel.
 class KernelWriter {
 public:
   KernelWriter(const FusionPlan &plan, const Group &group, Host &host, ModuleOp module)
-      : plan(plan), group(group), host(host), builder(group.root.getLoc(), module.getContext()) {
+      : plan(plan), group(group), host(host), builder(group.root.getLoc(), module.getContext()),
+        indices(builder, group.axisSizes) {
     builder.setInsertionPointToEnd(module.getBody());
     function = func::FuncOp::create(builder, "kernel", builder.getFunctionType({}, {}));
     builder.setInsertionPointToEnd(function.addEntryBlock());
@@ -87,11 +41,8 @@ public:
     return {};
   }
 
-  void finish(int number) {
-    const Value value = beforeStore(builder, elementOf(group.root, group.rootIndices),
-                                    getElementTypeOrSelf(group.root));
-    kernel::WriteOp::create(builder, value, bufferFor(group.destination),
-                            at(offsetOf(group.rootIndices, group.destination.strides)));
+  kernel::Kernel finish(int number) {
+    writeRoot();
     func::ReturnOp::create(builder);
     IRRewriter rewriter(builder);
     DominanceInfo dominance;
@@ -99,20 +50,40 @@ public:
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
       if (isOpTriviallyDead(&op))
         op.erase();
+    if (group.softmaxDot != nullptr || group.innerDot != nullptr)
+      formOnline(function);
+    else
+      markSoftmaxes(function);
+    orderAxes(function, group);
 
-    orderAxes(function, group.axisSizes, group.reducedAxes, group.hasContraction);
     const kernel::Kernel kernel(function);
-    const char *kind = kernel.contraction()       ? "matmul"
-                       : kernel.reduces().empty() ? "elementwise"
-                                                  : "reduce";
-    function.setName(fmt::format("{}_{}", kind, number));
-    relaxRounding(kernel);
+    function.setName(fmt::format("{}_{}", kindOf(kernel), number));
     host.call(function, operands.getArrayRef());
+    return kernel;
   }
 
 private:
-  SizesAttr at(const SizeExpr &index) {
-    return SizesAttr::get(builder.getContext(), coefficientsOf(index, group.axisSizes.size()));
+  static const char *kindOf(const kernel::Kernel &kernel) {
+    if (kernel.contraction())
+      return "matmul";
+    if (kernel.online() && kernel.online()->values)
+      return "attention";
+    if (kernel.scan())
+      return "scan";
+    return kernel.reduces().empty() ? "elementwise" : "reduce";
+  }
+
+  void writeRoot() {
+    Value value = elementOf(group.root, group.rootIndices);
+    const Value buffer = bufferFor(group.destination);
+    const SizesAttr at = indices.at(group.destination.offsetOf(group.rootIndices));
+    if (group.destination.kind == Placement::Kind::Fault) {
+      value = arith::ExtUIOp::create(builder, builder.getI32Type(), value);
+      value = arith::OrIOp::create(builder, value, kernel::ReadOp::create(builder, buffer, at));
+    } else {
+      value = beforeStore(builder, value, getElementTypeOrSelf(group.root));
+    }
+    kernel::WriteOp::create(builder, value, buffer, at);
   }
 
   BlockArgument parameterFor(Value operand) {
@@ -128,16 +99,45 @@ private:
     return buffer;
   }
 
-  Value elementOf(Value tensor, const Indices &indices) {
-    Value &element = elements[tensor][indices];
+  Value elementOf(Value tensor, const Indices &place) {
+    Value &element = elements[tensor][place];
     if (!element) {
-      const Placement &placement = plan.placements.at(tensor);
-      const Type type = getElementTypeOrSelf(tensor);
+      const Placement &placement = *plan.placements.find(tensor);
       const Value stored = kernel::ReadOp::create(builder, bufferFor(placement),
-                                                  at(offsetOf(indices, placement.strides)));
-      element = afterLoad(builder, stored, type);
+                                                  indices.at(placement.offsetOf(place)));
+      element = afterLoad(builder, stored, getElementTypeOrSelf(tensor));
     }
     return element;
+  }
+
+  /// The element of `op`'s first operand at `place`, or `padding` if that is out of range.
+  Value readIfInRange(Operation *op, ValueRange place, TypedAttr padding) {
+    const Placement &source = plan.sources.at(op);
+    const auto type = cast<TensorType>(op->getOperand(0).getType());
+    Indices linear;
+    Value shift;
+    SmallVector<Value> conditions;
+    for (auto [value, size, stride] : llvm::zip_equal(place, shapeOf(type), source.strides)) {
+      const std::optional<SizeExpr> index = indices.indexOf(value);
+      linear.push_back(index.value_or(0));
+      if (index) {
+        if (const Value check = indices.rangeCheck(*index, size))
+          conditions.push_back(check);
+        continue;
+      }
+      conditions.push_back(
+          arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, value, indices.valueOf(size)));
+      const Value part =
+          stride == 1 ? value : arith::MulIOp::create(builder, value, indices.valueOf(stride));
+      shift = shift ? arith::AddIOp::create(builder, shift, part) : part;
+    }
+    const Type stored = storageTypeOf(type.getElementType());
+    if (auto integer = dyn_cast_if_present<IntegerAttr>(padding))
+      padding = IntegerAttr::get(stored, integer.getValue().zext(stored.getIntOrFloatBitWidth()));
+    const Value read = kernel::ReadOp::create(builder, stored, bufferFor(source),
+                                              indices.at(source.offsetOf(linear)), shift,
+                                              conditions, conditions.empty() ? nullptr : padding);
+    return afterLoad(builder, read, type.getElementType());
   }
 
   /// A scalar of the graph: one that a body has defined, or one from outside the bodies.
@@ -147,7 +147,7 @@ private:
     if (auto argument = dyn_cast<BlockArgument>(scalar))
       return parameterFor(host.argument(argument.getArgNumber()));
     if (auto size = scalar.getDefiningOp<SizeOp>())
-      return kernel::IndexOp::create(builder, builder.getI64Type(), at(size.getExpr())).getResult();
+      return indices.valueOf(size.getExpr());
     auto isGiven = [&](Value operand) {
       return scalars.contains(operand) || operand.getDefiningOp<SizeOp>();
     };
@@ -157,12 +157,16 @@ private:
   }
 
   Status emit(Operation *op) {
+    const bool isGather = isa<tensor::ExtractOp>(op);
     SmallVector<Value> inputs;
-    for (const Value operand : op->getOperands()) {
+    for (const Value operand : op->getOperands().drop_front(isGather ? 1 : 0)) {
       TW_TRY(inputs.emplace_back(), scalarOf(operand));
     }
     builder.setLoc(op->getLoc());
-    TW_TRY(const Value result, emitScalarOp(builder, op, inputs));
+    Value result = isGather ? readIfInRange(op, inputs, {}) : indices.fold(op, inputs);
+    if (!result) {
+      TW_TRY(result, emitScalarOp(builder, op, inputs));
+    }
     scalars.map(op->getResult(0), result);
     return {};
   }
@@ -170,6 +174,15 @@ private:
   Result<Value> compute(Operation *op, const Site &site) {
     if (auto reshape = dyn_cast<ReshapeOp>(op))
       return elementOf(originOf(reshape), site.operands.front());
+    if (auto slice = dyn_cast<SliceOp>(op))
+      return computeSlice(slice, site.operands.front());
+    if (auto scan = dyn_cast<ScanOp>(op)) {
+      const Value term = elementOf(scan.getSource(), site.result);
+      if (site.walks == Site::Walk::Nothing)
+        return term;
+      return kernel::ScanOp::create(builder, *kernel::symbolizeCombiner(scan.getCombiner()), term)
+          .getResult();
+    }
     if (auto fill = dyn_cast<linalg::FillOp>(op))
       return scalarOf(fill.value());
     if (auto generic = dyn_cast<linalg::GenericOp>(op))
@@ -178,7 +191,24 @@ private:
     return arith::ConstantOp::create(builder, builder.getZeroAttr(type)).getResult();
   }
 
+  Value computeSlice(SliceOp slice, const Indices &before) {
+    if (!slice.getPadding())
+      return elementOf(slice.getSource(), before);
+    auto place =
+        llvm::map_to_vector(before, [&](const SizeExpr &index) { return indices.valueOf(index); });
+    return readIfInRange(slice, place, *slice.getPadding());
+  }
+
+  /// A dot's factor that is computed has its narrow type again, which matrix instructions need.
+  Value asFactor(Value element, Type type) {
+    if (!isa<FloatType>(type) || kernel::beforeWidening(element).getType() == type ||
+        kernel::beforeWidening(element).getDefiningOp<kernel::ReadOp>())
+      return element;
+    return afterLoad(builder, beforeStore(builder, element, type), type);
+  }
+
   Result<Value> computeGeneric(linalg::GenericOp op, const Site &site) {
+    const bool reduces = site.walks != Site::Walk::Nothing;
     for (OpOperand &operand : op->getOpOperands()) {
       if (!op.payloadUsesValueFromOperand(&operand))
         continue;
@@ -186,29 +216,29 @@ private:
              isa<TensorType>(operand.get().getType())
                  ? elementOf(operand.get(), site.operands[operand.getOperandNumber()])
                  : scalarOf(operand.get()));
-      scalars.map(op.getMatchingBlockArgument(&operand), element);
+      const BlockArgument argument = op.getMatchingBlockArgument(&operand);
+      const bool isFactor = isContraction(op) && op.isDpsInput(&operand);
+      scalars.map(argument, isFactor ? asFactor(element, argument.getType()) : element);
     }
     const Value yielded = op.getBody()->getTerminator()->getOperand(0);
     for (Operation &scalar : op.getBody()->without_terminator()) {
       if (auto index = dyn_cast<linalg::IndexOp>(scalar))
-        scalars.map(index.getResult(), kernel::IndexOp::create(builder, builder.getI64Type(),
-                                                               at(site.loops[index.getDim()]))
-                                           .getResult());
-      else if (!site.reduces || &scalar != yielded.getDefiningOp())
+        scalars.map(index.getResult(), indices.valueOf(site.loops[index.getDim()]));
+      else if (!reduces || &scalar != yielded.getDefiningOp())
         TW_CHECK(emit(&scalar));
     }
-    return site.reduces ? reduce(yielded.getDefiningOp(), op.getRegionOutputArgs().front())
-                        : scalarOf(yielded);
+    return reduces ? reduce(yielded.getDefiningOp(), op.getRegionOutputArgs().front(), site)
+                   : scalarOf(yielded);
   }
 
-  Result<Value> reduce(Operation *join, Value total) {
+  Result<Value> reduce(Operation *join, Value total, const Site &site) {
     const auto combiner = join != nullptr ? kernel::combinerOf(join) : std::nullopt;
     if (!combiner || !total.hasOneUse() || *total.user_begin() != join)
       return fail(ErrorKind::Unsupported,
                   "a reduction must end by joining its output with one other value, through a sum, "
                   "product, maximum, minimum, and, or, or xor");
     TW_TRY(const Value term, scalarOf(join->getOperand(join->getOperand(0) == total ? 1 : 0)));
-    const Value reduced = emitReduce(builder, *combiner, term);
+    const Value reduced = emitReduce(builder, *combiner, term, site.walks == Site::Walk::InnerAxis);
     const Value initial = scalars.lookup(total);
     if (Attribute constant; matchPattern(initial, m_Constant(&constant)) &&
                             constant == kernel::identityOf(*combiner, term.getType()))
@@ -220,16 +250,16 @@ private:
   const Group &group;
   Host &host;
   ImplicitLocOpBuilder builder;
+  IndexFormulas indices;
   func::FuncOp function;
   SetVector<Value> operands;
   DenseMap<Value, std::map<Indices, Value>> elements;
   IRMapping scalars;
 };
 
-} // namespace
-
-Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program) {
-  TW_TRY(const FusionPlan plan, planFusion(program));
+/// The module is of no use if this adds to `vetoes`.
+Result<OwningOpRef<ModuleOp>> tryOutlining(const Program &program, int64_t cores, Vetoes &vetoes) {
+  TW_TRY(const FusionPlan plan, planFusion(program, vetoes));
   std::vector<std::vector<std::pair<Operation *, const Site *>>> members(plan.groups.size());
   for (Operation &op : program.function().front())
     if (auto sites = plan.sites.find(&op); sites != plan.sites.end())
@@ -237,7 +267,7 @@ Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program) {
         members[site.group].emplace_back(&op, &site);
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(program.function().getLoc());
-  Host host(program, plan, *module);
+  Host host(program, plan.placements, *module);
   int number = 0;
   for (size_t index = plan.groups.size(); index-- > 0;) {
     const Group &group = plan.groups[index];
@@ -246,9 +276,22 @@ Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program) {
     KernelWriter writer(plan, group, host, *module);
     for (auto [op, site] : members[index])
       TW_CHECK(writer.add(op, *site));
-    writer.finish(number++);
+    const kernel::Kernel kernel = writer.finish(number++);
+    vetoFailedTrials(group, kernel, cores, vetoes);
+    relaxRounding(kernel);
   }
   return module;
+}
+
+} // namespace
+
+Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program, int64_t cores) {
+  for (Vetoes vetoes;;) {
+    const size_t known = vetoes.size();
+    Result<OwningOpRef<ModuleOp>> module = tryOutlining(program, cores, vetoes);
+    if (!module || vetoes.size() == known)
+      return module;
+  }
 }
 
 } // namespace tw::graph

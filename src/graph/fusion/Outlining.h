@@ -17,6 +17,7 @@ namespace tw::graph {
 
 inline constexpr llvm::StringLiteral kHostFunction = "host";
 
-Result<mlir::OwningOpRef<mlir::ModuleOp>> outlineKernels(const Program &program);
+/// `cores` is how many programs keep the chip busy. A kernel that would have fewer may be cut up.
+Result<mlir::OwningOpRef<mlir::ModuleOp>> outlineKernels(const Program &program, int64_t cores);
 
 } // namespace tw::graph

@@ -1,5 +1,7 @@
 #include "graph/fusion/Rounding.h"
 
+#include "graph/fusion/Softmax.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -7,19 +9,6 @@ using namespace mlir;
 
 namespace tw::graph {
 namespace {
-
-/// What `value` reduces, if it is a reduction by `combiner`.
-Value inputOf(Value value, kernel::Combiner combiner) {
-  auto reduce = value.getDefiningOp<kernel::ReduceOp>();
-  return reduce && reduce.getCombiner() == combiner ? reduce.getInput() : Value();
-}
-
-bool isSoftmaxSum(Value value) {
-  const Value term = inputOf(value, kernel::Combiner::Add);
-  auto power = term ? term.getDefiningOp<math::ExpOp>() : math::ExpOp();
-  auto shifted = power ? power.getOperand().getDefiningOp<arith::SubFOp>() : arith::SubFOp();
-  return shifted && inputOf(shifted.getRhs(), kernel::Combiner::Max) == shifted.getLhs();
-}
 
 void divideThroughReciprocals(const kernel::Kernel &kernel) {
   auto pays = [&](arith::DivFOp division) {

@@ -147,14 +147,16 @@ Result<Value> emitScalarOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRa
   return result;
 }
 
-Value emitReduce(ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Value term) {
+Value emitReduce(ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Value term,
+                 bool isInner) {
   using enum kernel::Combiner;
   const Type type = term.getType();
   if (!type.isInteger(1))
-    return kernel::ReduceOp::create(builder, combiner, term);
+    return kernel::ReduceOp::create(builder, combiner, term, isInner);
   // Read as signed, true is -1.
   combiner = combiner == Max ? And : combiner == Min ? Or : combiner;
-  const Value bytes = kernel::ReduceOp::create(builder, combiner, beforeStore(builder, term, type));
+  const Value bytes =
+      kernel::ReduceOp::create(builder, combiner, beforeStore(builder, term, type), isInner);
   return arith::TruncIOp::create(builder, type, bytes);
 }
 

@@ -26,6 +26,6 @@ Result<mlir::Value> emitScalarOp(mlir::ImplicitLocOpBuilder &builder, mlir::Oper
 
 /// Bools are reduced as bytes, since unfinished results may have to wait in memory.
 mlir::Value emitReduce(mlir::ImplicitLocOpBuilder &builder, kernel::Combiner combiner,
-                       mlir::Value term);
+                       mlir::Value term, bool isInner);
 
 } // namespace tw::graph

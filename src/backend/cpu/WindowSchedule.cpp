@@ -1,0 +1,251 @@
+// Schedules for kernels that slide a window over an image. Each program copies a block of the
+// image, with its padding, into scratch.
+//
+//   dense         Many channels of the result read each pixel. The vectors lie along those
+//   channels,
+//                 whatever the image's layout: a panel of weights is packed, and the pixels of the
+//                 block are broadcast against it.
+//   per channel   A depthwise convolution or a pool. The vectors lie along the result's last axis.
+#include "backend/cpu/RegisterTile.h"
+#include "backend/cpu/Schedules.h"
+
+#include <numeric>
+
+using namespace mlir;
+using tw::kernel::axisBit;
+
+namespace tw::cpu {
+namespace {
+
+/// A block takes this much of an axis whose size is symbolic, unless it is the innermost.
+constexpr int64_t kSymbolicBlock = 16;
+constexpr int64_t kMostUnrolledTaps = 9;
+/// A longer sum is added up in blocks.
+constexpr int64_t kLongSum = 16384;
+constexpr int64_t kLargestWindow = 1 << 16;
+
+bool isPadded(kernel::ReadOp read) { return !read.getConditions().empty() && !read.getShift(); }
+
+class WindowPlanner {
+public:
+  WindowPlanner(const kernel::Kernel &kernel, const Machine &machine, kernel::ReadOp image)
+      : kernel(kernel), machine(machine), axes(kernel.axes()), image(image),
+        lanes(lanesOf(kernel, machine.chip)), tiles(kernel.outerCount(), 1) {
+    for (const Axis &axis : ArrayRef(axes).drop_front(kernel.outerCount()))
+      terms *= estimate(axis);
+    order = llvm::to_vector(llvm::seq(kernel.outerCount()));
+  }
+
+  Schedule planDense() {
+    const kernel::Contraction &dot = *kernel.contraction();
+    const Axis &channels = axes[dot.column];
+    const RegisterTile tile = chooseRegisterTile(machine.chip, estimate(axes[dot.row]),
+                                                 ceilDiv(estimate(channels), lanes), false);
+    tiles[dot.row] = tile.rows;
+    const int64_t panel = tile.vectors * lanes;
+    schedule.vectorAxis = channels.name;
+    order.pop_back();
+
+    // Threads that share out the channels each copy the image, and the others read all weights.
+    int64_t pixels = 1;
+    for (const int axis : order)
+      pixels *= estimate(axes[axis]);
+    const bool sharesChannels = estimate(channels) > pixels;
+    const double cycles = static_cast<double>(terms * estimate(channels)) / (2.0 * lanes);
+    const int64_t programs =
+        addBlockLoops(machine.chip.level2Bytes / 2, sharesChannels ? 1 : threadsFor(cycles));
+    const int64_t shares = threadsFor(cycles) / std::gcd(programs, threadsFor(cycles));
+    if (shares > 1 && programs < 4 * machine.threads)
+      addLoop(channels, panel * ceilDiv(ceilDiv(estimate(channels), panel), shares)).parallel =
+          true;
+    packImage();
+
+    // Groups have weights of their own.
+    std::ranges::stable_partition(order,
+                                  [&](int axis) { return variesAlong(dot.rhsFactor, axis); });
+    const auto *shared =
+        llvm::find_if(order, [&](int axis) { return !variesAlong(dot.rhsFactor, axis); });
+    for (const int axis : ArrayRef(order.begin(), shared))
+      addLoop(axes[axis], 1);
+    addLoop(channels, panel).pack = {Packed::Rhs};
+    for (const int axis : ArrayRef(shared, order.end()))
+      addLoop(axes[axis], tiles[axis]);
+    addWindowLoops();
+    return schedule;
+  }
+
+  Schedule planPerChannel() {
+    llvm::stable_sort(order,
+                      [&](int a, int b) { return distanceInResult(a) > distanceInResult(b); });
+    const int vector = order.back();
+    schedule.vectorAxis = axes[vector].name;
+    const int64_t accumulators = machine.chip.vectorRegisters / 2;
+    const int64_t width = ceilDiv(estimate(axes[vector]), lanes);
+    const int64_t vectors = std::min<int64_t>(width, 2);
+    tiles[vector] = vectors * lanes;
+    if (order.size() > 1) {
+      const int64_t height = estimate(axes[order.end()[-2]]);
+      tiles[order.end()[-2]] = ceilDiv(height, ceilDiv(height, accumulators / vectors));
+    }
+    addBlockLoops(machine.chip.level2Bytes / 4, threadsFor(static_cast<double>(terms) / lanes));
+    packImage();
+    for (const int axis : order)
+      addLoop(axes[axis], tiles[axis]);
+    addWindowLoops();
+    return schedule;
+  }
+
+private:
+  Loop &addLoop(const Axis &axis, int64_t step) {
+    return schedule.nest.loops.emplace_back(Loop{axis.name, step});
+  }
+
+  bool variesAlong(Value value, int axis) const {
+    return (kernel.axesOf(value) & axisBit(axis)) != 0;
+  }
+
+  int64_t distanceInResult(int axis) const {
+    const SizeExpr &stride = kernel::strideOf(kernel.write(), axis);
+    return axes[axis].size == 1 ? INT64_MAX : std::abs(stride.constant().value_or(INT64_MAX - 1));
+  }
+
+  /// How many threads the kernel is worth, at so many cycles for each value of the axes in `order`.
+  int64_t threadsFor(double cycles) const {
+    for (const int axis : order)
+      cycles *= static_cast<double>(estimate(axes[axis]));
+    return std::clamp<int64_t>(static_cast<int64_t>(std::min(cycles / kCyclesForAProgram, 1e6)), 1,
+                               machine.threads);
+  }
+
+  /// The elements of the image that blocks of these sizes read, roughly.
+  double footprint(ArrayRef<int64_t> block) const {
+    auto lengthOf = [&](int axis) {
+      return static_cast<double>(axis < kernel.outerCount() ? block[axis] : estimate(axes[axis]));
+    };
+    kernel::AxisSet left = kernel.axesOf(image->getResult(0));
+    double elements = 1;
+    for (const Value condition : kernel::ReadOp(image).getConditions()) {
+      double length = 1;
+      for (int axis = 0; axis < std::ssize(axes); ++axis)
+        if (auto bounds = condition.getDefiningOp<kernel::WithinOp>();
+            bounds && variesAlong(bounds, axis))
+          length += (lengthOf(axis) - 1) * kernel::strideOf(bounds, axis).constant().value_or(1);
+      elements *= std::abs(length);
+      left &= ~kernel.axesOf(condition);
+    }
+    for (int axis = 0; axis < std::ssize(axes); ++axis)
+      if ((left & axisBit(axis)) != 0 && (isPadded(image) || axis < kernel.outerCount() ||
+                                          estimate(axes[axis]) > kMostUnrolledTaps))
+        elements *= lengthOf(axis);
+    return elements;
+  }
+
+  /// Cuts the first axes of `order` until a block's image fits in `bytes`, and the blocks are a
+  /// multiple of `parts`. Gives their number.
+  int64_t addBlockLoops(int64_t bytes, int64_t parts) {
+    std::vector<int64_t> block(kernel.outerCount(), 1);
+    for (const int axis : order)
+      block[axis] =
+          axes[axis].size.constant()
+              ? estimate(axes[axis])
+              : roundUp(axis == order.back() ? 4 * kSymbolicBlock : kSymbolicBlock, tiles[axis]);
+    const double room = static_cast<double>(bytes) / sizeof(float);
+    int64_t count = 1;
+    for (const int axis : order) {
+      const int64_t size = estimate(axes[axis]);
+      const int64_t most = ceilDiv(size, tiles[axis]);
+      auto isEven = [&](int64_t cuts) {
+        const int64_t blocks = count * ceilDiv(size, roundUp(ceilDiv(size, cuts), tiles[axis]));
+        return blocks >= 8 * parts || blocks % parts == 0;
+      };
+      for (int64_t cuts = ceilDiv(size, block[axis]);; cuts += 1 + cuts / 16) {
+        block[axis] = roundUp(ceilDiv(size, cuts), tiles[axis]);
+        if (cuts >= most || (footprint(block) <= room && isEven(cuts)))
+          break;
+      }
+      count *= ceilDiv(size, block[axis]);
+      addLoop(axes[axis], block[axis]).parallel = true;
+    }
+    return count;
+  }
+
+  void packImage() {
+    if (isPadded(image))
+      schedule.nest.loops.back().pack = {Packed::Padded};
+  }
+
+  void addWindowLoops() {
+    const ArrayRef<Axis> window = ArrayRef(axes).drop_front(kernel.outerCount());
+    if (terms > kLongSum)
+      addLoop(window.front(), ceilDiv(estimate(window.front()), ceilDiv(terms, kLongSum / 4)))
+          .buffer = true;
+    for (const Axis &axis : window)
+      addLoop(axis, 1);
+    int64_t taps = 1;
+    for (auto [axis, loop] : llvm::zip(llvm::reverse(window), llvm::reverse(schedule.nest.loops))) {
+      if (taps * estimate(axis) > kMostUnrolledTaps) {
+        loop.unroll = taps == 1 ? 4 : 1;
+        break;
+      }
+      taps *= loop.unroll = estimate(axis);
+    }
+  }
+
+  const kernel::Kernel &kernel;
+  const Machine &machine;
+  const std::vector<Axis> &axes;
+  kernel::ReadOp image;
+  int64_t lanes;
+  int64_t terms = 1;
+  std::vector<int64_t> tiles;
+  SmallVector<int> order; // of the outer axes that blocks are cut from
+  Schedule schedule;
+};
+
+/// A matmul's planner would pack the weights again for each short row of pixels.
+bool sharesWeightsAcrossRows(const kernel::Kernel &kernel, const kernel::Contraction &dot) {
+  constexpr int64_t kLongRow = 128;
+  const bool isOneLongRun =
+      dot.depth == dot.column + 1 &&
+      (kernel::strideOf(dot.lhs, dot.row) == 1 || estimate(kernel.axes()[dot.row]) >= kLongRow);
+  return dot.row > 0 && !isOneLongRun && kernel::strideOf(dot.rhs, dot.row - 1) == 0 &&
+         kernel::strideOf(dot.lhs, dot.row - 1) != 0;
+}
+
+} // namespace
+
+std::optional<Schedule> windowSchedule(const kernel::Kernel &kernel, const Machine &machine) {
+  if (kernel.reduces().size() != 1 || kernel.space().hasSeveralPasses || kernel.outerCount() == 0)
+    return std::nullopt;
+  SizeExpr terms = 1;
+  for (const Axis &axis : ArrayRef(kernel.axes()).drop_front(kernel.outerCount()))
+    terms = terms * axis.size;
+  if (terms.constant().value_or(INT64_MAX) > kLargestWindow)
+    return std::nullopt;
+
+  const std::optional<kernel::Contraction> &dot = kernel.contraction();
+  if (dot && estimate(kernel.axes()[dot->column]) > 2 &&
+      (isPadded(dot->lhs) || sharesWeightsAcrossRows(kernel, *dot)))
+    return WindowPlanner(kernel, machine, dot->lhs).planDense();
+
+  // A window's axis and an outer one move along the same dimension, at a short distance.
+  for (kernel::ReadOp read : kernel.reads())
+    for (int outer = 0; outer < kernel.outerCount(); ++outer)
+      for (int inner = kernel.outerCount(); inner < std::ssize(kernel.axes()); ++inner) {
+        const SizeExpr &tap = kernel::strideOf(read, inner);
+        const int64_t size = estimate(kernel.axes()[inner]);
+        const auto step =
+            tap == 0 ? std::nullopt : kernel::strideOf(read, outer).divideExactly(tap);
+        const int64_t taps = step ? step->constant().value_or(0) : 0;
+        const bool overlaps =
+            taps > 0 &&
+            (taps < size ||
+             (taps == size && kernel.axes().size() - kernel.outerCount() > 1 && size <= 4));
+        if (overlaps || (isPadded(read) && size <= 2 * kMostUnrolledTaps &&
+                         (kernel.axesOf(read) & axisBit(inner)) != 0))
+          return WindowPlanner(kernel, machine, read).planPerChannel();
+      }
+  return std::nullopt;
+}
+
+} // namespace tw::cpu

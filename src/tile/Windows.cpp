@@ -1,0 +1,173 @@
+#include "tile/Windows.h"
+
+using namespace mlir;
+using tw::kernel::axisBit;
+
+namespace tw::tile {
+namespace {
+
+constexpr int64_t kCopyBytes = 128;
+/// Rows that are a multiple of this apart share few sets of a cache, so they are moved by a line.
+constexpr int64_t kCollidingBytes = 512;
+constexpr int64_t kLineBytes = 64;
+
+/// A dimension of the array. In the copy's loops, the first of its axes stands for it.
+struct Dimension {
+  SmallVector<std::pair<int, int64_t>, 2> steps; // of its index, along each of its axes
+  SizeExpr stride;
+  kernel::WithinOp bounds; // null if it has no padding
+
+  int axis() const { return steps.front().first; }
+};
+
+/// From the largest stride down. Nothing, unless each condition bounds a dimension of its own.
+std::optional<std::vector<Dimension>> dimensionsOf(kernel::ReadOp read, int axisCount) {
+  std::vector<Dimension> dimensions;
+  kernel::AxisSet taken = 0;
+  for (const Value condition : read.getConditions()) {
+    Dimension dimension{.bounds = condition.getDefiningOp<kernel::WithinOp>()};
+    for (int axis = 0; dimension.bounds && axis < axisCount; ++axis) {
+      const int64_t step = kernel::strideOf(dimension.bounds, axis).constant().value_or(-1);
+      if (step == 0)
+        continue;
+      const std::optional<SizeExpr> stride = kernel::strideOf(read, axis).divideExactly(step);
+      if (step < 0 || !stride || (taken & axisBit(axis)) != 0 ||
+          (!dimension.steps.empty() && *stride != dimension.stride))
+        return std::nullopt;
+      dimension.stride = *stride;
+      dimension.steps.emplace_back(axis, step);
+      taken |= axisBit(axis);
+    }
+    if (!dimension.bounds)
+      return std::nullopt;
+    dimensions.push_back(dimension);
+  }
+  if (llvm::any_of(dimensions, [](const Dimension &found) { return found.steps.empty(); }))
+    return std::nullopt;
+  for (int axis = 0; axis < axisCount; ++axis)
+    if ((taken & axisBit(axis)) == 0 && kernel::strideOf(read, axis) != 0)
+      dimensions.push_back({{{axis, 1}}, kernel::strideOf(read, axis)});
+  llvm::stable_sort(dimensions, [](const Dimension &a, const Dimension &b) {
+    return std::abs(a.stride.constant().value_or(INT64_MAX)) >
+           std::abs(b.stride.constant().value_or(INT64_MAX));
+  });
+  return dimensions;
+}
+
+class WindowPacker {
+public:
+  WindowPacker(IndexBuilder &builder, LoopEmitter &loops, const std::vector<Axis> &axes,
+               Formulas &formulas, kernel::ReadOp read, std::vector<Dimension> dimensions)
+      : builder(builder), loops(loops), axes(axes), formulas(formulas), ranges(formulas.ranges()),
+        read(read), last(read), dimensions(std::move(dimensions)), walked(ranges),
+        source(formulas.arrayOf(read)) {
+    if (read->hasOneUse() && isa<arith::ExtFOp>(*read->user_begin()))
+      last = *read->user_begin();
+  }
+
+  Status run(int64_t maxBytes) {
+    for (const Dimension &dimension : dimensions)
+      for (const int axis : llvm::make_first_range(dimension.steps))
+        if (!ranges[axis].limit.constant())
+          return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic",
+                      axes[axis].name)
+              .note("pack inside a loop over '{}'", axes[axis].name);
+    const Type type = last->getResult(0).getType();
+    const int64_t bytes = graph::storageBytes(type);
+
+    Array target{.strides = Shape(axes.size() + 1)};
+    Array packed = target;
+    SizeExpr elements = 1;
+    for (const Dimension &dimension : llvm::reverse(dimensions)) {
+      if ((elements * bytes).divisor() % kCollidingBytes == 0)
+        elements = elements + kLineBytes / bytes;
+      target.strides[dimension.axis()] = elements;
+      for (auto [axis, step] : dimension.steps)
+        packed.strides[axis] = elements * step;
+      elements = elements * walk(dimension);
+    }
+    if (*(elements * bytes).constant() > maxBytes)
+      return fail(ErrorKind::Schedule, "packing takes {} bytes of scratch, and the limit is {}",
+                  (elements * bytes).str(), maxBytes)
+          .note("pack inside a loop with a smaller step");
+    target.buffer = packed.buffer = builder.scratch(*elements.constant(), type);
+    target.origins = startsOf(walked);
+    packed.origins = startsOf(ranges);
+    emitCopy(target, kCopyBytes / bytes);
+    formulas.redirect(last, packed);
+    return {};
+  }
+
+private:
+  /// Has the copy walk a padded dimension from 0, in steps of 1. Gives the dimension's length.
+  SizeExpr walk(const Dimension &dimension) {
+    if (!dimension.bounds)
+      return ranges[dimension.axis()].limit;
+    SizeExpr length = 1;
+    Value &start = starts[dimension.axis()] = builder.valueOf(0);
+    for (auto [axis, step] : dimension.steps) {
+      length = length + max(ranges[axis].limit - 1, 0) * step;
+      start = builder.add(start, builder.mul(ranges[axis].start, builder.valueOf(step)));
+      walked[axis] = loops.withLengths(builder.valueOf(0), {}, {1});
+      source.strides[axis] = 0;
+    }
+    walked[dimension.axis()] = loops.withLengths(builder.valueOf(0), {}, {*length.constant()});
+    source.strides[dimension.axis()] = dimension.stride;
+    const Value skipped = builder.mul(start, builder.valueOf(dimension.stride));
+    source.shift = source.shift ? builder.add(source.shift, skipped) : skipped;
+    return length;
+  }
+
+  void emitCopy(const Array &target, int64_t width) {
+    std::vector<Loop> nest;
+    for (const Dimension &dimension : dimensions)
+      nest.push_back({axes[dimension.axis()].name, &dimension == &dimensions.back() ? width : 1});
+    const Dims dims{dimensions.back().axis()};
+    loops.emitAll(nest, walked, [&](const Ranges &tile) {
+      Formulas here = formulas.at(tile, dims);
+      Value predicate;
+      for (Dimension dimension : dimensions) {
+        if (!dimension.bounds)
+          continue;
+        Shape at(axes.size() + 1);
+        at[dimension.axis()] = 1;
+        at.back() = dimension.bounds.getAt().getSizes().back();
+        const Value holds = here.isWithin(at, starts[dimension.axis()], endOf(dimension.bounds));
+        predicate = predicate ? arith::AndIOp::create(builder, predicate, holds) : holds;
+      }
+      const Value stored = here.gather(source, dims, {}, predicate, read.getPaddingAttr());
+      here.store(last == read ? stored : here.apply(last, stored), target);
+    });
+  }
+
+  IndexBuilder &builder;
+  LoopEmitter &loops;
+  const std::vector<Axis> &axes;
+  Formulas &formulas;
+  Ranges ranges;
+  kernel::ReadOp read;
+  Operation *last; // the read, or its widening
+  std::vector<Dimension> dimensions;
+  Ranges walked;
+  Array source;
+  llvm::SmallDenseMap<int, Value> starts; // of each padded dimension, without its offset
+};
+
+} // namespace
+
+Status packWindows(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kernel &kernel,
+                   const TilingPolicy &policy, Formulas &formulas) {
+  for (kernel::ReadOp read : kernel.reads()) {
+    const bool isPacked = llvm::any_of(
+        read->getUsers(), [&](Operation *user) { return formulas.redirectionOf(user) != nullptr; });
+    if (read.getConditions().empty() || read.getShift() || isPacked ||
+        formulas.redirectionOf(read) != nullptr)
+      continue;
+    if (auto dimensions = dimensionsOf(read, static_cast<int>(kernel.axes().size())))
+      TW_CHECK(WindowPacker(builder, loops, kernel.axes(), formulas, read, std::move(*dimensions))
+                   .run(policy.maxScratchBytes));
+  }
+  return {};
+}
+
+} // namespace tw::tile
