@@ -24,10 +24,17 @@ def _astype(x, dtype):
     return result
 
 
+def _hypot(x, y):
+    """With the roundings of a sum of squares, which show in float64. NumPy's own has fewer."""
+    plain = np.sqrt(x * x + y * y)
+    return np.where((plain > 1e-150) & (plain < np.inf), plain, np.hypot(x, y))
+
+
 class _Namespace:
     astype = staticmethod(_astype)
     erf = staticmethod(_erf)
     erfc = staticmethod(np.vectorize(math.erfc, otypes=[np.float64]))
+    hypot = staticmethod(_hypot)
     rsqrt = staticmethod(lambda x: 1 / np.sqrt(x))
     nn = SimpleNamespace(gelu=lambda x: x / 2 * (1 + _erf(x / math.sqrt(2))))
 

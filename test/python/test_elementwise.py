@@ -16,7 +16,7 @@ GROUPS = [
     ("real imag conj", 1, NUMBERS),
     ("reciprocal signbit", 1, FLOATS),
     ("abs negative positive sign square floor ceil trunc round isnan isinf isfinite", 1, NUMBERS),
-    ("divide copysign nextafter atan2 hypot logaddexp", 2, FLOATS),
+    ("divide copysign atan2 hypot logaddexp", 2, FLOATS),
     ("add subtract multiply floor_divide remainder pow maximum minimum", 2, NUMBERS),
     ("less less_equal greater greater_equal", 2, NUMBERS),
     ("equal not_equal", 2, DTYPES),
@@ -45,7 +45,7 @@ def operands_of(rng, name, shape, dtype):
 
 
 def test_every_function_has_cases():
-    assert ARITY == tw._native.ELEMENTWISE_ARITIES
+    assert ARITY | {"nextafter": 2} == tw._native.ELEMENTWISE_ARITIES
 
 
 @pytest.mark.parametrize(("name", "dtype"), CASES, ids=str)
@@ -92,8 +92,36 @@ def test_astype(device, source, target, rng):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_nextafter(device, dtype, rng):
+    """Apart from the others, since NumPy must compute it in the operands' own type."""
+    x, y = (awkward(rng, SHAPES["tiles"], dtype) for _ in range(2))
+    function = device.jit(lambda x, y: tw.nextafter(tw.nextafter(x, y), y))
+    result = function(x, y)
+    assert tw.reference.check(function, (x, y), (result,)).passed
+    with np.errstate(all="ignore"):
+        expected = np.nextafter(np.nextafter(x, y), y)
+    np.testing.assert_array_equal(result.astype(np.float64), expected.astype(np.float64))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_gelu(device, dtype, rng):
     device.check(lambda xp, x: xp.nn.gelu(x * 4), ordinary(rng, SHAPES["tiles"], dtype))
+
+
+def spelled_out_gelu(xp, x):
+    return 0.5 * x * (1 + xp.erf(x / 2**0.5))
+
+
+def test_spelled_out_gelu(device, rng):
+    device.check(spelled_out_gelu, awkward(rng, SHAPES["tiles"], tw.float32))
+
+
+@pytest.mark.parametrize("gelu", [tw.nn.gelu, lambda x: spelled_out_gelu(tw, x)])
+def test_gelu_has_no_division_or_branch_on_nvidia(gelu):
+    ptx = tw.jit(gelu, target="cuda:sm_80").compile(tw.Spec((4096,), tw.bfloat16)).emit("ptx")
+    assert "fma.rn.f32" in ptx
+    assert "div." not in ptx
+    assert "bra" not in ptx
 
 
 @pytest.mark.sample(2)

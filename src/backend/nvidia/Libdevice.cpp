@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/SourceMgr.h"
@@ -56,9 +57,26 @@ void replaceByCall(Operation *op, StringRef nameInC, SymbolTable &symbols) {
   op->erase();
 }
 
+/// GELU is often written with erf(x / sqrt 2), and an exact division is a branch around a call.
+/// erf never magnifies the error of its operand.
+void multiplyByReciprocal(math::ErfOp erf) {
+  auto division = erf.getOperand().getDefiningOp<arith::DivFOp>();
+  APFloat divisor(0.0);
+  if (!division || !matchPattern(division.getRhs(), m_ConstantFloat(&divisor)))
+    return;
+  const APFloat reciprocal = APFloat(divisor.getSemantics(), 1) / divisor;
+  if (!reciprocal.isNormal())
+    return;
+  ImplicitLocOpBuilder builder(division.getLoc(), division);
+  const Value factor =
+      arith::ConstantOp::create(builder, builder.getFloatAttr(erf.getType(), reciprocal));
+  erf.setOperand(arith::MulFOp::create(builder, division.getLhs(), factor));
+}
+
 } // namespace
 
 Status lowerMath(ModuleOp module) {
+  module.walk(multiplyByReciprocal);
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
     if (isa<math::MathDialect>(op->getDialect()) || isa<arith::RemFOp>(op))

@@ -1,4 +1,4 @@
-// Math functions come from libdevice, NVIDIA's library of LLVM bitcode.
+// Math functions come from libdevice, NVIDIA's library of LLVM bitcode, unless ours are shorter.
 #pragma once
 
 #include "support/Error.h"

@@ -85,9 +85,8 @@ Expr atLeastF32(Expr x) { return x.bits() < 32 ? x.to(x.builder().getF32Type()) 
 
 Expr gelu(Elements x) {
   const Expr wide = atLeastF32(x[0]);
-  const Expr half = wide * 0.5;
   const Expr erf = (wide * (std::numbers::sqrt2 / 2)).apply<math::ErfOp>();
-  return (half * (erf + 1)).to(x[0].elementType());
+  return (fma(erf, 0.5, 0.5) * wide).to(x[0].elementType());
 }
 
 /// Sides whose squares would overflow or underflow are scaled by a power of two first.
@@ -104,7 +103,7 @@ Expr hypot(Elements x) {
   const Expr scale = scaleBy(step);
   const Expr first = a * scale;
   const Expr second = b * scale;
-  const Expr length = fma(first, first, second * second).apply<math::SqrtOp>() * scaleBy(1 / step);
+  const Expr length = (first * first + second * second).apply<math::SqrtOp>() * scaleBy(1 / step);
   return select((a == kInfinity) | (b == kInfinity), kInfinity, length).to(x[0].elementType());
 }
 

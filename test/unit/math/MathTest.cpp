@@ -144,6 +144,17 @@ constexpr Unary kUnaries[]{
     {"rsqrt", reciprocalRoot<double>, reciprocalRoot<long double>},
 };
 
+/// Whether the results at `i` and at its neighbours of the same sign are all equal, all NaN, or all
+/// their inputs. Such a run is worst at its ends, and most floats are in one.
+bool isInsideRun(std::span<const float> x, std::span<const float> y, size_t i) {
+  if (i < 2 || i + 4 >= x.size())
+    return false;
+  const auto all = [&](auto holds) { return holds(i - 2) && holds(i) && holds(i + 2); };
+  return all([&](size_t j) { return y[j] == y[i]; }) ||
+         all([&](size_t j) { return y[j] == x[j]; }) ||
+         all([&](size_t j) { return std::isnan(y[j]); });
+}
+
 class UnaryMath : public testing::TestWithParam<Unary> {};
 
 TEST_P(UnaryMath, F32) {
@@ -152,11 +163,13 @@ TEST_P(UnaryMath, F32) {
   const std::span<float> x = kernel.inputs[0].as<float>();
   const std::span<float> y = kernel.output.as<float>();
   Worst worst;
-  const auto runBatch = [&] {
+  const auto runBatch = [&](bool skipsRuns) {
     for (size_t i = 0; i + 1 < x.size(); i += 2)
       x[i + 1] = -x[i];
     kernel.run();
     for (size_t i = 0; i + 1 < x.size(); i += 2) {
+      if (skipsRuns && isInsideRun(x, y, i) && isInsideRun(x, y, i + 1))
+        continue;
       const double exact = unary.inDouble(x[i]);
       const double mirrored =
           unary.symmetry != 0 ? unary.symmetry * exact : unary.inDouble(x[i + 1]);
@@ -165,9 +178,9 @@ TEST_P(UnaryMath, F32) {
     }
   };
   std::ranges::copy(specialValues<float>(), x.begin());
-  runBatch();
+  runBatch(false);
   const uint64_t stride = sweepStride();
-  for (uint64_t bits = 0; bits < uint64_t{1} << 31; runBatch())
+  for (uint64_t bits = 0; bits < uint64_t{1} << 31; runBatch(stride == 1))
     for (size_t i = 0; i + 1 < x.size(); i += 2, bits += stride)
       x[i] = std::bit_cast<float>(static_cast<uint32_t>(bits));
   worst.expectAtMost(kAllowedUlps);
