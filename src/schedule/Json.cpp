@@ -43,6 +43,10 @@ Json encode(const Loop &loop) {
     json["pack"].push_back(kOperandNames[static_cast<size_t>(operand)]);
   if (loop.buffer)
     json["buffer"] = true;
+  if (loop.shares != 0)
+    json["shares"] = loop.shares;
+  if (loop.unit != 1)
+    json["unit"] = loop.unit;
   return json;
 }
 
@@ -121,13 +125,15 @@ private:
 };
 
 Result<Loop> decodeLoop(const Node &node) {
-  TW_CHECK(node.isObjectOf({"axis", "step", "parallel", "unroll", "pack", "buffer"}));
+  TW_CHECK(node.isObjectOf({"axis", "step", "parallel", "unroll", "pack", "buffer", "shares", "unit"}));
   Loop loop;
   TW_TRY(loop.axis, node["axis"].as<std::string>());
   TW_TRY(loop.step, node["step"].as<int64_t>(1));
   TW_TRY(loop.parallel, node["parallel"].as<bool>(false));
   TW_TRY(loop.unroll, node["unroll"].as<int64_t>(1));
   TW_TRY(loop.buffer, node["buffer"].as<bool>(false));
+  TW_TRY(loop.shares, node["shares"].as<int64_t>(0));
+  TW_TRY(loop.unit, node["unit"].as<int64_t>(1));
   TW_TRY(const auto operands, node["pack"].list());
   for (const Node &operand : operands) {
     const auto *name = std::ranges::find(kOperandNames, operand.as<std::string>().value_or(""));

@@ -10,7 +10,9 @@ constexpr int64_t kKiB = 1024;
 #define TW_AVX2 "+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+movbe,+popcnt"
 #define TW_AVX512 TW_AVX2 ",+avx512f,+avx512vl,+avx512bw,+avx512dq,+avx512cd"
 #define TW_AVX512_VNNI TW_AVX512 ",+avx512vnni"
-#define TW_AVX512_BF16 TW_AVX512_VNNI ",+avx512vbmi,+avx512bf16"
+#define TW_AVX512_VBMI TW_AVX512_VNNI ",+avx512vbmi"
+// Not in Intel's records: there its dot does half the work of f32 multiply-adds in the same time.
+#define TW_AVX512_BF16 TW_AVX512_VBMI ",+avx512bf16"
 #define TW_NEON_DOT "+neon,+fullfp16,+dotprod"
 #define TW_NEON_BF16 TW_NEON_DOT ",+bf16,+i8mm"
 
@@ -49,16 +51,16 @@ constexpr std::array kChips{
 
     avx2("haswell", "haswell", 32, 256),
     avx2("skylake", "skylake", 32, 256),
-    avx512("icelake-client", "icelake-client", 48, 512, TW_AVX512_VNNI ",+avx512vbmi"),
-    avx512("tigerlake", "tigerlake", 48, 1280, TW_AVX512_VNNI ",+avx512vbmi"),
+    avx512("icelake-client", "icelake-client", 48, 512, TW_AVX512_VBMI),
+    avx512("tigerlake", "tigerlake", 48, 1280, TW_AVX512_VBMI),
     avx2("alderlake", "alderlake", 48, 1280, TW_AVX2 ",+avxvnni"),
     avx2("arrowlake", "arrowlake", 48, 3072, TW_AVX2 ",+avxvnni"),
 
     avx512("skylake-avx512", "skylake-avx512", 32, 1024, TW_AVX512),
     avx512("cascadelake", "cascadelake", 32, 1024, TW_AVX512_VNNI),
-    avx512("icelake-server", "icelake-server", 48, 1280, TW_AVX512_VNNI ",+avx512vbmi"),
-    avx512("sapphirerapids", "sapphirerapids", 48, 2048, TW_AVX512_BF16),
-    avx512("graniterapids", "graniterapids", 48, 2048, TW_AVX512_BF16),
+    avx512("icelake-server", "icelake-server", 48, 1280, TW_AVX512_VBMI),
+    avx512("sapphirerapids", "sapphirerapids", 48, 2048, TW_AVX512_VBMI),
+    avx512("graniterapids", "graniterapids", 48, 2048, TW_AVX512_VBMI),
 
     neon("armv8-a", "generic", 32, 512, "+neon"),
     neon("neoverse-n1", "neoverse-n1", 64, 1024, TW_NEON_DOT),

@@ -153,6 +153,31 @@ def Tile_DotOp : Op<TileDialect, "dot", [Pure, AllTypesMatch<["accumulator", "re
   let hasVerifier = 1;
 }
 
+def Words : 2DTensorOf<[I32]>;
+
+def Tile_GroupOp : Op<TileDialect, "group", [Pure]> {
+  let summary = "Joins each 2 or 4 neighbours along `dim` into a 32-bit word, the first lowest";
+  let description = [{ Zeros fill the last word. }];
+  let arguments = (ins 2DTensorOf<[I8, I16, BF16]>:$source, I64Attr:$dim);
+  let results = (outs Words:$result);
+  let assemblyFormat = "$source `along` $dim attr-dict `:` type($source) `to` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_WordDotOp : Op<TileDialect, "word_dot", [
+    Pure, AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "A tile.dot whose operands were grouped along the depth";
+  let description = [{ The words hold ui8, si8, si16 or bf16, and the sums are i32 or f32. }];
+  let arguments = (ins Words:$lhs, Words:$rhs, Tile:$accumulator, TypeAttr:$lhs_element,
+                       TypeAttr:$rhs_element);
+  let results = (outs Tile:$result);
+  let assemblyFormat = [{
+    $lhs `of` $lhs_element `,` $rhs `of` $rhs_element `,` $accumulator attr-dict
+    `:` type($lhs) `,` type($rhs) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_ReduceOp : Op<TileDialect, "reduce", [Pure]> {
   let summary = "Combines a tile along `dims`, which ascend, in any order, and drops them";
   let arguments = (ins Combiner:$combiner, Tile:$source, DenseI64ArrayAttr:$dims);

@@ -103,13 +103,26 @@ LogicalResult ReduceOp::verify() {
   return verifyDims(*this, getDims(), getSource().getType(), getType(), /*partIsListed=*/false);
 }
 
-LogicalResult DotOp::verify() {
-  const ArrayRef<int64_t> lhs = getLhs().getType().getShape();
-  const ArrayRef<int64_t> rhs = getRhs().getType().getShape();
+template <typename Dot>
+static LogicalResult verifyDot(Dot op) {
+  const ArrayRef<int64_t> lhs = op.getLhs().getType().getShape();
+  const ArrayRef<int64_t> rhs = op.getRhs().getType().getShape();
   if (lhs.size() != 2 || rhs.size() != 2 || lhs[1] != rhs[0] ||
-      !llvm::equal(getType().getShape(), std::array{lhs[0], rhs[1]}))
-    return emitOpError("needs M x K, K x N and M x N tiles");
+      !llvm::equal(op.getType().getShape(), std::array{lhs[0], rhs[1]}))
+    return op.emitOpError("needs M x K, K x N and M x N tiles");
   return success();
+}
+
+LogicalResult DotOp::verify() { return verifyDot(*this); }
+LogicalResult WordDotOp::verify() { return verifyDot(*this); }
+
+LogicalResult GroupOp::verify() {
+  SmallVector<int64_t> shape(getSource().getType().getShape());
+  if (getDim() > 1)
+    return emitOpError("needs dimension 0 or 1");
+  shape[getDim()] = ceilDiv(shape[getDim()], 32 / getSource().getType().getElementTypeBitWidth());
+  return llvm::equal(shape, getType().getShape()) ? success()
+                                                  : emitOpError("needs a word for each group");
 }
 
 int64_t knownDivisor(Value index) {

@@ -7,6 +7,14 @@
 
 namespace tw::tile {
 
+/// Which dots of words a back end has. See Words.h.
+struct WordDots {
+  bool mixedBytes = false; // unsigned by signed
+  bool likeBytes = false;  // both signed, or both unsigned
+  bool shorts = false;     // signed
+  bool bfloats = false;
+};
+
 /// What a back end asks of the tiles that it is given.
 struct TilingPolicy {
   /// Move each axis's last, partial tile out of its loop, so that the others need no mask. Where
@@ -25,6 +33,7 @@ struct TilingPolicy {
   /// Attention's second dot takes a whole tile of keys at once, and not one key at a time.
   bool hasDeepDots = false;
   bool allowTf32 = false;
+  WordDots wordDots;
 };
 
 /// Adds the tile function `name` to `into`. The schedule has passed checkSchedule, and `guards` are
