@@ -48,6 +48,12 @@ public:
 
   /// The first one whose guards hold is run. The last has none.
   virtual std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const = 0;
+  /// The kernel that is tiled in place of `kernel`, if the schedule's knobs ask for one. It has the
+  /// same arguments and axes, but the axes may have other sizes.
+  virtual mlir::OwningOpRef<mlir::func::FuncOp>
+  rewriteFor(const Schedule & /*schedule*/, const kernel::Kernel & /*kernel*/) const {
+    return {};
+  }
   virtual tile::TilingPolicy tilingPolicy() const = 0;
   /// How many programs it takes to keep the chip busy.
   virtual int64_t cores() const = 0;

@@ -35,7 +35,9 @@ Status PieceLowering::lower(Operation *op) {
   } else if (auto tile = dyn_cast<tile::SplatOp>(op)) {
     fill(scalarOf(tile.getScalar()));
   } else if (op->hasTrait<OpTrait::Elementwise>()) {
-    lowerElementwise(op);
+    const auto operands =
+        llvm::map_to_vector<3>(op->getOperands(), [&](Value old) { return piecesOf(old); });
+    define(op->getResult(0), applyToPieces(op, cutOfAny(op->getResult(0)).pieceType, operands));
   } else {
     return fail(ErrorKind::Internal, "this back end cannot lower '{}'",
                 op->getName().getStringRef().str());
@@ -72,35 +74,33 @@ Value PieceLowering::indexConstant(int64_t value) {
   return arith::ConstantIndexOp::create(builder, value);
 }
 
-void PieceLowering::lowerElementwise(Operation *op) {
-  const Cut cut = cutOfAny(op->getResult(0));
+Pieces PieceLowering::applyToPieces(Operation *op, Type pieceType, ArrayRef<Pieces> tiles) {
   auto emit = [&](ValueRange operands) -> Value {
     // Plain conversions are undefined out of range; ours saturate.
     if (isa<arith::FPToSIOp, arith::FPToUIOp>(op)) {
       const char *name = isa<arith::FPToSIOp>(op) ? "llvm.fptosi.sat" : "llvm.fptoui.sat";
-      return LLVM::CallIntrinsicOp::create(builder, builder.getLoc(), cut.pieceType,
+      return LLVM::CallIntrinsicOp::create(builder, builder.getLoc(), pieceType,
                                            builder.getStringAttr(name), operands)
           .getResults();
     }
     Operation *copy = builder.insert(op->clone());
     copy->setOperands(operands);
-    copy->getResult(0).setType(cut.pieceType);
+    copy->getResult(0).setType(pieceType);
     return copy->getResult(0);
   };
 
   // After a broadcast many pieces are the same value, and so are their results.
   std::map<SmallVector<void *>, Value> emitted;
   Pieces results;
-  for (int64_t piece = 0; piece < cut.count; ++piece) {
-    auto operands = llvm::map_to_vector(op->getOperands(),
-                                        [&](Value old) { return replacements.at(old)[piece]; });
+  for (size_t piece = 0; piece < tiles.front().size(); ++piece) {
+    auto operands = llvm::map_to_vector(tiles, [&](const Pieces &tile) { return tile[piece]; });
     Value &result =
         emitted[llvm::map_to_vector<6>(operands, std::mem_fn(&Value::getAsOpaquePointer))];
     if (!result)
       result = emit(operands);
     results.push_back(result);
   }
-  define(op->getResult(0), std::move(results));
+  return results;
 }
 
 Result<Pieces> PieceLowering::emitIterations(scf::ForOp loop, Value first, int64_t copies,
@@ -110,6 +110,7 @@ Result<Pieces> PieceLowering::emitIterations(scf::ForOp loop, Value first, int64
     define(loop.getInductionVar(),
            {builder.createOrFold<arith::AddIOp>(first, indexConstant(copy * step))});
     defineAll(loop.getRegionIterArgs(), carried);
+    enterIteration(loop);
     TW_CHECK(lowerBlock(*loop.getBody()));
     carried = flatten(loop.getYieldedValues());
   }

@@ -35,6 +35,8 @@ protected:
   virtual Cut cutOf(mlir::Value tile) = 0;
   /// Emits one old op at the builder's insertion point. An override passes on what it leaves.
   virtual Status lower(mlir::Operation *op);
+  /// Called before each copy of a loop's body is emitted, with its induction variable defined.
+  virtual void enterIteration(mlir::scf::ForOp /*loop*/) {}
   /// Lowers all ops of an old block but its terminator.
   Status lowerBlock(mlir::Block &block);
 
@@ -46,6 +48,8 @@ protected:
   Pieces flatten(mlir::ValueRange olds) const;
   void defineAll(mlir::ValueRange olds, mlir::ValueRange flat);
 
+  /// Applies an old elementwise op to the pieces of each operand.
+  Pieces applyToPieces(mlir::Operation *op, mlir::Type pieceType, llvm::ArrayRef<Pieces> tiles);
   /// A piece with `scalar` in every lane.
   mlir::Value splat(mlir::Value scalar, mlir::Type pieceType);
   mlir::Value indexConstant(int64_t value);
@@ -54,7 +58,6 @@ protected:
 
 private:
   Cut cutOfAny(mlir::Value old);
-  void lowerElementwise(mlir::Operation *op);
   Status lowerFor(mlir::scf::ForOp loop);
   Result<Pieces> emitLoop(mlir::scf::ForOp loop, mlir::Value lower, mlir::Value upper,
                           int64_t copies, const Pieces &carried);

@@ -56,8 +56,10 @@ Result<TileStage> tileKernels(ModuleOp outlined, const Backend &backend, const S
     for (const GuardedSchedule &choice : schedulesOf(kernel, backend, given)) {
       const std::string suffix =
           choice.guards.empty() ? "" : fmt::format("_case{}", step.alternatives.size());
+      OwningOpRef<func::FuncOp> rewritten = backend.rewriteFor(choice.schedule, kernel);
       TW_TRY(step.alternatives.emplace_back(),
-             tileAlternative(kernel, choice, backend, step.space.kernel + suffix, *stage.module));
+             tileAlternative(rewritten ? kernel::Kernel(*rewritten) : kernel, choice, backend,
+                             step.space.kernel + suffix, *stage.module));
     }
   }
   TW_CHECK(captureDiagnostics(outlined.getContext(), ErrorKind::Internal,

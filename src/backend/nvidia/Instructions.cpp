@@ -108,12 +108,12 @@ std::string accessType(Type wordType, int64_t words) {
 
 /// The PTX ISA gives the fragments of all m16n8 shapes by a lane's group (its upper three bits) and
 /// its place in the group. Each 32-bit register holds `packed` neighbours along the depth.
-MatrixInstruction mma(std::string_view name, int64_t depth, int64_t packed) {
+MatrixInstruction mma(std::string_view types, int64_t depth, int64_t packed) {
   const Digits inWord = digitsBetween(kDepth, 1, packed);
   const Digits inGroup = digitsBetween(kDepth, packed, 4 * packed);
   const Digits furtherDepth = digitsBetween(kDepth, 4 * packed, depth);
   const Digits rowGroups = digitsBetween(kRow, 1, 8);
-  return {.name = name,
+  return {.name = fmt::format("m16n8k{}.row.col.{}", depth, types),
           .shape = {16, 8, depth},
           .lhs = {inWord + Digits{{kRow, 8}} + furtherDepth, inGroup + rowGroups},
           .rhs = {inWord + furtherDepth, inGroup + digitsBetween(kColumn, 1, 8)},
@@ -131,39 +131,55 @@ public:
   std::string_view chipName() const override { return chip.name; }
   const GpuLimits &limits() const override { return chip.limits; }
 
-  std::vector<MatrixInstruction> matrixInstructions(Type type) const override {
-    const MatrixInstruction shortF16 = mma("m16n8k8.row.col.f32.f16.f16.f32", 8, 2);
+  std::vector<MatrixInstruction> matrixInstructions(const MatrixTypes &types) const override {
+    const Type type = types.lhs;
+    const bool isBytes = type.isInteger(8) && types.sums.getIntOrFloatBitWidth() <= 32;
+    if (type != types.rhs || !(isBytes || types.sums.isF32()))
+      return {};
+    const MatrixInstruction shortF16 = mma("f32.f16.f16.f32", 8, 2);
     if (!chip.hasWideMma)
       return type.isF16() ? std::vector{shortF16} : std::vector<MatrixInstruction>();
     if (type.isF16())
-      return {mma("m16n8k16.row.col.f32.f16.f16.f32", 16, 2), shortF16};
+      return {mma("f32.f16.f16.f32", 16, 2), shortF16};
     if (type.isBF16())
-      return {mma("m16n8k16.row.col.f32.bf16.bf16.f32", 16, 2),
-              mma("m16n8k8.row.col.f32.bf16.bf16.f32", 8, 2)};
-    if (type.isF32())
-      return {mma("m16n8k8.row.col.f32.tf32.tf32.f32", 8, 1)};
-    return {};
+      return {mma("f32.bf16.bf16.f32", 16, 2), mma("f32.bf16.bf16.f32", 8, 2)};
+    if (type.isF32() && types.allowsTf32)
+      return {mma("f32.tf32.tf32.f32", 8, 1)};
+    if (!isBytes)
+      return {};
+    const std::string bytes = fmt::format("s32.{}8.{}8.s32", types.isUnsigned[0] ? 'u' : 's',
+                                          types.isUnsigned[1] ? 'u' : 's');
+    return {mma(bytes, 32, 4), mma(bytes, 16, 4)};
   }
 
   /// ldmatrix reads up to four matrices of eight rows of 16 bytes, each row from the address of one
-  /// lane. A group of lanes gets the words of a row, or with .trans a column of 16-bit elements.
+  /// lane. A group of lanes gets the words of a row, or with .trans a column of 16-bit units, of
+  /// which each lane has those of two rows.
   std::optional<SharedAccess> matrixAccess(const Layout &layout,
                                            const SharedLayout &shared) const override {
-    const size_t packed = shared.elementBytes == 2 ? 1 : 0;
-    const Digits inGroup = slice(layout.registers, 0, packed) + slice(layout.threads, 0, 2);
+    const size_t packed = std::countr_zero<uint64_t>(4 / shared.elementBytes);
+    const Digits inGroup = slice(layout.threads, 0, 2);
     const Digits groups = slice(layout.threads, 2, kLaneBits);
     const Digits row = slice(shared.order, 0, packed + 2);
-    const bool isTransposed = row == groups;
-    if (row != inGroup && !isTransposed)
-      return std::nullopt;
-    Digits lanes = (isTransposed ? inGroup : groups) + slice(layout.registers, packed, packed + 2);
+    Digits inWord = slice(layout.registers, 0, packed);
+    Digits lanes = groups;
+    const bool isTransposed = row != inWord + inGroup;
+    if (isTransposed) {
+      const Digits inUnit = without(row, groups);
+      if (packed == 0 || inUnit.size() != packed - 1 || row != inUnit + groups ||
+          !without(inUnit, layout.registers).empty())
+        return std::nullopt;
+      inWord = inUnit + Digits{layout.registers.front()};
+      lanes = Digits{layout.registers.front()} + inGroup;
+    }
+    const Digits matrices = slice(without(layout.registers, inWord), 0, 2);
+    lanes = lanes + matrices;
     lanes.resize(kLaneBits);
-    const Digits moved = slice(layout.registers, 0, packed + 2);
     return SharedAccess{
         .kind =
             isTransposed ? SharedAccess::Kind::TransposedMatrices : SharedAccess::Kind::Matrices,
-        .moved = moved,
-        .addresses = {without(layout.registers, moved),
+        .moved = inWord + matrices,
+        .addresses = {without(layout.registers, inWord + matrices),
                       lanes + slice(layout.threads, kLaneBits, layout.threads.size())},
         .bytes = kWidestAccess};
   }
@@ -186,6 +202,9 @@ public:
   }
   Value blockId(CodeBuilder &builder) const override {
     return callIntrinsic(builder, "llvm.nvvm.read.ptx.sreg.ctaid.x");
+  }
+  Value blockCount(CodeBuilder &builder) const override {
+    return callIntrinsic(builder, "llvm.nvvm.read.ptx.sreg.nctaid.x");
   }
 
   Value sharedBase(CodeBuilder &builder) const override {
@@ -256,7 +275,7 @@ public:
   Pieces multiply(CodeBuilder &builder, const MatrixInstruction &instruction, const Words &lhs,
                   const Words &rhs, const Pieces &accumulator) const override {
     Ptx ptx(builder);
-    const std::array operands{ptx.outputs(builder.getF32Type(), std::ssize(accumulator)),
+    const std::array operands{ptx.outputs(accumulator[0].getType(), std::ssize(accumulator)),
                               ptx.inputs(lhs), ptx.inputs(rhs), ptx.inputs(accumulator)};
     return ptx.emit(
         fmt::format("mma.sync.aligned.{} {};", instruction.name, fmt::join(operands, ", ")));
@@ -265,6 +284,13 @@ public:
   Value roundToTf32(CodeBuilder &builder, Value word) const override {
     const Value number = LLVM::BitcastOp::create(builder, builder.getF32Type(), word);
     return callIntrinsic(builder, "llvm.nvvm.f2tf32.rna", number);
+  }
+
+  Value approximateExp2(CodeBuilder &builder, Value exponent) const override {
+    return LLVM::CallIntrinsicOp::create(builder, builder.getLoc(), exponent.getType(),
+                                         builder.getStringAttr("llvm.nvvm.ex2.approx.ftz"),
+                                         exponent)
+        .getResults();
   }
 
   Value shuffleXor(CodeBuilder &builder, Value word, int laneBits) const override {

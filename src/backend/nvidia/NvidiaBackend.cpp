@@ -27,9 +27,12 @@ public:
       : chip(chip), ptxVersion(ptxVersion), options(options), vendor(createVendor(chip)) {}
 
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
-    if (simt::isMatmul(kernel))
-      return simt::matmulSchedules(kernel, *vendor, options.allowTf32);
-    return simt::streamingSchedules(kernel, *vendor);
+    return simt::defaultSchedules(kernel, *vendor, options.allowTf32);
+  }
+
+  OwningOpRef<func::FuncOp> rewriteFor(const Schedule &schedule,
+                                       const kernel::Kernel &kernel) const override {
+    return simt::rewriteFor(schedule, kernel);
   }
 
   tile::TilingPolicy tilingPolicy() const override { return simt::tilingPolicy(*vendor, options); }

@@ -1,5 +1,7 @@
 #include "backend/simt/Access.h"
 
+#include "backend/simt/Facts.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 #include <numeric>
@@ -32,7 +34,17 @@ int closestDim(ArrayRef<int64_t> shape, ValueRange strides) {
   return best;
 }
 
+template <typename... Ops>
+bool isAccessedBy(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation *view) {
+    return llvm::any_of(view->getUsers(), llvm::IsaPred<Ops...>);
+  });
+}
+
 } // namespace
+
+bool isRead(Value buffer) { return isAccessedBy<tile::LoadOp, tile::GatherOp>(buffer); }
+bool isWritten(Value buffer) { return isAccessedBy<tile::StoreOp>(buffer); }
 
 Access::Access(Operation *op) {
   auto take = [&](auto access, Value accessed) {
@@ -41,10 +53,17 @@ Access::Access(Operation *op) {
     masked = access.getMasked();
     tile = accessed;
   };
-  if (auto load = dyn_cast<tile::LoadOp>(op))
+  if (auto load = dyn_cast<tile::LoadOp>(op)) {
     take(load, load.getResult());
-  else
+    padding = load.getPadding();
+  } else if (auto gather = dyn_cast<tile::GatherOp>(op)) {
+    take(gather, gather.getResult());
+    padding = gather.getPadding();
+    offsets = gather.getOffsets();
+    predicate = gather.getPredicate();
+  } else {
     take(cast<tile::StoreOp>(op), cast<tile::StoreOp>(op).getValue());
+  }
   shape = cast<TensorType>(tile.getType()).getShape();
   elementType = view.getType().getElementType();
 
@@ -60,6 +79,12 @@ Access::Access(Operation *op) {
     if (static_cast<int>(dim) != fastDim)
       width = std::min(width, multiple * narrowed(width, stride));
   }
+  if (offsets) {
+    const Regularity regularity = regularityOf(offsets, fastDim);
+    width = std::min({width, regularity.equalRun, regularity.divisor});
+  }
+  if (predicate)
+    width = std::min(width, regularityOf(predicate, fastDim).equalRun);
   edgeWidth = masked[fastDim] ? narrowed(width, view.getSizes()[fastDim]) : width;
   // With so few elements, every tile is on the edge.
   if (std::optional<int64_t> size = getConstantIntValue(view.getSizes()[fastDim]))
@@ -83,9 +108,15 @@ bool Access::tolerates(const Layout &layout, ThreadBlock block) const {
   return run >= std::min(shape[fastDim], kSectorBytes / bytesOf(elementType));
 }
 
-Window::Window(const Thread &thread, const Access &access, function_ref<Value(Value)> scalarOf)
-    : thread(thread), access(access) {
+Window::Window(const Thread &thread, const Access &access, const Values &values,
+               const Layout &layout)
+    : thread(thread), access(access), registers(layout.registers) {
   CodeBuilder &builder = thread.builder;
+  auto scalarOf = [&](Value old) { return values.piecesOf(old).front(); };
+  if (access.offsets)
+    offsets = values.piecesIn(access.offsets, layout);
+  if (access.predicate)
+    predicates = values.piecesIn(access.predicate, layout);
   tile::ViewOp view = access.view;
   const Value buffer = scalarOf(view.getBuffer());
   auto integer = [&](Value index) {
@@ -156,7 +187,23 @@ SmallVector<Window::Place> Window::places(const Layout &layout) const {
       place.inBounds = thread.both(place.inBounds, inBounds[along]);
     }
   }
+  displace(places, layout.registers);
   return places;
+}
+
+void Window::displace(MutableArrayRef<Place> places, const Digits &placeRegisters) const {
+  CodeBuilder &builder = thread.builder;
+  for (auto [number, place] : llvm::enumerate(places)) {
+    const int64_t piece = rewrite(static_cast<int64_t>(number), placeRegisters, registers);
+    if (!predicates.empty())
+      place.inBounds = thread.both(place.inBounds, predicates[piece]);
+    if (offsets.empty())
+      continue;
+    const Value bytes = builder.createOrFold<arith::MulIOp>(
+        offsets[piece], thread.i64(bytesOf(access.elementType)));
+    place.address.base = builder.createOrFold<arith::AddIOp>(
+        place.address.base, thread.resize(bytes, origin.getType()));
+  }
 }
 
 Pieces Window::withWidestInstructions(const Layout &layout, int64_t results, Emit emit) {
@@ -185,10 +232,11 @@ Pieces Window::withWidestInstructions(const Layout &layout, int64_t results, Emi
   return branch.getResults();
 }
 
-Pieces Window::load(const Layout &layout, TypedAttr padding, bool isReadOnly) {
+Pieces Window::load(const Layout &layout) {
+  const bool isReadOnly = !isWritten(access.buffer());
   auto emit = [&](const Digits &moved, const Layout &instructions) {
-    const Words padded =
-        thread.pack(Pieces(countOf(moved), arith::ConstantOp::create(thread.builder, padding)));
+    const Words padded = thread.pack(
+        Pieces(countOf(moved), arith::ConstantOp::create(thread.builder, access.padding)));
     Words words;
     for (const Place &place : places(instructions))
       words.append(thread.vendor.load(thread.builder, {.from = place.address,

@@ -5,15 +5,22 @@
 
 namespace tw::simt {
 
-/// Whether a tile.load, or a tile.store, touches `buffer`.
-template <typename Op>
-bool isAccessedBy(mlir::Value buffer) {
-  return llvm::any_of(buffer.getUsers(), [](mlir::Operation *view) {
-    return llvm::any_of(view->getUsers(), llvm::IsaPred<Op>);
-  });
-}
+/// Whether the function loads or gathers from `buffer`, and whether it stores to it.
+bool isRead(mlir::Value buffer);
+bool isWritten(mlir::Value buffer);
 
-/// A tile.load or a tile.store.
+/// What the values of the tile function have become.
+struct Values {
+  /// A buffer becomes an integer address.
+  std::function<Pieces(mlir::Value)> piecesOf;
+  std::function<const Layout &(mlir::Value)> layoutOf;
+  /// A tile in any layout. If it is recomputable, that may cover only a part of it.
+  std::function<Pieces(mlir::Value, const Layout &)> piecesIn;
+  /// Emits an elementwise op on the pieces of each operand.
+  std::function<Pieces(mlir::Operation *, llvm::ArrayRef<Pieces>)> apply;
+};
+
+/// A tile.load, a tile.gather or a tile.store.
 struct Access {
   explicit Access(mlir::Operation *op);
 
@@ -21,6 +28,7 @@ struct Access {
   Layout coalesced(ThreadBlock block, int64_t maxWidth) const;
   /// Whether `layout` suits it so well that a conversion would cost more than it saves.
   bool tolerates(const Layout &layout, ThreadBlock block) const;
+  mlir::Value buffer() const { return tile::ViewOp(view).getBuffer(); }
 
   tile::ViewOp view;
   mlir::ValueRange indices;
@@ -28,6 +36,9 @@ struct Access {
   mlir::Value tile;
   llvm::ArrayRef<int64_t> shape;
   mlir::Type elementType;
+  mlir::TypedAttr padding; // unless it is a store
+  mlir::Value offsets;     // these two may be null
+  mlir::Value predicate;
 
   /// The dimension whose elements lie closest together.
   int fastDim = 0;
@@ -40,9 +51,8 @@ struct Access {
 /// An access whose scalars have their values in the thread's code.
 class Window {
 public:
-  /// `scalarOf` gives an integer address for the buffer.
-  Window(const Thread &thread, const Access &access,
-         llvm::function_ref<mlir::Value(mlir::Value)> scalarOf);
+  /// Later layouts have the threads of `layout`, and some of its registers.
+  Window(const Thread &thread, const Access &access, const Values &values, const Layout &layout);
 
   struct Place {
     Address address;
@@ -54,7 +64,7 @@ public:
   /// Where the element in each register of `layout` lies.
   llvm::SmallVector<Place> places(const Layout &layout) const;
 
-  Pieces load(const Layout &layout, mlir::TypedAttr padding, bool isReadOnly);
+  Pieces load(const Layout &layout);
   void store(const Pieces &pieces, const Layout &layout);
 
 private:
@@ -63,6 +73,8 @@ private:
   using Emit = llvm::function_ref<Pieces(const Digits &moved, const Layout &instructions)>;
   Pieces withWidestInstructions(const Layout &layout, int64_t results, Emit emit);
 
+  void displace(llvm::MutableArrayRef<Place> places, const Digits &placeRegisters) const;
+
   const Thread &thread;
   const Access &access;
   mlir::Value origin;                     // the address of the view's first element
@@ -70,6 +82,10 @@ private:
   llvm::SmallVector<mlir::Value> indices; // of the address's type
   llvm::SmallVector<mlir::Value> extents; // i32: the part of the tile in bounds; null if all of it
   mlir::Value required;                   // null if nothing is
+  /// Of a gather, for each of these registers. Either may be empty.
+  Digits registers;
+  Pieces offsets;
+  Pieces predicates;
 };
 
 } // namespace tw::simt

@@ -2,6 +2,7 @@
 
 #include "backend/simt/Access.h"
 #include "backend/simt/DotPlan.h"
+#include "backend/simt/Facts.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
 
@@ -10,7 +11,6 @@ using namespace mlir;
 namespace tw::simt {
 namespace {
 
-bool isTile(Value value) { return isa<TensorType>(value.getType()); }
 ArrayRef<int64_t> shapeOf(Value tile) { return cast<TensorType>(tile.getType()).getShape(); }
 
 class Assigner {
@@ -42,7 +42,7 @@ private:
         tiles.push_back(result);
         groups.insert(result);
       }
-    if (op->hasTrait<OpTrait::Elementwise>()) {
+    if (op->hasTrait<OpTrait::Elementwise>() || isa<tile::GatherOp, tile::ScanOp>(op)) {
       for (const Value operand : op->getOperands())
         join(operand, op->getResults());
     } else if (auto dot = dyn_cast<tile::DotOp>(op)) {
@@ -63,9 +63,12 @@ private:
     for (const Value member : groups.members(tile)) {
       if (auto broadcast = member.getDefiningOp<tile::BroadcastOp>())
         assign(broadcast.getSource(), layout.keeping(broadcast.getDims()));
-      for (Operation *user : member.getUsers())
+      for (Operation *user : member.getUsers()) {
         if (auto reduce = dyn_cast<tile::ReduceOp>(user))
-          assign(reduce, layout.keeping(keptDimsOf(reduce)));
+          assign(reduce, layout.keeping(dimsBesides(member, reduce.getDims())));
+        if (auto scan = dyn_cast<tile::ScanOp>(user))
+          assign(scan.getTotal(), layout.keeping(dimsBesides(member, scan.getDimAttr().getInt())));
+      }
     }
   }
 
@@ -82,8 +85,8 @@ private:
       widths[access.fastDim] = std::min(widths[access.fastDim], access.width);
     };
     for (const Value member : groups.members(tile)) {
-      if (auto load = member.getDefiningOp<tile::LoadOp>())
-        count(Access(load));
+      if (isa_and_present<tile::LoadOp, tile::GatherOp>(member.getDefiningOp()))
+        count(Access(member.getDefiningOp()));
       for (Operation *user : member.getUsers())
         if (isa<tile::StoreOp>(user))
           count(Access(user));
@@ -108,10 +111,9 @@ DenseMap<Value, Layout> assignLayouts(func::FuncOp function, const Vendor &vendo
   return Assigner(vendor, block).run(function);
 }
 
-SmallVector<int64_t> keptDimsOf(tile::ReduceOp reduce) {
-  return llvm::filter_to_vector(
-      llvm::seq(reduce.getSource().getType().getRank()),
-      [&](int64_t dim) { return !llvm::is_contained(reduce.getDims(), dim); });
+SmallVector<int64_t> dimsBesides(Value tile, ArrayRef<int64_t> dropped) {
+  return llvm::filter_to_vector(llvm::seq<int64_t>(std::ssize(shapeOf(tile))),
+                                [&](int64_t dim) { return !llvm::is_contained(dropped, dim); });
 }
 
 } // namespace tw::simt

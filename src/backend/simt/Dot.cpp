@@ -5,6 +5,31 @@
 using namespace mlir;
 
 namespace tw::simt {
+namespace {
+
+/// Narrow integers are summed in whole registers, and wrap at the end.
+Type sumTypeFor(Type type) {
+  return type.getIntOrFloatBitWidth() < 32 ? IntegerType::get(type.getContext(), 32) : type;
+}
+
+Value multiplyAdd(CodeBuilder &builder, Value a, Value b, Value sum) {
+  if (isa<FloatType>(sum.getType()))
+    return LLVM::FMAOp::create(builder, a, b, sum);
+  return arith::AddIOp::create(builder, sum, arith::MulIOp::create(builder, a, b));
+}
+
+/// As `factor` is widened from what is stored.
+Value widen(CodeBuilder &builder, Value element, Value factor, Type type) {
+  if (element.getType() == type)
+    return element;
+  if (isa<FloatType>(type))
+    return arith::ExtFOp::create(builder, type, element);
+  if (factor.getDefiningOp<arith::ExtUIOp>())
+    return arith::ExtUIOp::create(builder, type, element);
+  return arith::ExtSIOp::create(builder, type, element);
+}
+
+} // namespace
 
 tile::DotOp pipelinedDotOf(scf::ForOp loop) {
   if (loop.getNumResults() != 1)
@@ -19,134 +44,80 @@ tile::DotOp pipelinedDotOf(scf::ForOp loop) {
   return hasOtherWork ? tile::DotOp() : dot;
 }
 
-Dot::Dot(const Thread &thread, SharedMemory &shared, tile::DotOp op, Values values)
-    : thread(thread), shared(shared), op(op), values(std::move(values)),
-      plan(op, thread.vendor, thread.block),
+Dot::Dot(const Thread &thread, SharedMemory &shared, tile::DotOp op, const Values &values)
+    : thread(thread), shared(shared), values(values), result(op),
+      sumType(sumTypeFor(getElementTypeOrSelf(result))), plan(op, thread.vendor, thread.block),
       operands{planOperand(op.getLhs(), kLhsDims, plan.lhs),
-               planOperand(op.getRhs(), kRhsDims, plan.rhs)} {
-  operands[1].offset = operands[0].bytes();
-}
+               planOperand(op.getRhs(), kRhsDims, plan.rhs)} {}
 
-Dot::Operand Dot::planOperand(Value value, std::array<int64_t, 2> dims,
+Dot::Operand Dot::planOperand(Value factor, std::array<int64_t, 2> dims,
                               const Layout &fragment) const {
-  Operand operand{value, stagedLoadOf(value), stagedTypeOf(value), dims, fragment};
-  const int64_t bytes = bytesOf(operand.type);
-  Layout source = values.layoutOf(value);
-  int64_t inner = kDepth;
-  int64_t width = kWidestAccess;
-  if (operand.load) {
-    const Access access(operand.load);
-    source = access.coalesced(thread.block, access.edgeWidth);
-    if (access.shape[access.fastDim] * bytes >= kWidestAccess || !plan.instruction)
-      inner = dims[access.fastDim];
-    width = inner == dims[access.fastDim] ? access.edgeWidth : 1;
-  }
-
-  SharedLayout &layout = operand.shared;
-  layout.elementBytes = bytes;
-  for (const int64_t dim : {inner, dims[0] + dims[1] - inner})
-    layout.order = layout.order + digitsBetween(static_cast<int>(dim), 1, plan.shape[dim]);
-  // A vector in shared memory may run on into the next row; one in global memory may not.
-  operand.write = layout.vectorAccess(source.renamed(dims), std::min(width, plan.shape[inner]));
-  operand.read = layout.vectorAccess(fragment);
-  if (plan.instruction)
-    operand.read = thread.vendor.matrixAccess(fragment, layout).value_or(operand.read);
-  layout.avoidConflicts(operand.write, operand.read);
-  operand.isAsync = operand.load && source.replicatedBits() == 0 &&
-                    thread.vendor.canCopyAsync(operand.write.bytes);
+  const Value load = stagedLoadOf(factor);
+  Operand operand{factor, load ? load : factor, dims, fragment};
+  if (load || values.layoutOf(factor).renamed(dims).threads != fragment.threads)
+    operand.staged.emplace(thread, values, operand.stored, load != nullptr,
+                           StagedTile::Reader{dims, fragment, plan.instruction.has_value()});
   return operand;
 }
 
-SharedAddresses Dot::addresses(const Operand &operand, const SharedAccess &access,
-                               Value slot) const {
-  return {
-      thread, operand.shared, access, {workspace.base, workspace.offset + operand.offset}, slot};
+SmallVector<StagedTile *, 2> Dot::stagedOperands() {
+  SmallVector<StagedTile *, 2> tiles;
+  for (Operand &operand : operands)
+    if (operand.staged)
+      tiles.push_back(&*operand.staged);
+  return tiles;
 }
 
-Words Dot::beginFetch(const Operand &operand, Value slot, Value enabled) const {
-  const int64_t width = countOf(operand.write.moved);
-  if (!operand.load) {
-    const Layout layout = values.layoutOf(operand.value).renamed(operand.dims);
-    return packAll(
-        thread,
-        rearrange(values.piecesOf(operand.value), layout.registers, operand.write.registers()),
-        width);
-  }
-  const Access access(operand.load);
-  Window window(thread, access, [&](Value old) { return values.piecesOf(old).front(); });
-  if (enabled)
-    window.requireAlong(operand.dims[0] == kDepth ? 0 : 1, enabled);
-  SharedAddresses targets = addresses(operand, operand.write, slot);
-  const Type wordType = thread.wordType(operand.type, width);
-  Words words;
-  int64_t instruction = 0;
-  for (const Window::Place &place : window.places(operand.write.addresses.keeping(operand.dims))) {
-    if (operand.isAsync)
-      thread.vendor.copyAsync(thread.builder, targets.of(instruction++), place.address,
-                              operand.write.bytes, place.inBounds);
-    else
-      words.append(
-          thread.vendor.load(thread.builder, {.from = place.address,
-                                              .wordType = wordType,
-                                              .words = operand.write.bytes / bytesOf(wordType),
-                                              .predicate = place.inBounds,
-                                              .otherwise = thread.constant(0, wordType),
-                                              .isReadOnly = true}));
-  }
-  return words;
+TileGroup Dot::ownOperands() {
+  TileGroup own(thread);
+  for (StagedTile *tile : stagedOperands())
+    if (!tile->isPlaced())
+      own.add(*tile);
+  return own;
 }
 
-Dot::Pair Dot::beginFetch(Value slot, Value enabled) const {
-  Pair words{beginFetch(operands[0], slot, enabled), beginFetch(operands[1], slot, enabled)};
-  if (copiesAsync())
-    thread.vendor.commitCopies(thread.builder);
-  return words;
+Digits Dot::packedDigits() const {
+  const int64_t bytes = bytesOf(getElementTypeOrSelf(operands[0].stored));
+  return digitsBetween(kDepth, 1, plan.instruction ? 4 / bytes : 1);
 }
 
-void Dot::finishFetch(const Pair &words, Value slot) const {
-  for (auto [operand, held] : llvm::zip(operands, words))
-    if (!operand.isAsync)
-      addresses(operand, operand.write, slot).write(held);
+Pieces Dot::elementsOf(const Operand &operand, int64_t step) const {
+  if (operand.staged)
+    return operand.staged->readElements(digitsOf(step, plan.steps));
+  const Digits &registers = operand.fragment.registers;
+  const Pieces all = rearrange(values.piecesOf(operand.stored),
+                               values.layoutOf(operand.stored).renamed(operand.dims).registers,
+                               registers + plan.steps);
+  return Pieces(ArrayRef(all).slice(step * countOf(registers), countOf(registers)));
 }
 
-void Dot::awaitFetches(int64_t fetchesLeft) const {
-  if (copiesAsync())
-    thread.vendor.awaitCopies(thread.builder, fetchesLeft);
-  thread.vendor.barrier(thread.builder);
-}
-
-Digits Dot::pieceDigits(const Digits &elements) const {
-  if (!plan.instruction)
-    return elements;
-  return without(elements, digitsBetween(kDepth, 1, 4 / bytesOf(operands[0].type)));
-}
-
-Dot::Pair Dot::readFragments(Value slot, int64_t step) const {
+Pieces Dot::fragmentOf(const Operand &operand, int64_t step) const {
   CodeBuilder &builder = thread.builder;
-  const Type sumType = getElementTypeOrSelf(tile::DotOp(op).getType());
-  Pair fragments;
-  for (auto [operand, pieces] : llvm::zip(operands, fragments)) {
-    pieces = addresses(operand, operand.read, slot).read(operand.type, digitsOf(step, plan.steps));
-    if (!plan.instruction)
-      pieces = thread.unpack(pieces, operand.type);
-    for (Value &piece : pieces) {
-      if (plan.instruction && operand.type.isF32())
-        piece = thread.vendor.roundToTf32(builder, piece);
-      else if (!plan.instruction && operand.type != sumType)
-        piece = arith::ExtFOp::create(builder, sumType, piece);
-    }
-    pieces = rearrange(pieces, pieceDigits(operand.read.registers()),
-                       pieceDigits(operand.fragment.registers));
-  }
-  return fragments;
+  if (!plan.instruction)
+    return llvm::map_to_vector(elementsOf(operand, step), [&](Value element) {
+      return widen(builder, element, operand.factor, sumType);
+    });
+
+  const Digits packed = packedDigits();
+  Words words = operand.staged ? operand.staged->readPacked(packed, digitsOf(step, plan.steps))
+                               : packAll(thread, elementsOf(operand, step), countOf(packed));
+  if (getElementTypeOrSelf(operand.stored).isF32())
+    for (Value &word : words)
+      word = thread.vendor.roundToTf32(builder, word);
+  return words;
+}
+
+Dot::Pair Dot::readFragments(int64_t step) const {
+  return {fragmentOf(operands[0], step), fragmentOf(operands[1], step)};
 }
 
 void Dot::multiply(const Pair &fragments, Pieces &sums) const {
   const MatrixInstruction own = plan.instruction.value_or(MatrixInstruction());
-  const Digits lhsDigits = pieceDigits(plan.lhs.registers);
-  const Digits rhsDigits = pieceDigits(plan.rhs.registers);
-  const Digits ownLhs = pieceDigits(own.lhs.registers);
-  const Digits ownRhs = pieceDigits(own.rhs.registers);
+  const Digits packed = packedDigits();
+  const Digits lhsDigits = without(plan.lhs.registers, packed);
+  const Digits rhsDigits = without(plan.rhs.registers, packed);
+  const Digits ownLhs = without(own.lhs.registers, packed);
+  const Digits ownRhs = without(own.rhs.registers, packed);
   const Digits &ownSums = own.accumulator.registers;
   for (int64_t repeat = 0; repeat < countOf(plan.repeats); ++repeat) {
     auto placeOf = [&](int64_t number, const Digits &part, const Digits &all) {
@@ -160,79 +131,71 @@ void Dot::multiply(const Pair &fragments, Pieces &sums) const {
     };
     const Pieces lhs = pick(fragments[0], ownLhs, lhsDigits);
     const Pieces rhs = pick(fragments[1], ownRhs, rhsDigits);
-    Pieces result = pick(sums, ownSums, plan.sums.registers);
+    Pieces next = pick(sums, ownSums, plan.sums.registers);
     if (plan.instruction)
-      result = thread.vendor.multiply(thread.builder, own, lhs, rhs, result);
+      next = thread.vendor.multiply(thread.builder, own, lhs, rhs, next);
     else
-      result[0] = LLVM::FMAOp::create(thread.builder, lhs[0], rhs[0], result[0]);
+      next[0] = multiplyAdd(thread.builder, lhs[0], rhs[0], next[0]);
     for (int64_t number = 0; number < countOf(ownSums); ++number)
-      sums[placeOf(number, ownSums, plan.sums.registers)] = result[number];
+      sums[placeOf(number, ownSums, plan.sums.registers)] = next[number];
   }
 }
 
-Dot::Pair Dot::multiplyUpToLast(Pair first, Value slot, Pieces &sums) const {
+Dot::Pair Dot::multiplyUpToLast(Pair first, Pieces &sums) const {
   for (int64_t step = 1; step < countOf(plan.steps); ++step)
-    multiply(std::exchange(first, readFragments(slot, step)), sums);
+    multiply(std::exchange(first, readFragments(step)), sums);
   return first;
 }
 
 bool Dot::isSliced() const { return plan.sums.threads != plan.resultLayout().threads; }
 
 Pieces Dot::startSums(const Pieces &accumulator) const {
-  if (!isSliced())
-    return shared.convert(accumulator, values.layoutOf(op->getResult(0)), plan.resultLayout());
-  const TypedAttr zero = thread.builder.getZeroAttr(accumulator.front().getType());
-  return Pieces(countOf(plan.sums.registers), arith::ConstantOp::create(thread.builder, zero));
+  if (isSliced()) {
+    const TypedAttr zero = thread.builder.getZeroAttr(sumType);
+    return Pieces(countOf(plan.sums.registers), arith::ConstantOp::create(thread.builder, zero));
+  }
+  return llvm::map_to_vector(
+      shared.convert(accumulator, values.layoutOf(result), plan.resultLayout()),
+      [&](Value sum) { return thread.resize(sum, sumType); });
 }
 
 Pieces Dot::finishSums(Pieces sums, const Pieces &accumulator) const {
+  CodeBuilder &builder = thread.builder;
+  for (Value &sum : sums)
+    sum = thread.resize(sum, getElementTypeOrSelf(result));
   sums = reduce(thread, shared, kernel::Combiner::Add, sums, plan.sums, {kDepth});
-  sums = shared.convert(sums, plan.resultLayout(), values.layoutOf(op->getResult(0)));
+  sums = shared.convert(sums, plan.resultLayout(), values.layoutOf(result));
   if (isSliced())
     for (auto [sum, earlier] : llvm::zip(sums, accumulator))
-      sum = arith::AddFOp::create(thread.builder, earlier, sum);
+      sum = kernel::combine(builder, builder.getLoc(), kernel::Combiner::Add, earlier, sum);
   return sums;
 }
 
 Pieces Dot::emit(const Pieces &accumulator) {
   Pieces sums = startSums(accumulator);
-  workspace = shared.acquireWorkspace(stageBytes());
-  finishFetch(beginFetch({}, {}), {});
-  awaitFetches(0);
-  multiply(multiplyUpToLast(readFragments({}, 0), {}, sums), sums);
+  const TileGroup own = ownOperands();
+  if (!own.empty()) {
+    own.placeAt(shared.acquireWorkspace(own.bytes()));
+    own.finishFetch(own.beginFetch());
+    own.await(0);
+  }
+  multiply(multiplyUpToLast(readFragments(0), sums), sums);
+  own.placeAt({}); // An unrolled loop emits the dot again.
   return finishSums(sums, accumulator);
 }
 
-Pieces Dot::emitPipeline(const Loop &loop, const Pieces &accumulator) {
+Pieces Dot::emitPipeline(const Pipeline::Loop &loop, const Pieces &accumulator) {
   CodeBuilder &builder = thread.builder;
-  auto index = [&](int64_t value) { return arith::ConstantIndexOp::create(builder, value); };
-  auto beginFetchAhead = [&](Value position, int64_t tiles, Value slot) {
-    position = builder.createOrFold<arith::AddIOp>(position, index(tiles * loop.step));
-    loop.enterIteration(position);
-    return beginFetch(
-        slot, builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, position, loop.upper));
-  };
-  const int64_t ahead = loop.stages - 1;
-  const int64_t lastSlot = ahead * stageBytes();
-  auto cycle = [&](Value slot, int64_t end, int64_t step, int64_t restart) -> Value {
-    const Value isAtEnd =
-        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, slot, thread.i32(end));
-    const Value moved = arith::AddIOp::create(builder, slot, thread.i32(step));
-    return arith::SelectOp::create(builder, isAtEnd, thread.i32(restart), moved);
-  };
-
   Pieces sums = startSums(accumulator);
-  workspace = shared.acquireWorkspace(loop.stages * stageBytes());
-  for (int64_t stage = 0; stage < ahead; ++stage) {
-    const Value slot = thread.i32(stage * stageBytes());
-    finishFetch(beginFetchAhead(loop.lower, stage, slot), slot);
-  }
-  awaitFetches(ahead - 1);
+  const TileGroup tiles = ownOperands();
+  const Pipeline pipeline(thread, tiles, loop,
+                          shared.acquireWorkspace(loop.stages * tiles.bytes()));
+  pipeline.await();
 
   // Matrix instructions would idle while the first fragments of a tile are read, so that is done
   // before the last step of the tile before. FMA steps are long, and their fragments large.
   const bool readsAhead = plan.instruction.has_value();
-  Pair fragments = readsAhead ? readFragments({}, 0) : Pair();
+  Pair fragments = readsAhead ? readFragments(0) : Pair();
   auto carry = [&](Value readSlot) {
     Pieces carried{readSlot};
     for (const Pieces *pieces : {&sums, &fragments[0], &fragments[1]})
@@ -241,30 +204,31 @@ Pieces Dot::emitPipeline(const Loop &loop, const Pieces &accumulator) {
   };
   auto body = [&](OpBuilder &, Location, Value position, ValueRange carried) {
     const Value readSlot = carried.front();
-    const Value writeSlot = cycle(readSlot, 0, -stageBytes(), lastSlot);
+    const Value writeSlot = pipeline.slotBefore(readSlot);
     carried = carried.drop_front();
     for (Pieces *pieces : {&sums, &fragments[0], &fragments[1]}) {
       *pieces = carried.take_front(pieces->size());
       carried = carried.drop_front(pieces->size());
     }
-    const Pair held = beginFetchAhead(position, ahead, writeSlot);
-    const Pair last =
-        multiplyUpToLast(readsAhead ? fragments : readFragments(readSlot, 0), readSlot, sums);
+    const TileGroup::Held held = pipeline.beginFetchAhead(position, writeSlot);
+    tiles.selectSlot(readSlot);
+    const Pair last = multiplyUpToLast(readsAhead ? fragments : readFragments(0), sums);
     if (!readsAhead)
       multiply(last, sums);
-    finishFetch(held, writeSlot);
-    awaitFetches(ahead - 1);
-    const Value nextSlot = cycle(readSlot, lastSlot, stageBytes(), 0);
+    tiles.finishFetch(held, writeSlot);
+    pipeline.await();
+    const Value nextSlot = pipeline.slotAfter(readSlot);
     if (readsAhead) {
-      fragments = readFragments(nextSlot, 0);
+      tiles.selectSlot(nextSlot);
+      fragments = readFragments(0);
       multiply(last, sums);
     }
     scf::YieldOp::create(builder, carry(nextSlot));
   };
-  auto emitted = scf::ForOp::create(builder, loop.lower, loop.upper, index(loop.step),
+  auto emitted = scf::ForOp::create(builder, loop.lower, loop.upper,
+                                    arith::ConstantIndexOp::create(builder, loop.step),
                                     carry(thread.i32(0)), body);
-  if (copiesAsync())
-    thread.vendor.awaitCopies(builder, 0);
+  pipeline.drain();
   return finishSums(emitted.getResults().slice(1, sums.size()), accumulator);
 }
 

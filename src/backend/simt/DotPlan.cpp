@@ -1,6 +1,7 @@
 #include "backend/simt/DotPlan.h"
 
-#include "backend/simt/Access.h"
+#include "backend/simt/Staging.h"
+#include "graph/Kernel.h"
 
 using namespace mlir;
 
@@ -11,37 +12,74 @@ namespace {
 constexpr int64_t kFewSumsPerWarp = 512;
 constexpr int64_t kFewSumsPerThread = 16;
 
-} // namespace
-
-tile::LoadOp stagedLoadOf(Value operand) {
-  if (auto widening = operand.getDefiningOp<arith::ExtFOp>())
-    operand = widening.getIn();
-  auto load = operand.getDefiningOp<tile::LoadOp>();
-  if (!load || !cast<FloatAttr>(load.getPadding()).getValue().isPosZero() ||
-      isAccessedBy<tile::StoreOp>(load.getViewOp().getBuffer()))
-    return {};
-  return load;
-}
+/// The lanes that share a row which stays within its warp, without matrix instructions.
+constexpr int64_t kLanesPerRow = 8;
 
 Type stagedTypeOf(Value operand) {
-  tile::LoadOp load = stagedLoadOf(operand);
-  return getElementTypeOrSelf(load ? load.getResult() : operand);
+  const Value load = stagedLoadOf(operand);
+  return getElementTypeOrSelf(load ? load : operand);
+}
+
+bool isFastAlong(Value operand, int dim) {
+  const Value load = stagedLoadOf(operand);
+  return load && Access(load.getDefiningOp()).fastDim == dim;
+}
+
+} // namespace
+
+Value stagedLoadOf(Value operand) {
+  const Value stored = kernel::beforeWidening(operand);
+  return isStageable(stored.getDefiningOp()) ? stored : Value();
+}
+
+bool feedsReduction(tile::DotOp dot) {
+  return dot->getParentOfType<func::FuncOp>()
+      .walk([](tile::ReduceOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
 }
 
 DotPlan::DotPlan(tile::DotOp dot, const Vendor &vendor, ThreadBlock block)
     : shape{dot.getType().getDimSize(0), dot.getType().getDimSize(1),
             dot.getLhs().getType().getDimSize(1)} {
-  const Type lhsType = stagedTypeOf(dot.getLhs());
-  const Type rhsType = stagedTypeOf(dot.getRhs());
-  if (lhsType == rhsType && dot.getType().getElementType().isF32() &&
-      (!lhsType.isF32() || dot.getTf32()))
-    for (const MatrixInstruction &candidate : vendor.matrixInstructions(lhsType))
-      if (!instruction && candidate.shape[kDepth] <= shape[kDepth])
-        instruction = candidate;
+  chooseInstruction(dot, vendor);
   if (instruction)
-    planMatrices(block);
+    planMatrices(block, feedsReduction(dot));
   else
-    planFma(block, bytesOf(dot.getType().getElementType()));
+    planFma(block, std::max<int64_t>(bytesOf(dot.getType().getElementType()), 4),
+            feedsReduction(dot));
+}
+
+void DotPlan::chooseInstruction(tile::DotOp dot, const Vendor &vendor) {
+  const MatrixTypes types{.lhs = stagedTypeOf(dot.getLhs()),
+                          .rhs = stagedTypeOf(dot.getRhs()),
+                          .sums = dot.getType().getElementType(),
+                          .isUnsigned = {dot.getLhs().getDefiningOp<arith::ExtUIOp>() != nullptr,
+                                         dot.getRhs().getDefiningOp<arith::ExtUIOp>() != nullptr},
+                          .allowsTf32 = dot.getTf32()};
+  for (const MatrixInstruction &candidate : vendor.matrixInstructions(types))
+    if (!instruction && candidate.shape[kDepth] <= shape[kDepth])
+      instruction = candidate;
+  if (!instruction || bytesOf(types.lhs) > 1)
+    return;
+  if (isFastAlong(dot.getLhs(), 0))
+    interleave(kRow);
+  if (isFastAlong(dot.getRhs(), 1))
+    interleave(kColumn);
+}
+
+/// Matrices are transposed in pairs of bytes, which gives each thread two neighbours along `dim`.
+/// Which row or column an instruction takes for which is ours to choose, so they can stay there.
+void DotPlan::interleave(int dim) {
+  constexpr int64_t kSpan = kWidestAccess;
+  if (shape[dim] < kSpan)
+    return;
+  for (Layout *layout : {&instruction->lhs, &instruction->rhs, &instruction->accumulator})
+    for (Digits *digits : {&layout->registers, &layout->threads})
+      for (Digit &digit : *digits)
+        if (digit.dim == dim)
+          digit.step = 2 * digit.step == kSpan ? 1 : 2 * digit.step;
+  if (std::exchange(instruction->shape[dim], kSpan) < kSpan)
+    repeats.push_back({dim, 1});
 }
 
 Layout DotPlan::expand(const Layout &own, const Digits &furtherThreads, int absent) const {
@@ -58,7 +96,7 @@ Layout DotPlan::expand(const Layout &own, const Digits &furtherThreads, int abse
   return layout;
 }
 
-void DotPlan::planMatrices(ThreadBlock block) {
+void DotPlan::planMatrices(ThreadBlock block, bool keepsRowsWhole) {
   std::array<int64_t, 3> covered = instruction->shape; // by the instruction and the warps so far
   std::array<int64_t, 3> perWarp = shape;
   auto canSplit = [&](int dim) { return covered[dim] < shape[dim]; };
@@ -69,11 +107,13 @@ void DotPlan::planMatrices(ThreadBlock block) {
     if (!canSplit(dim) || (perWarp[kRow] * perWarp[kColumn] <= kFewSumsPerWarp &&
                            perWarp[kDepth] >= 4 * instruction->shape[kDepth]))
       dim = kDepth;
+    if (keepsRowsWhole && (canSplit(kRow) || canSplit(kColumn)))
+      dim = canSplit(kRow) ? kRow : kColumn;
     warps.push_back({dim, covered[dim]});
     covered[dim] *= 2;
     perWarp[dim] /= 2;
   }
-  repeats = digitsBetween(kColumn, covered[kColumn], shape[kColumn]) +
+  repeats = repeats + digitsBetween(kColumn, covered[kColumn], shape[kColumn]) +
             digitsBetween(kRow, covered[kRow], shape[kRow]);
   steps = digitsBetween(kDepth, covered[kDepth], shape[kDepth]);
   lhs = expand(instruction->lhs, warps, kColumn);
@@ -81,17 +121,21 @@ void DotPlan::planMatrices(ThreadBlock block) {
   sums = expand(instruction->accumulator, warps, kDepth);
 }
 
-void DotPlan::planFma(ThreadBlock block, int64_t elementBytes) {
+void DotPlan::planFma(ThreadBlock block, int64_t elementBytes, bool keepsRowsWhole) {
   const auto [rows, columns, depth] = shape;
   const int64_t threads = block.threads();
   const int64_t width = kWidestAccess / elementBytes;
+  keepsRowsWhole &= rows * kLanesPerRow >= threads && columns >= kLanesPerRow;
   const int64_t slices =
-      std::max({int64_t{1}, std::min(threads / (rows * columns), depth),
-                std::min({threads, threads * kFewSumsPerThread / (rows * columns), depth / 16})});
+      keepsRowsWhole
+          ? 1
+          : std::max(
+                {int64_t{1}, std::min(threads / (rows * columns), depth),
+                 std::min({threads, threads * kFewSumsPerThread / (rows * columns), depth / 16})});
 
   // Each thread's sums form a block that is as square as can be.
-  int64_t ownRows = 1;
-  int64_t ownColumns = 1;
+  int64_t ownRows = keepsRowsWhole ? rows * kLanesPerRow / threads : 1;
+  int64_t ownColumns = keepsRowsWhole ? columns / kLanesPerRow : 1;
   while (ownRows * ownColumns * threads < rows * columns * slices)
     (ownRows == rows || (ownColumns <= ownRows && ownColumns < columns) ? ownColumns : ownRows) *=
         2;
@@ -113,6 +157,8 @@ void DotPlan::planFma(ThreadBlock block, int64_t elementBytes) {
   // The lanes of a warp cover a whole row of banks along the columns, and share the rest by rows.
   Digits first =
       without(across[kColumn], digitsBetween(kColumn, kBankRowBytes / elementBytes, columns));
+  if (keepsRowsWhole)
+    first = across[kColumn];
   Digits all = first + across[kRow] + without(across[kColumn], first) + across[kDepth];
   all.resize(block.threadBits());
   lhs = expand({}, all, kColumn);

@@ -5,6 +5,9 @@
 // each of its sums. Threads that the rows and columns leave idle take slices of the depth, and
 // their partial sums are added up at the end.
 //
+// In a function that goes on to reduce its products, each warp takes whole rows. The reductions
+// then need only shuffles, and two dots with the same rows agree on who has which.
+//
 // All layouts here number their dimensions kRow, kColumn and kDepth.
 #pragma once
 
@@ -16,11 +19,11 @@ inline constexpr std::array<int64_t, 2> kLhsDims{kRow, kDepth};
 inline constexpr std::array<int64_t, 2> kRhsDims{kDepth, kColumn};
 inline constexpr std::array<int64_t, 2> kResultDims{kRow, kColumn};
 
-/// The load that can copy a dot's operand straight to shared memory, if there is one. A widening
-/// between the two is left until the fragments are read.
-tile::LoadOp stagedLoadOf(mlir::Value operand);
-/// The element type of a dot's operand in shared memory.
-mlir::Type stagedTypeOf(mlir::Value operand);
+/// The loaded tile that can be copied straight to shared memory for a dot's operand, or null. A
+/// widening between the two is left until the fragments are read.
+mlir::Value stagedLoadOf(mlir::Value operand);
+/// Whether the function that `dot` stands in has a tile.reduce.
+bool feedsReduction(tile::DotOp dot);
 
 struct DotPlan {
   DotPlan(tile::DotOp dot, const Vendor &vendor, ThreadBlock block);
@@ -38,8 +41,10 @@ struct DotPlan {
   Layout resultLayout() const { return sums.keeping(kResultDims); }
 
 private:
-  void planMatrices(ThreadBlock block);
-  void planFma(ThreadBlock block, int64_t elementBytes);
+  void chooseInstruction(tile::DotOp dot, const Vendor &vendor);
+  void interleave(int dim);
+  void planMatrices(ThreadBlock block, bool keepsRowsWhole);
+  void planFma(ThreadBlock block, int64_t elementBytes, bool keepsRowsWhole);
   /// The instruction's own layout, repeated, for the matrix that lacks the dimension `absent`.
   Layout expand(const Layout &own, const Digits &furtherThreads, int absent) const;
 };

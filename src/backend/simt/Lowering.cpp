@@ -1,12 +1,18 @@
 #include "backend/simt/Lowering.h"
 
 #include "backend/simt/Assignment.h"
-#include "backend/simt/Dot.h"
+#include "backend/simt/Facts.h"
+#include "backend/simt/Recompute.h"
 #include "backend/simt/Reduction.h"
+#include "backend/simt/Scan.h"
 #include "backend/simt/Schedules.h"
+#include "backend/simt/StagedLoop.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
 
 using namespace mlir;
 
@@ -27,13 +33,37 @@ bool isPartOfProgramId(Value index) {
           isPartOfProgramId(op->getOperand(0)));
 }
 
-/// Whether only dots need this load or widening, which fetch it by themselves.
-bool isLeftToDots(Operation *op) {
-  return isa<tile::LoadOp, arith::ExtFOp>(op) && llvm::all_of(op->getUses(), [](OpOperand &use) {
-           if (isa<tile::DotOp>(use.getOwner()))
-             return use.getOperandNumber() < 2 && stagedLoadOf(use.get());
-           return isLeftToDots(use.getOwner());
-         });
+bool dependsOnProgramId(Value index) {
+  Operation *op = index.getDefiningOp();
+  return op != nullptr &&
+         (isa<tile::ProgramIdOp>(op) || llvm::any_of(op->getOperands(), dependsOnProgramId));
+}
+
+template <typename Op>
+bool hasOp(func::FuncOp function, function_ref<bool(Op)> wanted) {
+  return function
+      .walk([&](Op op) { return wanted(op) ? WalkResult::interrupt() : WalkResult::advance(); })
+      .wasInterrupted();
+}
+
+/// Whether programs differ in where a loop with dots ends, as under a causal mask.
+bool laterProgramsRunLonger(func::FuncOp function) {
+  return hasOp<scf::ForOp>(function, [](scf::ForOp loop) {
+    return loop.getNumResults() > 1 && getConstantIntValue(loop.getLowerBound()) &&
+           dependsOnProgramId(loop.getUpperBound());
+  });
+}
+
+/// Tiles that share nothing but a constant need not share a layout.
+void unshareLeaves(func::FuncOp function) {
+  SmallVector<Operation *> leaves;
+  function.walk([&](Operation *op) {
+    if (isa<arith::ConstantOp, tile::SplatOp, tile::IotaOp>(op) && isTile(op->getResult(0)))
+      leaves.push_back(op);
+  });
+  for (Operation *leaf : leaves)
+    while (!leaf->use_empty() && !leaf->hasOneUse())
+      leaf->use_begin()->set(OpBuilder(leaf).clone(*leaf)->getResult(0));
 }
 
 Result<ThreadBlock> blockFor(const TiledKernel &kernel, const GpuLimits &limits) {
@@ -59,7 +89,8 @@ public:
   Lowering(const TiledKernel &kernel, const Vendor &vendor, ThreadBlock block)
       : PieceLowering(kernel.function->getLoc()), source(kernel.function),
         schedule(kernel.schedule), vendor(vendor), layouts(assignLayouts(source, vendor, block)),
-        thread{builder, vendor, block, enterFunction(block)}, shared(thread) {}
+        onDemand(opsOnDemand(source)), thread{builder, vendor, block, enterFunction(block)},
+        shared(thread) {}
 
   Result<LaunchNeeds> run() {
     source.walk([&](tile::ScratchOp scratch) {
@@ -87,10 +118,11 @@ private:
     auto function = LLVM::LLVMFuncOp::create(
         builder, source.getName(),
         LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()), types));
-    // f64 units are few, so the warps of one block keep them busy.
-    bool hasF64Dot = false;
-    source.walk([&](tile::DotOp dot) { hasF64Dot |= dot.getType().getElementType().isF64(); });
-    vendor.markKernel(function, block, hasF64Dot);
+    // f64 units are few, so the warps of one block keep them busy. A dot that feeds a reduction
+    // needs all the registers that its schedule has left it.
+    vendor.markKernel(function, block, hasOp<tile::DotOp>(source, [](tile::DotOp dot) {
+                        return dot.getType().getElementType().isF64() || feedsReduction(dot);
+                      }));
     builder.setInsertionPointToStart(function.addEntryBlock(builder));
     for (auto [old, parameter] : llvm::zip(source.getArguments(), function.getArguments())) {
       Value value = parameter;
@@ -116,7 +148,7 @@ private:
   }
 
   Status lower(Operation *op) override {
-    if (isa<tile::ViewOp, tile::ScratchOp>(op) || isLeftToDots(op))
+    if (isa<tile::ViewOp, tile::ScratchOp>(op) || isLeftToDots(op) || onDemand.contains(op))
       return {};
     for (const Value result : op->getResults())
       if (auto tile = dyn_cast<TensorType>(result.getType());
@@ -126,18 +158,26 @@ private:
                     fmt::join(tile.getShape(), "x"), thread.block.threads(), cutOf(result).count,
                     kMaxElementsPerThread)
             .note("choose smaller tiles, or more {}", kWarpsKnob);
-    if (auto loop = dyn_cast<scf::ForOp>(op); loop && pipelinedDotOf(loop))
-      return lowerPipeline(loop);
+    if (auto loop = dyn_cast<scf::ForOp>(op); loop && !loop.getOps<tile::DotOp>().empty())
+      return pipelinedDotOf(loop) ? lowerPipeline(loop) : lowerStagedLoop(loop);
     if (auto dot = dyn_cast<tile::DotOp>(op))
       return lowerDot(dot);
     if (auto store = dyn_cast<tile::StoreOp>(op)) {
       lowerStore(store);
       return {};
     }
-    Pieces pieces = llvm::TypeSwitch<Operation *, Pieces>(op)
-                        .Case<tile::LoadOp, tile::IotaOp, tile::BroadcastOp, tile::ReduceOp>(
-                            [&](auto known) { return compute(known); })
-                        .Default([&](Operation *) { return computeProgramNumber(op); });
+    if (auto scan = dyn_cast<tile::ScanOp>(op)) {
+      lowerScan(scan);
+      return {};
+    }
+    Pieces pieces =
+        llvm::TypeSwitch<Operation *, Pieces>(op)
+            .Case<tile::LoadOp, tile::GatherOp>([&](auto) { return load(op); })
+            .Case<tile::IotaOp, arith::CmpIOp>([&](auto known) { return computeIndices(known); })
+            .Case([&](arith::SelectOp select) { return applyMask(thread, values, select); })
+            .Case<tile::BroadcastOp, tile::ReduceOp, math::ExpOp>(
+                [&](auto known) { return compute(known); })
+            .Default([&](Operation *) { return computeProgramNumber(op); });
     if (pieces.empty())
       return PieceLowering::lower(op);
     define(op->getResult(0), std::move(pieces));
@@ -157,17 +197,20 @@ private:
       number = arith::DivUIOp::create(builder, narrow(0), narrow(1));
     else if (isa<arith::RemUIOp>(op))
       number = arith::RemUIOp::create(builder, narrow(0), narrow(1));
+    else if (laterProgramsRunLonger(source)) // They go first, or few cores would finish them.
+      number = arith::SubIOp::create(
+          builder, arith::SubIOp::create(builder, vendor.blockCount(builder), thread.i32(1)),
+          vendor.blockId(builder));
     else
       number = vendor.blockId(builder);
     return {arith::IndexCastUIOp::create(builder, builder.getIndexType(), number)};
   }
 
   /// A block that reads what it wrote may do so in other threads.
-  Window open(const Access &access) {
-    const Value buffer = tile::ViewOp(access.view).getBuffer();
-    if (isAccessedBy<tile::LoadOp>(buffer) && isAccessedBy<tile::StoreOp>(buffer))
+  Window open(const Access &access, const Layout &layout) {
+    if (isRead(access.buffer()) && isWritten(access.buffer()))
       vendor.barrier(builder);
-    return {thread, access, [&](Value old) { return scalarOf(old); }};
+    return {thread, access, values, layout};
   }
 
   Layout memoryLayoutOf(const Access &access) const {
@@ -176,116 +219,166 @@ private:
                                                   : access.coalesced(thread.block, access.width);
   }
 
-  Pieces compute(tile::LoadOp load) {
-    const Access access(load);
+  Pieces load(Operation *op) {
+    const Access access(op);
+    if (const StagedLoop *loop = stagedLoops.lookup(op->getParentOp()))
+      if (Pieces fetched = loop->read(access.tile); !fetched.empty())
+        return fetched;
     const Layout layout = memoryLayoutOf(access);
-    const bool isReadOnly = !isAccessedBy<tile::StoreOp>(load.getViewOp().getBuffer());
-    return shared.convert(open(access).load(layout, load.getPadding(), isReadOnly), layout,
-                          layoutOf(load));
+    return shared.convert(open(access, layout).load(layout), layout, layoutOf(access.tile));
   }
 
   void lowerStore(tile::StoreOp store) {
     const Access access(store);
     const Layout layout = memoryLayoutOf(access);
     const Pieces pieces = shared.convert(piecesOf(access.tile), layoutOf(access.tile), layout);
-    open(access).store(pieces, layout);
+    open(access, layout).store(pieces, layout);
   }
 
-  Pieces compute(tile::IotaOp iota) {
-    const Layout &layout = layoutOf(iota);
-    const Type type = iota.getType().getElementType();
-    const Value first = thread.resize(thread.coordinate(layout, 0), type);
-    Pieces pieces;
-    for (int64_t number = 0; number < countOf(layout.registers); ++number)
-      pieces.push_back(builder.createOrFold<arith::AddIOp>(
-          first, thread.constant(coordinateOf(number, layout.registers, 0), type)));
-    return pieces;
+  Pieces piecesIn(Value tile, const Layout &layout) {
+    return isRecomputable(tile) ? recompute(thread, values, tile, layout)
+                                : shared.convert(piecesOf(tile), layoutOf(tile), layout);
   }
 
-  Pieces compute(tile::BroadcastOp broadcast) {
-    const Layout &result = layoutOf(broadcast);
-    const Layout needed = result.keeping(broadcast.getDims());
-    const Value from = broadcast.getSource();
-    return rearrange(shared.convert(piecesOf(from), layoutOf(from), needed),
-                     needed.renamed(broadcast.getDims()).registers, result.registers);
+  /// Empty unless it is a recomputable tile.
+  Pieces computeIndices(Value value) {
+    return isTile(value) && isRecomputable(value) ? piecesIn(value, layoutOf(value)) : Pieces();
+  }
+
+  Pieces compute(tile::BroadcastOp op) { return broadcast(op, layoutOf(op), values.piecesIn); }
+
+  /// Weights that are rounded to 16 bits can take the hardware's approximation. Empty otherwise.
+  Pieces compute(math::ExpOp op) {
+    auto roundsWeights = [](tile::DotOp dot) {
+      return dot.getLhs().getDefiningOp<arith::TruncFOp>() &&
+             !dot.getLhs().getType().getElementType().isF32();
+    };
+    if (!op->hasAttr(kernel::kNotPositiveAttr) || !getElementTypeOrSelf(op.getType()).isF32() ||
+        !hasOp<tile::DotOp>(source, roundsWeights))
+      return {};
+    const Value log2e =
+        arith::ConstantOp::create(builder, builder.getF32FloatAttr(std::numbers::log2e_v<float>));
+    return llvm::map_to_vector(piecesOf(op.getOperand()), [&](Value exponent) {
+      return vendor.approximateExp2(builder, arith::MulFOp::create(builder, exponent, log2e));
+    });
+  }
+
+  void lowerScan(tile::ScanOp op) {
+    const Layout &layout = layoutOf(op.getSource());
+    const int64_t dim = op.getDimAttr().getInt();
+    const Scanned scanned = scan(thread, shared, op.getCombiner(), piecesOf(op.getSource()), layout,
+                                 static_cast<int>(dim));
+    define(op.getResult(), scanned.result);
+    define(op.getTotal(),
+           shared.convert(scanned.total, layout.keeping(dimsBesides(op.getSource(), dim)),
+                          layoutOf(op.getTotal())));
   }
 
   Pieces compute(tile::ReduceOp op) {
     const Layout &layout = layoutOf(op.getSource());
     const Pieces pieces =
         reduce(thread, shared, op.getCombiner(), piecesOf(op.getSource()), layout, op.getDims());
-    return shared.convert(pieces, layout.keeping(keptDimsOf(op)), layoutOf(op));
+    return shared.convert(pieces, layout.keeping(dimsBesides(op.getSource(), op.getDims())),
+                          layoutOf(op));
   }
 
-  Dot dotFor(tile::DotOp op) {
-    return {thread,
-            shared,
-            op,
-            {.piecesOf = [this](Value old) { return piecesOf(old); },
-             .layoutOf = [this](Value old) -> const Layout & { return layoutOf(old); }}};
-  }
-
-  Status checkRoom(tile::DotOp op, const Dot &dot, int64_t stages) const {
-    if (stages * dot.stageBytes() <= shared.room())
+  Status checkRoom(tile::DotOp op, int64_t stageBytes, int64_t stages) const {
+    if (stages * stageBytes <= shared.room())
       return {};
-    const int64_t scratch = vendor.limits().sharedBytesPerGroup - shared.room();
-    Failure failure =
-        tooMuchSharedMemory(scratch + stages * dot.stageBytes())
-            .note("the operands of a {}x{} tile take {} KiB in each stage",
-                  fmt::join(op.getType().getShape(), "x"), op.getLhs().getType().getDimSize(1),
-                  ceilDiv(dot.stageBytes(), 1024));
-    if (dot.stageBytes() > shared.room())
+    const int64_t kept = vendor.limits().sharedBytesPerGroup - shared.room();
+    Failure failure = tooMuchSharedMemory(kept + stages * stageBytes)
+                          .note("the operands of a {}x{} tile take {} KiB in each stage",
+                                fmt::join(op.getType().getShape(), "x"),
+                                op.getLhs().getType().getDimSize(1), ceilDiv(stageBytes, 1024));
+    if (stageBytes > shared.room())
       return std::move(failure).note("choose smaller tiles");
     return std::move(failure).note("set {} to {}, or leave it unset for a value that fits",
-                                   kStagesKnob, shared.room() / dot.stageBytes());
+                                   kStagesKnob, shared.room() / stageBytes);
   }
 
   Status lowerDot(tile::DotOp op) {
-    Dot dot = dotFor(op);
-    TW_CHECK(checkRoom(op, dot, 1));
+    std::optional<Dot> alone;
+    StagedLoop *loop = stagedLoops.lookup(op->getParentOp());
+    Dot &dot = loop != nullptr ? loop->dotFor(op) : alone.emplace(thread, shared, op, values);
+    TW_CHECK(checkRoom(op, dot.ownOperands().bytes(), 1));
     define(op, dot.emit(piecesOf(op.getAccumulator())));
     return {};
   }
 
-  Status lowerPipeline(scf::ForOp loop) {
-    const tile::DotOp op = pipelinedDotOf(loop);
-    Dot dot = dotFor(op);
-    int64_t stages = schedule.knob(
-        kStagesKnob, std::clamp<int64_t>(shared.room() / dot.stageBytes(), 1, kDefaultStages));
+  /// It has no more stages than the loop has iterations.
+  Result<Pipeline::Loop> pipelineFor(scf::ForOp loop, int64_t defaultStages) {
+    int64_t stages = schedule.knob(kStagesKnob, defaultStages);
     if (stages < 1 || stages > kMaxStages)
       return fail(ErrorKind::Schedule, "{} must be from 1 to {}, not {}", kStagesKnob, kMaxStages,
                   stages);
-    // Registers hold one tile, so without asynchronous copies a third stage would stay idle.
-    if (!dot.copiesAsync())
-      stages = std::min<int64_t>(stages, 2);
     if (const std::optional<APInt> trips = loop.getStaticTripCount())
       stages = std::min(stages, std::max<int64_t>(trips->getSExtValue(), 1));
-    TW_CHECK(checkRoom(op, dot, stages));
-    if (stages == 1)
-      return PieceLowering::lower(loop);
-
-    Status status;
-    auto enterIteration = [&](Value position) {
+    auto lowerScalars = [this, loop](Value position) mutable {
       define(loop.getInductionVar(), {position});
-      for (Operation &inner : loop.getBody()->without_terminator())
-        if (status && !isa<TensorType>(inner.getResult(0).getType()))
-          status = lower(&inner);
+      for (Operation &op : *loop.getBody())
+        if (op.getNumResults() == 1 && !isTile(op.getResult(0)))
+          (void)lower(&op); // Only tiles can be refused.
     };
-    define(loop.getResult(0), dot.emitPipeline({.lower = scalarOf(loop.getLowerBound()),
-                                                .upper = scalarOf(loop.getUpperBound()),
-                                                .step = *getConstantIntValue(loop.getStep()),
-                                                .stages = stages,
-                                                .enterIteration = enterIteration},
-                                               piecesOf(loop.getInitArgs().front())));
-    return status;
+    return Pipeline::Loop{.lower = scalarOf(loop.getLowerBound()),
+                          .upper = scalarOf(loop.getUpperBound()),
+                          .step = *getConstantIntValue(loop.getStep()),
+                          .stages = stages,
+                          .enterIteration = lowerScalars};
+  }
+
+  Status lowerPipeline(scf::ForOp loop) {
+    const tile::DotOp op = pipelinedDotOf(loop);
+    Dot dot(thread, shared, op, values);
+    const TileGroup operands = dot.ownOperands();
+    TW_TRY(Pipeline::Loop range,
+           pipelineFor(loop,
+                       std::clamp<int64_t>(shared.room() / operands.bytes(), 1, kDefaultStages)));
+    // Registers hold one tile, so without asynchronous copies a third stage would stay idle.
+    if (!operands.copiesAsync())
+      range.stages = std::min<int64_t>(range.stages, 2);
+    // Within a larger loop the knob is an upper bound, since the two share the room.
+    if (!stagedLoops.empty())
+      range.stages = std::clamp<int64_t>(shared.room() / operands.bytes(), 1, range.stages);
+    TW_CHECK(checkRoom(op, operands.bytes(), range.stages));
+    if (range.stages == 1)
+      return PieceLowering::lower(loop);
+    define(loop.getResult(0), dot.emitPipeline(range, piecesOf(loop.getInitArgs().front())));
+    return {};
+  }
+
+  Status lowerStagedLoop(scf::ForOp loop) {
+    TW_TRY(const Pipeline::Loop range, pipelineFor(loop, 2));
+    StagedLoop staged(thread, shared, values, loop, range);
+    stagedLoops[loop] = &staged;
+    TW_CHECK(PieceLowering::lower(loop));
+    stagedLoops.erase(loop);
+    staged.finish();
+    return {};
+  }
+
+  void enterIteration(scf::ForOp loop) override {
+    if (const StagedLoop *staged = stagedLoops.lookup(loop)) {
+      const Value position = scalarOf(loop.getInductionVar());
+      staged->enterIteration(position);
+      define(loop.getInductionVar(), {position});
+    }
   }
 
   func::FuncOp source;
   const Schedule &schedule;
   const Vendor &vendor;
   DenseMap<Value, Layout> layouts;
+  DenseSet<Operation *> onDemand;
   Thread thread;
   SharedMemory shared;
+  Values values{.piecesOf = [this](Value old) { return piecesOf(old); },
+                .layoutOf = [this](Value old) -> const Layout & { return layoutOf(old); },
+                .piecesIn = [this](Value old, const Layout &to) { return piecesIn(old, to); },
+                .apply =
+                    [this](Operation *op, ArrayRef<Pieces> tiles) {
+                      return applyToPieces(op, getElementTypeOrSelf(op->getResult(0)), tiles);
+                    }};
+  DenseMap<Operation *, StagedLoop *> stagedLoops; // those around the current op
 };
 
 } // namespace
@@ -301,6 +394,7 @@ tile::TilingPolicy tilingPolicy(const Vendor &vendor, const BackendOptions &opti
 
 Result<LaunchNeeds> lowerToThreads(const TiledKernel &kernel, const Vendor &vendor) {
   func::FuncOp function = kernel.function;
+  unshareLeaves(function);
   Result<LaunchNeeds> needs = blockFor(kernel, vendor.limits()).and_then([&](ThreadBlock block) {
     return Lowering(kernel, vendor, block).run();
   });

@@ -23,17 +23,15 @@ public:
       : workload(workload), limits(workload.vendor.limits()), dot(*workload.kernel.contraction()),
         lhs(Stream::of(dot.lhs, workload.kernel)), rhs(Stream::of(dot.rhs, workload.kernel)),
         sumType(dot.reduce.getType()), tile(workload.sizes.size(), 1) {
-    const Type type = dot.lhs.getType();
-    if (type == dot.rhs.getType() && sumType.isF32() && (!type.isF32() || allowTf32))
-      if (const auto instructions = workload.vendor.matrixInstructions(type); !instructions.empty())
-        instructionDepth = instructions.front().shape[kDepth];
+    const auto instructions = workload.vendor.matrixInstructions(matrixTypesOf(dot, allowTf32));
+    if (!instructions.empty())
+      instructionDepth = instructions.front().shape[kDepth];
   }
 
   GuardedSchedule plan() {
     chooseRowsAndColumns();
     warps = std::max<int64_t>(1, sums() / sumsPerThread() / limits.lanesPerSubgroup);
-    if (isa<FloatType>(sumType))
-      chooseDepth();
+    chooseDepth();
     // Small tiles still take a few warps, as long as each has something to multiply.
     warps =
         std::max(warps, std::clamp<int64_t>(sums() * std::max<int64_t>(depth(), 8) / 4096, 1, 4));
@@ -49,27 +47,51 @@ private:
   bool isAsync(const Stream &stream) const {
     return workload.vendor.canCopyAsync(workload.widthOf(stream) * stream.bytes);
   }
-  bool isWide(const Stream &stream) const {
-    return workload.widthOf(stream) * stream.bytes == kWidestAccess;
-  }
   bool blocksItsSums() const {
-    return llvm::any_of(workload.reducedLoops(std::vector<int64_t>(tile.size(), 1), kLongestRun),
+    return isa<FloatType>(sumType) &&
+           llvm::any_of(workload.reducedLoops(std::vector<int64_t>(tile.size(), 1), kLongestRun),
                         std::mem_fn(&Loop::buffer));
   }
 
   /// As many as leave registers for the fragments, the addresses and the operands on their way.
   int64_t sumsPerThread() const {
-    const int64_t registers = instructionDepth > 0 && isWide(lhs) && isWide(rhs) ? 128 : 64;
-    const int64_t halves = (blocksItsSums() ? 2 : 1) * (isa<FloatType>(sumType) ? 1 : 4);
+    const bool isLean = workload.isWide(lhs) && workload.isWide(rhs) &&
+                        kernel::ReadOp(dot.lhs).isPlain() && kernel::ReadOp(dot.rhs).isPlain();
+    const int64_t registers = instructionDepth > 0 && isLean ? 128 : 64;
+    const int64_t halves = blocksItsSums() ? 2 : 1;
     return registers * 4 / std::max<int64_t>(bytesOf(sumType), 4) / halves;
+  }
+
+  double blocksFor(int64_t height, int64_t width) const {
+    return static_cast<double>(workload.countOf(axisBit(dot.row) - 1)) *
+           static_cast<double>(ceilDiv(workload.sizes[dot.row], height)) *
+           static_cast<double>(ceilDiv(workload.sizes[dot.column], width));
+  }
+
+  /// In the time that a core takes for one product.
+  double timeFor(int64_t height, int64_t width, int64_t partCount) const {
+    constexpr int64_t kProductsPerOperandElement = 48;
+    constexpr int64_t kProductsPerPartialSum = 4 * kProductsPerOperandElement;
+    const int64_t productsPerLaunch = instructionDepth > 0 ? 6 << 20 : 2 << 20;
+    const auto terms = static_cast<double>(ceilDiv(workload.sizes[dot.depth], partCount));
+    const double waves = std::ceil(blocksFor(height, width) * partCount / limits.typicalCores);
+    const double time =
+        waves * terms * (height * width + kProductsPerOperandElement * (height + width));
+    return partCount == 1 ? time
+                          : time + productsPerLaunch + height * width * kProductsPerPartialSum;
+  }
+
+  /// As many parts of the depth as would give the idle cores work.
+  int64_t mostPartsFor(int64_t height, int64_t width) const {
+    constexpr int64_t kShortestPart = 256;
+    if (workload.isSymbolic(dot.depth) || workload.isSymbolic(dot.column))
+      return 1;
+    const auto parts = static_cast<int64_t>(limits.typicalCores / blocksFor(height, width));
+    return std::max<int64_t>(1, std::min(parts, workload.sizes[dot.depth] / kShortestPart));
   }
 
   /// Weighs the operands that small tiles read again against the padding and idle cores of large.
   void chooseRowsAndColumns() {
-    constexpr int64_t kSumsPerOperandElement = 48; // that take as long as fetching it
-    const int64_t rows = workload.sizes[dot.row];
-    const int64_t columns = workload.sizes[dot.column];
-    const int64_t batches = workload.countOf(axisBit(dot.row) - 1);
     const bool isGuess = workload.isSymbolic(dot.row) || workload.isSymbolic(dot.column);
     const int64_t longest = isGuess || !isAsync(lhs) ? 128 : 256;
     const int64_t mostSums = sumsPerThread() * limits.lanesPerSubgroup * kMaxWarps;
@@ -80,20 +102,16 @@ private:
       return sides;
     };
     double least = std::numeric_limits<double>::infinity();
-    for (const int64_t width : candidates(columns))
-      for (const int64_t height : candidates(rows)) {
-        const double blocks = static_cast<double>(batches) *
-                              static_cast<double>(ceilDiv(rows, height)) *
-                              static_cast<double>(ceilDiv(columns, width));
-        const double time =
-            std::ceil(blocks / limits.typicalCores) *
-            static_cast<double>(height * width + kSumsPerOperandElement * (height + width));
-        if (height * width <= mostSums && time < least) {
-          least = time;
-          tile[dot.row] = height;
-          tile[dot.column] = width;
-        }
-      }
+    for (const int64_t width : candidates(workload.sizes[dot.column]))
+      for (const int64_t height : candidates(workload.sizes[dot.row]))
+        for (const int64_t partCount : {int64_t{1}, mostPartsFor(height, width)})
+          if (const double time = timeFor(height, width, partCount);
+              height * width <= mostSums && time < least) {
+            least = time;
+            tile[dot.row] = height;
+            tile[dot.column] = width;
+            parts = partCount;
+          }
   }
 
   /// Rows of a whole cache line for matrix instructions. A small tile goes deeper, so that enough
@@ -150,9 +168,10 @@ private:
     spread(dot.row, tile[dot.row] * ceilDiv(rowTiles, ceilDiv(rowTiles, kRowTilesPerGroup)));
     spread(dot.column, tile[dot.column]);
     spread(dot.row, tile[dot.row]);
-    llvm::append_range(nest, workload.reducedLoops(tile, kLongestRun / depth()));
-    if (!isa<FloatType>(sumType)) // no dot is formed: each step is an outer product
-      nest.back().unroll = 4;
+    if (parts > 1)
+      spread(dot.depth, roundUp(ceilDiv(workload.sizes[dot.depth], parts), depth()));
+    const int64_t longestRun = isa<FloatType>(sumType) ? kLongestRun / depth() : kNoLongestRun;
+    llvm::append_range(nest, workload.reducedLoops(tile, longestRun));
     return nest;
   }
 
@@ -164,6 +183,7 @@ private:
   Type sumType;
   int64_t instructionDepth = 0; // of the matrix instruction, if there is one
   std::vector<int64_t> tile;
+  int64_t parts = 1; // of the depth, each with blocks of its own
   int64_t warps = 1;
   int64_t stages = 1;
 };
@@ -173,7 +193,7 @@ private:
 bool isMatmul(const kernel::Kernel &kernel) {
   constexpr int64_t kFewSums = 32; // fewer than a warp has lanes
   const std::optional<kernel::Contraction> &dot = kernel.contraction();
-  if (!dot)
+  if (!dot || dot->lhsFactor.getType().isInteger(1))
     return false;
   const int64_t rows =
       std::min(kernel.axes()[dot->row].size.constant().value_or(kFewSums), kFewSums);

@@ -63,15 +63,21 @@ void SharedAddresses::write(ArrayRef<Value> words) {
 }
 
 Value SharedMemory::allocateScratch(int64_t bytes) {
-  const int64_t offset = std::exchange(scratchBytes, scratchBytes + roundUp(bytes, kBankRowBytes));
+  const int64_t offset = std::exchange(keptBytes, keptBytes + roundUp(bytes, kBankRowBytes));
   return thread.builder.createOrFold<arith::AddIOp>(base, thread.i32(offset));
 }
 
 Address SharedMemory::acquireWorkspace(int64_t bytes) {
-  if (workspaceBytes > 0 || isInLoop(thread.builder))
+  if (workspaceEnd > keptBytes || isInLoop(thread.builder))
     thread.vendor.barrier(thread.builder);
-  workspaceBytes = std::max(workspaceBytes, bytes);
-  return {base, scratchBytes};
+  workspaceEnd = std::max(workspaceEnd, keptBytes + bytes);
+  return {base, keptBytes};
+}
+
+Address SharedMemory::keep(int64_t bytes) {
+  const Address start = acquireWorkspace(bytes);
+  keptBytes += bytes;
+  return start;
 }
 
 Pieces SharedMemory::convert(const Pieces &pieces, const Layout &from, const Layout &to) {
@@ -81,8 +87,9 @@ Pieces SharedMemory::convert(const Pieces &pieces, const Layout &from, const Lay
     return Pieces(countOf(to.registers), pieces.front());
 
   const Type type = pieces.front().getType();
-  const Exchange exchange = Exchange::plan(
-      from, to, bytesOf(type), std::max(workspaceBytes, std::min(room(), kPreferredExchangeBytes)));
+  const Exchange exchange =
+      Exchange::plan(from, to, bytesOf(type),
+                     std::max(workspaceEnd - keptBytes, std::min(room(), kPreferredExchangeBytes)));
   const Pieces ordered =
       rearrange(pieces, from.registers, exchange.write.registers() + exchange.rounds);
   const int64_t perRound = countOf(exchange.write.registers());

@@ -1,7 +1,8 @@
 // Allocates shared memory, places its barriers, and moves tiles between layouts through it.
 //
-// Scratch buffers come first and last as long as the kernel. Every other use (a conversion, a dot's
-// operands, a pipeline) ends before the next begins, so all of them share one workspace.
+// Scratch buffers come first and last as long as the kernel. Then come the tiles that the loops
+// around the current op keep. Every other use (a conversion, a dot's operands) ends before the next
+// begins, so all of them share one workspace.
 #pragma once
 
 #include "backend/simt/Thread.h"
@@ -43,9 +44,12 @@ public:
   mlir::Value allocateScratch(int64_t bytes);
   /// Takes the workspace for writing, once no thread can still be reading it.
   Address acquireWorkspace(int64_t bytes);
+  /// Takes the start of the workspace, and keeps it until it is released, the last one first.
+  Address keep(int64_t bytes);
+  void release(int64_t bytes) { keptBytes -= bytes; }
   /// The most that the workspace may have.
-  int64_t room() const { return thread.vendor.limits().sharedBytesPerGroup - scratchBytes; }
-  int64_t bytesUsed() const { return scratchBytes + workspaceBytes; }
+  int64_t room() const { return thread.vendor.limits().sharedBytesPerGroup - keptBytes; }
+  int64_t bytesUsed() const { return std::max(keptBytes, workspaceEnd); }
 
   /// Where the threads hold the right elements already, this costs nothing.
   Pieces convert(const Pieces &pieces, const Layout &from, const Layout &to);
@@ -53,8 +57,8 @@ public:
 private:
   const Thread &thread;
   mlir::Value base;
-  int64_t scratchBytes = 0;
-  int64_t workspaceBytes = 0;
+  int64_t keptBytes = 0;
+  int64_t workspaceEnd = 0;
 };
 
 /// Packs the registers of a tile into the words of instructions that each take `width` of them.

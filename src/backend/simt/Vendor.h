@@ -35,10 +35,19 @@ struct Load {
 /// The three dimensions of a dot, as its layouts number them.
 enum DotDim : int { kRow, kColumn, kDepth };
 
-/// An instruction with which a warp multiplies small matrices, with an f32 accumulator. The layouts
-/// cover one warp. The operands' first register digits pack elements into 32-bit words.
+/// The elements of a dot's operands, before any widening, and of its sums.
+struct MatrixTypes {
+  mlir::Type lhs;
+  mlir::Type rhs;
+  mlir::Type sums;
+  std::array<bool, 2> isUnsigned{};
+  bool allowsTf32 = false;
+};
+
+/// An instruction with which a warp multiplies small matrices. The layouts cover one warp. The
+/// operands' first register digits pack elements into 32-bit words, and each sum has 32 bits.
 struct MatrixInstruction {
-  std::string_view name;
+  std::string name;
   std::array<int64_t, 3> shape;
   Layout lhs;
   Layout rhs;
@@ -51,10 +60,9 @@ public:
 
   virtual std::string_view chipName() const = 0;
   virtual const GpuLimits &limits() const = 0;
-  /// For operands of this type, the best first. f32 stands for TF32.
-  virtual std::vector<MatrixInstruction> matrixInstructions(mlir::Type operandType) const = 0;
-  /// An access that is better than vectors at reading `layout`, if there is one. It never fails for
-  /// a matrix instruction's packed operand, as long as rows in `shared` have 16 bytes.
+  /// The best first. Integer sums may have fewer bits than those of the instructions.
+  virtual std::vector<MatrixInstruction> matrixInstructions(const MatrixTypes &types) const = 0;
+  /// An access that is better than vectors at reading `layout`, if there is one.
   virtual std::optional<SharedAccess> matrixAccess(const Layout &layout,
                                                    const SharedLayout &shared) const = 0;
   virtual bool canCopyAsync(int64_t bytes) const = 0;
@@ -62,9 +70,10 @@ public:
   /// With `oneBlockFillsCore`, registers are not saved to make room for a second block.
   virtual void markKernel(mlir::LLVM::LLVMFuncOp function, ThreadBlock block,
                           bool oneBlockFillsCore) const = 0;
-  /// These three are i32.
+  /// These four are i32.
   virtual mlir::Value threadId(CodeBuilder &builder) const = 0;
   virtual mlir::Value blockId(CodeBuilder &builder) const = 0;
+  virtual mlir::Value blockCount(CodeBuilder &builder) const = 0;
   virtual mlir::Value sharedBase(CodeBuilder &builder) const = 0;
 
   virtual Words load(CodeBuilder &builder, const Load &load) const = 0;
@@ -85,6 +94,8 @@ public:
                           const Words &lhs, const Words &rhs, const Pieces &accumulator) const = 0;
   /// From the bits of an f32 to those of the nearest TF32.
   virtual mlir::Value roundToTf32(CodeBuilder &builder, mlir::Value word) const = 0;
+  /// 2 to the power of an f32, in one instruction. It flushes denormals to zero.
+  virtual mlir::Value approximateExp2(CodeBuilder &builder, mlir::Value exponent) const = 0;
   /// The i32 `word` of the lane whose number differs in `laneBits`.
   virtual mlir::Value shuffleXor(CodeBuilder &builder, mlir::Value word, int laneBits) const = 0;
   virtual void barrier(CodeBuilder &builder) const = 0;

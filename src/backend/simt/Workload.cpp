@@ -1,5 +1,6 @@
 #include "backend/simt/Workload.h"
 
+#include "backend/simt/Facts.h"
 #include "backend/simt/Thread.h"
 
 #include <numeric>
@@ -7,6 +8,27 @@
 using namespace mlir;
 
 namespace tw::simt {
+
+MatrixTypes matrixTypesOf(const kernel::Contraction &dot, bool allowTf32) {
+  return {.lhs = kernel::beforeWidening(dot.lhsFactor).getType(),
+          .rhs = kernel::beforeWidening(dot.rhsFactor).getType(),
+          .sums = dot.lhsFactor.getType(),
+          .allowsTf32 = allowTf32};
+}
+
+Stream Stream::of(kernel::ReadOp read, const kernel::Kernel &kernel) {
+  Stream stream(read.getBuffer(), read.getAt().getSizes(), kernel);
+  if (stream.bestWidth > 1) {
+    for (const Value operand : llvm::drop_begin(read.getOperands()))
+      stream.bestWidth = std::min(stream.bestWidth, regularityOf(operand, stream.axes[0]).equalRun);
+    if (const Value shift = read.getShift())
+      stream.bestWidth = std::min(stream.bestWidth, regularityOf(shift, stream.axes[0]).divisor);
+  }
+  for (int axis = static_cast<int>(kernel.axes().size()); axis-- > 0;)
+    if ((kernel.axesOf(read) & kernel::axisBit(axis)) != 0 && stream.at[axis] == 0)
+      stream.axes.push_back(axis);
+  return stream;
+}
 
 Stream::Stream(Value buffer, ArrayRef<SizeExpr> at, const kernel::Kernel &kernel)
     : at(at), bytes(bytesOf(getElementTypeOrSelf(buffer))) {
@@ -20,7 +42,7 @@ Stream::Stream(Value buffer, ArrayRef<SizeExpr> at, const kernel::Kernel &kernel
 
   alignedSizes = {at.back()};
   // Elsewhere a tile on the edge takes a slow path of its own; a pipeline has only one.
-  if (kernel.contraction())
+  if (kernel.space().isContraction || kernel.space().valueAxis)
     alignedSizes.push_back(kernel.axes()[axes.front()].size);
   for (const int axis : llvm::drop_begin(axes))
     alignedSizes.push_back(at[axis]);
@@ -35,7 +57,7 @@ Workload::Workload(const kernel::Kernel &kernel, const Vendor &vendor, int64_t g
     sizes.push_back(std::max<int64_t>(1, axis.size.constant().value_or(guess)));
   for (const kernel::ReadOp read : kernel.reads())
     streams.push_back(Stream::of(read, kernel));
-  streams.push_back(Stream::of(kernel.write(), kernel));
+  streams.emplace_back(kernel.write().getBuffer(), kernel.write().getAt().getSizes(), kernel);
 }
 
 int64_t Workload::divisorOf(const SizeExpr::Term &term) const {
@@ -101,12 +123,13 @@ std::vector<Loop> Workload::reducedLoops(ArrayRef<int64_t> tile, int64_t maxTrip
         size = *guard.right.constant();
     loops.push_back({walked.name, tile[axis]});
     int64_t trips = std::max<int64_t>(1, ceilDiv(size, tile[axis]));
-    if (const int64_t allowed = floorPowerOfTwo(maxTrips / run); trips > allowed) {
+    if (const int64_t allowed = floorPowerOfTwo(maxTrips / run);
+        maxTrips != kNoLongestRun && trips > allowed) {
       loops.push_back({.axis = walked.name, .step = tile[axis] * allowed, .buffer = true});
       trips = std::min(ceilDiv(trips, allowed), maxTrips);
       run = 1;
     }
-    run *= trips;
+    run = maxTrips == kNoLongestRun ? 1 : run * trips;
   }
   std::ranges::reverse(loops);
   return loops;
