@@ -7,6 +7,7 @@ namespace tw::python {
 
 void bindArrays(nanobind::module_ &module);
 void bindGraph(nanobind::module_ &module);
+void bindOperators(nanobind::module_ &module);
 void bindCompiler(nanobind::module_ &module);
 void bindRuntime(nanobind::module_ &module);
 void bindReference(nanobind::module_ &module);

@@ -9,6 +9,7 @@ NB_MODULE(_native, module) {
   importNumPy();
   bindArrays(module);
   bindGraph(module);
+  bindOperators(module);
   bindCompiler(module);
   bindRuntime(module);
   bindReference(module);

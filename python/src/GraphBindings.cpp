@@ -16,14 +16,6 @@ using graph::Builder;
 using graph::Value;
 using Numbers = std::vector<int64_t>;
 
-/// Binds a method that returns a Result as one that raises.
-template <typename T, typename... Args>
-auto raising(Result<T> (Builder::*method)(Args...)) {
-  return [method](Builder &builder, Args... args) {
-    return unwrap((builder.*method)(std::forward<Args>(args)...));
-  };
-}
-
 void bindSignature(nb::module_ &module) {
   nb::class_<SizeExpr>(module, "SizeExpr")
       .def(nb::init_implicit<int64_t>())
@@ -74,28 +66,6 @@ void bindLeaves(nb::class_<Builder> &builder) {
       });
 }
 
-void bindOperators(nb::class_<Builder> &builder) {
-  builder.def("full", raising(&Builder::full), nb::arg(), nb::arg(), nb::arg().none())
-      .def("astype", raising(&Builder::astype))
-      .def("reshape", raising(&Builder::reshape))
-      .def("broadcast_to", raising(&Builder::broadcastTo))
-      .def("gelu", raising(&Builder::gelu))
-      .def("matmul", raising(&Builder::matmul))
-      .def("permute", [](Builder &self, Value x,
-                         const Numbers &axes) { return unwrap(self.permute(x, axes)); })
-      .def("elementwise",
-           [](Builder &self, std::string_view name, const std::vector<Value> &operands) {
-             return unwrap(self.elementwise(name, operands));
-           })
-      .def(
-          "reduce",
-          [](Builder &self, std::string_view name, Value x, std::optional<Numbers> axes,
-             bool keepDims, std::optional<ElementType> type) {
-            return unwrap(self.reduce(name, x, {std::move(axes), keepDims, type}));
-          },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
-}
-
 } // namespace
 
 void bindGraph(nb::module_ &module) {
@@ -113,10 +83,10 @@ void bindGraph(nb::module_ &module) {
       .def("result", [](Builder &self, Value value) { unwrap(self.result(value)); })
       .def("finish", [](Builder &self) { return unwrap(std::move(self).finish()); });
   bindLeaves(builder);
-  bindOperators(builder);
 
   module.def("promote_types",
              [](ElementType a, ElementType b) { return unwrap(graph::promoteTypes(a, b)); });
+  module.def("promote_with_weak", &graph::promoteWithWeak);
   nb::dict arities;
   for (const graph::ElementwiseFunction &function : graph::elementwiseFunctions())
     arities[nb::cast(function.name)] = function.arity;

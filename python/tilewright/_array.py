@@ -1,6 +1,7 @@
 """The array that a function sees while it is traced. Its operators add nodes to the graph."""
 
 import math
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -8,8 +9,8 @@ import numpy as np
 
 import tilewright
 from tilewright import _native
-from tilewright._dtypes import DType
-from tilewright._errors import DTypeError, ShapeError, TraceError, UnsupportedError, located
+from tilewright._dtypes import DType, kind_of
+from tilewright._errors import DTypeError, TraceError, located
 from tilewright._frameworks import to_numpy
 from tilewright._size import Size, size_from
 from tilewright._trace import Value, active_trace, current_trace
@@ -18,7 +19,7 @@ _USE_OUT = "return the new value, and pass out= to the call to have it written t
 
 
 def node_of(operand: Any) -> Value:
-    """The graph's node for a traced array, a real array, a number or a size."""
+    """The graph's node for a traced array, a real array, a number, a size or a list of numbers."""
     trace = current_trace()
     if isinstance(operand, Array):
         return operand._node()
@@ -30,12 +31,26 @@ def node_of(operand: Any) -> Value:
         return trace.literal(operand)
     if isinstance(operand, np.generic) or _native.is_array(operand):
         return trace.capture(operand)
+    if isinstance(operand, (list, tuple)):
+        return trace.listed(operand)
     raise located(DTypeError, f"expected an array or a number, but got a {type(operand).__name__}")
 
 
+def optional_node(operand: Any) -> Value | None:
+    return None if operand is None else node_of(operand)
+
+
+def build(method: str, *arguments: Any) -> "Array":
+    """Calls a method of the graph builder."""
+    return Array(getattr(current_trace().builder, method)(*arguments))
+
+
+def build_several(method: str, *arguments: Any) -> tuple["Array", ...]:
+    return tuple(map(Array, getattr(current_trace().builder, method)(*arguments)))
+
+
 def elementwise(name: str, *operands: Any) -> "Array":
-    nodes = [node_of(operand) for operand in operands]
-    return Array(current_trace().builder.elementwise(name, nodes))
+    return build("elementwise", name, [node_of(operand) for operand in operands])
 
 
 def _unary(name: str) -> Any:
@@ -69,10 +84,6 @@ def _method(name: str) -> Any:
     return lambda self, *args, **kwargs: getattr(tilewright, name)(self, *args, **kwargs)
 
 
-def _reduction(name: str) -> Any:
-    return lambda self, axis=None, **kwargs: getattr(tilewright, name)(self, axis=axis, **kwargs)
-
-
 def _unpacked(items: tuple[Any, ...]) -> Any:
     return items[0] if len(items) == 1 and isinstance(items[0], (tuple, list)) else items
 
@@ -98,12 +109,15 @@ class Array:
             )
         return self._value
 
+    def _is_weak(self) -> bool:
+        return bool(self._value.is_weak)
+
     def _update(self, result: "Array") -> "Array":
         if self._node().is_weak:  # like a Python number, it is rebound and not changed
             return result
         if self._is_argument:
             raise located(TraceError, "an argument cannot be changed in place", _USE_OUT)
-        if result.dtype.kind == "f" and self.dtype.kind in "biu":
+        if kind_of(result.dtype) == "f" and kind_of(self.dtype) != "f":
             raise located(DTypeError, f"a {result.dtype} result cannot be stored in {self.dtype}")
         self._value = tilewright.broadcast_to(result, self.shape).astype(self.dtype)._node()
         return self
@@ -127,6 +141,11 @@ class Array:
         return math.prod(self.shape)
 
     @property
+    def device(self) -> None:
+        """For `device=`. All arrays of a function are on the device that it runs on."""
+        return None
+
+    @property
     def T(self) -> "Array":
         return self.transpose()
 
@@ -135,10 +154,18 @@ class Array:
         return tilewright.matrix_transpose(self)
 
     def transpose(self, *axes: Any) -> "Array":
-        return tilewright.permute_dims(self, _unpacked(axes) or range(self.ndim)[::-1])
+        return tilewright.transpose(self, _unpacked(axes) or None)
 
     def reshape(self, *shape: Any) -> "Array":
         return tilewright.reshape(self, _unpacked(shape))
+
+    def ravel(self) -> "Array":
+        return self.reshape(-1)
+
+    flatten = ravel
+
+    def copy(self) -> "Array":
+        return tilewright.asarray(self)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
         return tilewright
@@ -152,24 +179,13 @@ class Array:
             raise located(TraceError, "an array without dimensions has no length")
         return int(self.shape[0])
 
+    def __iter__(self) -> Iterator["Array"]:
+        return iter(tilewright.unstack(self))
+
     def __getitem__(self, index: Any) -> "Array":
-        """Adds dimensions, as in `x[:, None]`."""
-        entries = index if isinstance(index, tuple) else (index,)
-        whole = slice(None)
-        if not all(e is None or e is ... or (isinstance(e, slice) and e == whole) for e in entries):
-            raise located(
-                UnsupportedError,
-                "a traced array can be indexed only with `:`, `...` and None",
-                "slice it before the call; that copies nothing",
-            )
-        rest = self.ndim - entries.count(whole)
-        if rest < 0 or entries.count(...) > 1:
-            raise located(ShapeError, f"too many indices for an array of {self.ndim} dimensions")
-        sizes, shape = iter(self.shape), []
-        for entry in entries:
-            count = rest if entry is ... else 1
-            shape += [1] if entry is None else [next(sizes) for _ in range(count)]
-        return self.reshape([*shape, *sizes])
+        from tilewright._indexing import subscripted
+
+        return subscripted(self, index)
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
         raise located(TraceError, "an array cannot be assigned into inside tw.jit", _USE_OUT)
@@ -185,13 +201,24 @@ class Array:
 
     astype = _method("astype")
     squeeze = _method("squeeze")
-    sum = _reduction("sum")
-    prod = _reduction("prod")
-    max = _reduction("max")
-    min = _reduction("min")
-    mean = _reduction("mean")
-    any = _reduction("any")
-    all = _reduction("all")
+    swapaxes = _method("swapaxes")
+    take = _method("take")
+    repeat = _method("repeat")
+    clip = _method("clip")
+    round = _method("round")
+    sum = _method("sum")
+    prod = _method("prod")
+    max = _method("max")
+    min = _method("min")
+    mean = _method("mean")
+    var = _method("var")
+    std = _method("std")
+    any = _method("any")
+    all = _method("all")
+    argmax = _method("argmax")
+    argmin = _method("argmin")
+    cumsum = _method("cumsum")
+    cumprod = _method("cumprod")
 
     __neg__ = _unary("negative")
     __pos__ = _unary("positive")
@@ -235,6 +262,9 @@ class Constant(Array):
             trace, value = current_trace(), current_trace().builder.constant(self._data)
             self._last_use = trace, value
         return value
+
+    def _is_weak(self) -> bool:
+        return False
 
     def _update(self, result: Array) -> Array:
         return result

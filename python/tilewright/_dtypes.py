@@ -41,6 +41,11 @@ BY_SHORT_NAME = {
 _BY_NAME = BY_SHORT_NAME | {dtype.name: dtype for dtype in BY_SHORT_NAME.values()}
 
 
+def kind_of(dtype: DType) -> str:
+    """One of "b", "i", "u" and "f". NumPy's own `kind` does not count bfloat16 as a float."""
+    return "f" if dtype == bfloat16 else dtype.kind
+
+
 def as_dtype(given: Any) -> DType:
     """Takes a type of NumPy, PyTorch or JAX, or a name such as "float32" or "f32"."""
     try:

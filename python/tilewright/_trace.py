@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tilewright import _native
+from tilewright._dtypes import DType, as_dtype
 from tilewright._errors import DeviceError, DTypeError, TraceError, located, user_location
 from tilewright._frameworks import to_numpy
 from tilewright._layout import ArrayInfo, Extent, Pattern, dense_strides
@@ -99,6 +100,19 @@ class Trace:
         if 0 <= number < 2**64:
             return self._builder.literal_unsigned(int(number))
         raise located(DTypeError, f"the integer {number} does not fit in 64 bits")
+
+    def listed(self, numbers: Any, dtype: DType | None = None) -> Value:
+        """A constant, from nested lists of numbers."""
+        try:
+            array = np.asarray(numbers, dtype)
+        except TraceError:
+            raise located(
+                TraceError, "a list of traced values is not an array", "join them with tw.stack"
+            ) from None
+        except (ValueError, TypeError, OverflowError) as error:
+            raise located(DTypeError, f"this list is not an array: {error}") from None
+        as_dtype(array.dtype)
+        return self.builder.constant(array)
 
     def capture(self, array: Any) -> Value:
         """A real array that the function has got hold of by itself."""

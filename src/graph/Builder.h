@@ -15,6 +15,7 @@
 // A call that fails leaves the builder usable.
 #pragma once
 
+#include "graph/OperatorOptions.h"
 #include "graph/Program.h"
 #include "support/ArrayView.h"
 
@@ -23,6 +24,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace tw::graph {
@@ -50,6 +52,28 @@ private:
   const Node *target = nullptr;
 };
 
+using Values = std::vector<Value>;
+/// One entry of NumPy's `x[...]`. A SizeExpr is an integer, and a Value an array of them.
+using Subscript = std::variant<Slice, SizeExpr, Value, NewAxis, Ellipsis>;
+using Subscripts = std::vector<Subscript>;
+
+struct NormOptions {
+  Axes axes;
+  Value epsilon;
+  std::optional<Value> weight;
+  std::optional<Value> bias;
+};
+
+struct AttentionOptions {
+  /// It broadcasts to (..., heads, queries, keys). A bool is true where a query sees a key, and a
+  /// float is added to the scores.
+  std::optional<Value> mask;
+  /// If given, query i sees only the keys j <= i + causalOffset.
+  std::optional<Value> causalOffset;
+  /// 1 / sqrt(features), if not given.
+  std::optional<Value> scale;
+};
+
 struct ElementwiseFunction {
   std::string_view name; // as in the array API standard
   int arity;
@@ -61,14 +85,8 @@ std::vector<ElementwiseFunction> elementwiseFunctions();
 std::vector<std::string_view> reductionNames();
 /// The type of an operation on two arrays. There is none for u64 with a signed integer.
 Result<ElementType> promoteTypes(ElementType a, ElementType b);
-
-struct ReduceOptions {
-  /// All of them, if not given.
-  std::optional<std::vector<int64_t>> axes;
-  bool keepDims = false;
-  /// The type that the input is cast to, and that the result has (`dtype=` of sum and prod).
-  std::optional<ElementType> type;
-};
+/// The type of an operation on an array and a weak scalar.
+ElementType promoteWithWeak(ElementType array, ElementType weak);
 
 class Builder {
 public:
@@ -111,23 +129,105 @@ public:
   /// Gives an array, even for a weak scalar. Floats saturate in an integer type, and NaN becomes 0.
   Result<Value> astype(Value x, ElementType type);
 
+  Result<Value> arange(const SizeExpr &start, const SizeExpr &stop, int64_t step, ElementType type);
+  Result<Value> arangeOfFloats(double start, double stop, double step, ElementType type);
+  Result<Value> linspace(Value start, Value stop, const SizeExpr &count, bool hasEndpoint,
+                         ElementType type);
+  Result<Value> eye(const SizeExpr &rows, const SizeExpr &columns, const SizeExpr &diagonal,
+                    ElementType type);
+  /// tril or triu.
+  Result<Value> triangle(Value x, bool isLower, const SizeExpr &diagonal);
+  Result<Values> meshgrid(const Values &vectors, bool swapsFirstTwo);
+
   /// Dimension d of the result is dimension axes[d] of x.
   Result<Value> permute(Value x, std::span<const int64_t> axes);
+  Result<Value> moveAxes(Value x, const Axes &sources, const Axes &destinations);
+  Result<Value> matrixTranspose(Value x);
   /// One size may be -1.
   Result<Value> reshape(Value x, const Shape &shape);
+  /// `axes` are those of the result.
+  Result<Value> expandDims(Value x, const Axes &axes);
+  Result<Value> squeeze(Value x, const Axes &axes);
   Result<Value> broadcastTo(Value x, const Shape &shape);
+  Result<Values> broadcastArrays(const Values &arrays);
+
+  // Where an operator's axis is optional, it works on the flattened array without one.
+  // A negative index counts from the end. One out of range is an error, if need be at the call.
+
+  /// NumPy's `x[subscripts]`, but for masks.
+  Result<Value> index(Value x, const Subscripts &subscripts);
+  Result<Value> slice(Value x, int64_t axis, const Slice &range);
+  /// Into `count` equal parts.
+  Result<Values> split(Value x, int64_t axis, int64_t count);
+  Result<Value> flip(Value x, const std::optional<Axes> &axes);
+  Result<Value> take(Value x, Value indices, std::optional<int64_t> axis);
+  Result<Value> takeAlongAxis(Value x, Value indices, std::optional<int64_t> axis);
+
+  Result<Value> concat(const Values &arrays, std::optional<int64_t> axis);
+  Result<Value> stack(const Values &arrays, int64_t axis);
+  Result<Value> roll(Value x, const Shape &shifts, const std::optional<Axes> &axes);
+  Result<Value> tile(Value x, const Shape &counts);
+  /// There is one count, or a constant for each element.
+  Result<Value> repeat(Value x, const Shape &counts, std::optional<int64_t> axis);
+  Result<Value> pad(Value x, const std::vector<Margins> &margins, Value value);
+  /// `mode` is NumPy's "edge", "wrap", "reflect" or "symmetric".
+  Result<Value> padWithElements(Value x, const std::vector<Margins> &margins,
+                                std::string_view mode);
 
   /// A function of elementwiseFunctions(). It is weak if all its operands are.
   Result<Value> elementwise(std::string_view name, std::span<const Value> operands);
   Result<Value> elementwise(std::string_view name, std::initializer_list<Value> operands) {
     return elementwise(name, std::span(operands.begin(), operands.size()));
   }
-  /// x * Phi(x), with the exact Phi from erf.
-  Result<Value> gelu(Value x);
+
   /// A reduction of reductionNames().
   Result<Value> reduce(std::string_view name, Value x, const ReduceOptions &options = {});
-  /// NumPy's `a @ b`: leading dimensions broadcast, and an operand may be a vector.
-  Result<Value> matmul(Value a, Value b);
+  /// The sum of squares is divided by the count less `correction`.
+  Result<Value> variance(Value x, const ReduceOptions &options, double correction);
+  Result<Value> standardDeviation(Value x, const ReduceOptions &options, double correction);
+  Result<Value> vectorNorm(Value x, double order, const ReduceOptions &options);
+  Result<Value> countNonzero(Value x, const ReduceOptions &options);
+  /// The index of the first "max" or "min", or of the first NaN.
+  Result<Value> positionOf(std::string_view extreme, Value x, std::optional<int64_t> axis,
+                           bool keepDims);
+  /// The running "sum" or "prod".
+  Result<Value> cumulative(std::string_view name, Value x, const ScanOptions &options);
+  Result<Value> diff(Value x, int64_t axis, int64_t order, std::optional<Value> before,
+                     std::optional<Value> after);
+  /// Where each of `values` would go in the vector `sorted`.
+  Result<Value> searchSorted(Value sorted, Value values, bool afterEqual);
+  Result<Value> isIn(Value x, Value candidates);
+
+  /// NumPy's `a @ b`: leading dimensions broadcast, and an operand may be a vector. The factors are
+  /// converted to `type`, as for an i32 product of i8 matrices.
+  Result<Value> matmul(Value a, Value b, std::optional<ElementType> type = {});
+  Result<Value> tensordot(Value a, Value b, const Axes &axesOfA, const Axes &axesOfB);
+  Result<Value> vecdot(Value a, Value b, int64_t axis);
+  Result<Value> outer(Value a, Value b);
+  Result<Value> cross(Value a, Value b, int64_t axis);
+  /// Of the last two dimensions.
+  Result<Value> diagonal(Value x, const SizeExpr &offset);
+  Result<Value> einsum(std::string_view equation, const Values &operands);
+
+  /// x * Phi(x), with the exact Phi from erf.
+  Result<Value> gelu(Value x);
+  /// "relu", "sigmoid", "silu", "gelu" or "gelu_tanh".
+  Result<Value> activation(std::string_view name, Value x);
+  Result<Value> softmax(Value x, const Axes &axes, bool givesLogarithm);
+  Result<Value> layerNorm(Value x, const NormOptions &options);
+  Result<Value> rmsNorm(Value x, const NormOptions &options);
+  /// Each is (..., heads, length, features), and the leading dimensions broadcast. `k` and `v` may
+  /// have fewer heads, each for a run of query heads. A query that sees no key gives zeros.
+  Result<Value> attention(Value q, Value k, Value v, const AttentionOptions &options = {});
+  /// Over any number of spatial axes. The weights are (filters, channels / groups, window...), or
+  /// with the channels last (window..., channels / groups, filters). `type` is as for matmul().
+  Result<Value> convolution(Value image, Value weights, std::optional<Value> bias,
+                            const SizeExpr &groups, const WindowOptions &options,
+                            std::optional<ElementType> type = {});
+  Result<Value> maxPool(Value image, const Shape &window, const WindowOptions &options);
+  /// What sticks out beyond the padding never counts.
+  Result<Value> averagePool(Value image, const Shape &window, const WindowOptions &options,
+                            bool countsPadding);
 
 private:
   std::unique_ptr<Emitter> emitter;

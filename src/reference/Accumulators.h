@@ -1,8 +1,10 @@
-// Float sums and products, whose terms an implementation may take in any order.
+// Reductions, whose terms an implementation may take in any order.
 #pragma once
 
-#include "reference/Cell.h"
+#include "reference/Body.h"
 #include "reference/Reference.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <span>
 
@@ -63,5 +65,33 @@ private:
   double least = 1;
   bool maybeInfinite = false;
 };
+
+/// A reduction whose result does not depend on the order, as max's or an integer sum's.
+struct Fold {
+  const RowOp *combine;
+  std::optional<Cell> running;
+
+  void add(const Cell &term) {
+    if (!running) {
+      running = term;
+      return;
+    }
+    const std::array<const Cell *, 2> operands{&*running, &term};
+    (*combine)(operands.data(), &*running, 1);
+  }
+  Cell total() const { return *running; }
+};
+
+/// Calls `use` with an empty accumulator for the op `combiner`.
+template <typename Use>
+Status withAccumulator(mlir::Operation *combiner, ElementType type, const CheckOptions &options,
+                       Use use) {
+  if (mlir::isa<mlir::arith::AddFOp>(combiner))
+    return use(Sum(type, options));
+  if (mlir::isa<mlir::arith::MulFOp>(combiner))
+    return use(Product(type));
+  TW_TRY(const RowOp combine, rowOpFor(combiner->getResult(0)));
+  return use(Fold{&combine});
+}
 
 } // namespace tw::reference

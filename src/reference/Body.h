@@ -11,6 +11,9 @@ namespace tw::reference {
 
 /// The values of a function's scalars, which bodies may capture.
 using Scalars = llvm::DenseMap<mlir::Value, Cell>;
+using Tensors = llvm::DenseMap<mlir::Value, Tensor>;
+
+std::vector<int64_t> shapeAt(mlir::Value value, std::span<const int64_t> symbols);
 
 /// A located error if the reference does not know the op.
 Result<RowOp> rowOpFor(mlir::OpResult result);
@@ -19,7 +22,8 @@ Failure cannotEvaluate(mlir::Operation *op);
 /// The ops of a block that lead to one value.
 class Body {
 public:
-  static Result<Body> leadingTo(mlir::Value result, mlir::Block &block, const Scalars &scalars);
+  static Result<Body> leadingTo(mlir::Value result, mlir::Block &block, const Scalars &scalars,
+                                const Tensors &tensors);
 
   /// The block arguments and the linalg.index results that it depends on.
   const std::vector<mlir::Value> &inputs() const { return inputValues; }

@@ -1,8 +1,10 @@
 #include "reference/Evaluator.h"
 
 #include "graph/GraphDialect.h"
+#include "reference/Movement.h"
+#include "reference/Scan.h"
 #include "runtime/Binding.h"
-#include "support/ArrayWalk.h"
+#include "support/IndexError.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -16,36 +18,11 @@ namespace {
 
 bool isTensor(Value value) { return isa<RankedTensorType>(value.getType()); }
 
-/// Calls `visit` with the index in a reshape's source of each point of `part` of its result.
-template <typename Visit>
-void forEachSourceIndex(const Grid &part, std::span<const int64_t> sourceShape, Visit visit) {
-  if (pointCount(part) == 0)
-    return;
-  const std::vector<int64_t> counts = countsOf(part);
-  std::vector<int64_t> position(part.size());
-  std::vector<int64_t> index(sourceShape.size());
-  do {
-    int64_t flat = 0;
-    for (size_t dim = 0; dim < part.size(); ++dim)
-      flat = flat * part[dim].extent() + part[dim][position[dim]];
-    for (size_t dim = index.size(); dim-- > 0; flat /= sourceShape[dim])
-      index[dim] = flat % sourceShape[dim];
-    visit(std::span<const int64_t>(index));
-  } while (nextIndex(position, counts));
-}
-
-Grid needOfReshape(const Grid &part, std::span<const int64_t> sourceShape) {
-  if (llvm::all_of(part, [](const IndexSet &set) { return set.isWhole(); }))
-    return wholeGrid(sourceShape);
-  std::vector<llvm::DenseSet<int64_t>> indices(sourceShape.size());
-  forEachSourceIndex(part, sourceShape, [&](std::span<const int64_t> index) {
-    for (size_t dim = 0; dim < index.size(); ++dim)
-      indices[dim].insert(index[dim]);
-  });
-  Grid need;
-  for (auto [extent, set] : llvm::zip_equal(sourceShape, indices))
-    need.emplace_back(extent, std::vector<int64_t>(set.begin(), set.end()));
-  return need;
+/// The tensors that the body of `op` takes single elements from.
+SmallVector<Value> gatheredBy(Operation *op) {
+  SmallVector<Value> sources;
+  op->walk([&](tensor::ExtractOp extract) { sources.push_back(extract.getTensor()); });
+  return sources;
 }
 
 Status checkResults(const Signature &signature, std::span<const ArrayView> results,
@@ -83,31 +60,39 @@ Result<Evaluator> Evaluator::bind(const graph::Program &program,
 
 Evaluator::Plan Evaluator::plan(std::span<const Grid> parts, double limit) const {
   Plan plan;
-  const auto need = [&](OpOperand &operand, const Grid &part) {
-    plan.lastUsers.try_emplace(operand.get(), operand.getOwner());
-    const auto [place, isNew] = plan.needs.try_emplace(operand.get(), part);
+  const auto need = [&](Operation *user, Value tensor, const Grid &part) {
+    plan.lastUsers.try_emplace(tensor, user);
+    const auto [place, isNew] = plan.needs.try_emplace(tensor, part);
     if (!isNew)
       for (auto [set, more] : llvm::zip_equal(place->second, part))
         set.merge(more);
   };
-  for (auto [operand, part] : llvm::zip_equal(body->getTerminator()->getOpOperands(), parts)) {
-    need(operand, part);
+  for (auto [result, part] : llvm::zip_equal(body->getTerminator()->getOperands(), parts)) {
+    need(body->getTerminator(), result, part);
     plan.work += kWorkPerCell * pointCount(part);
   }
 
   for (Operation &op : llvm::reverse(body->without_terminator())) {
+    if (auto refusal = dyn_cast<graph::RefuseOp>(op))
+      need(&op, refusal.getCondition(), {});
     if (op.getNumResults() != 1 || !plan.needs.contains(op.getResult(0)))
       continue;
     const Grid part = plan.needs.at(op.getResult(0));
     if (const auto nest = loopNests.find(&op); nest != loopNests.end()) {
       plan.work += nest->second.work(part);
       for (OpOperand &operand : op.getOpOperands())
-        need(operand, nest->second.needOf(operand, part));
-    } else if (isa<graph::ReshapeOp>(op)) {
+        need(&op, operand.get(), nest->second.needOf(operand, part));
+      for (const Value source : gatheredBy(&op))
+        need(&op, source, wholeGrid(shapeAt(source, symbols)));
+    } else if (auto scan = dyn_cast<graph::ScanOp>(op)) {
+      plan.work += 2 * kWorkPerCell * pointCount(needOfScan(scan, part));
+      need(&op, scan.getSource(), needOfScan(scan, part));
+    } else if (const std::optional<Movement> movement = Movement::of(&op, symbols)) {
       plan.work += kWorkPerCell * pointCount(part);
       if (plan.work > limit)
         break;
-      need(op.getOpOperand(0), needOfReshape(part, shapeAt(op.getOperand(0), symbols)));
+      for (auto [operand, source] : llvm::zip_equal(op.getOperands(), movement->needsOf(part)))
+        need(&op, operand, source);
     }
   }
   return plan;
@@ -145,15 +130,10 @@ Result<Tensor> Evaluator::evaluateTensor(Operation *op, const Grid &part, const 
     TW_TRY(std::vector<Cell> cells, loopNests.at(op).evaluate(part, tensors, scalars, options));
     return Tensor(part, std::move(cells));
   }
-  if (isa<graph::ReshapeOp>(op)) {
-    const Tensor &source = tensors.at(op->getOperand(0));
-    std::vector<Cell> cells;
-    cells.reserve(static_cast<size_t>(pointCount(part)));
-    forEachSourceIndex(
-        part, shapeAt(op->getOperand(0), symbols),
-        [&](std::span<const int64_t> index) { cells.push_back(source[source.offsetOf(index)]); });
-    return Tensor(part, std::move(cells));
-  }
+  if (const std::optional<Movement> movement = Movement::of(op, symbols))
+    return Tensor(part, movement->evaluate(part, tensors));
+  if (auto scan = dyn_cast<graph::ScanOp>(op))
+    return evaluateScan(scan, part, tensors.at(scan.getSource()), options);
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return Tensor(shape, graph::bytesOfConstant(cast<ElementsAttr>(constant.getValue())), *type);
   if (isa<linalg::FillOp>(op) && op->getOperand(0).getType() == element) {
@@ -184,13 +164,18 @@ Result<std::vector<std::vector<Cell>>> Evaluator::evaluate(std::span<const Grid>
   }
 
   for (Operation &op : body->without_terminator()) {
-    if (llvm::none_of(op.getResults(), isTensor)) {
+    if (auto refusal = dyn_cast<graph::RefuseOp>(op)) {
+      if (tensors.at(refusal.getCondition()).at({}).integer.value != 0)
+        return fail(kIndexError, "{}", refusal.getMessage().str());
+    } else if (llvm::none_of(op.getResults(), isTensor)) {
       TW_CHECK(evaluateScalars(&op, scalars));
       llvm::for_each(op.getResults(), offerAsTensor);
     } else if (const auto part = plan.needs.find(op.getResult(0)); part != plan.needs.end()) {
       TW_TRY(Tensor tensor, evaluateTensor(&op, part->second, tensors, scalars, options));
       tensors[op.getResult(0)] = std::move(tensor);
-      for (const Value operand : op.getOperands())
+      SmallVector<Value> used = gatheredBy(&op);
+      llvm::append_range(used, op.getOperands());
+      for (const Value operand : used)
         if (plan.lastUsers.lookup(operand) == &op)
           tensors.erase(operand);
     }

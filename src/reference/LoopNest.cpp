@@ -5,6 +5,7 @@
 #include "reference/Accumulators.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <unordered_map>
 
@@ -59,21 +60,37 @@ auto accumulateInto(std::span<Cell> cells, int64_t length, Accumulator fresh) {
   };
 }
 
-/// A reduction whose result does not depend on the order, as max's or an integer sum's.
-struct Fold {
-  const RowOp *combine;
-  std::optional<Cell> running;
-
-  void add(const Cell &term) {
-    if (!running) {
-      running = term;
-      return;
-    }
-    const std::array<const Cell *, 2> operands{&*running, &term};
-    (*combine)(operands.data(), &*running, 1);
+/// Whether `value` is an exp, perhaps divided by something and cast.
+bool isPower(Value value) {
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    auto generic = dyn_cast<linalg::GenericOp>(argument.getOwner()->getParentOp());
+    return generic && isPower(generic->getOperand(argument.getArgNumber()));
   }
-  Cell total() const { return *running; }
-};
+  Operation *op = value.getDefiningOp();
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return isPower(generic.getBody()->getTerminator()->getOperand(0));
+  if (isa<arith::TruncFOp, arith::ExtFOp, arith::DivFOp>(op))
+    return isPower(op->getOperand(0));
+  return isa<math::ExpOp>(op);
+}
+
+/// Whether `tensor` holds attention's probabilities: powers that are a factor of a dot.
+bool holdsProbabilities(Value tensor) {
+  return isPower(tensor) && llvm::any_of(tensor.getUsers(), [](Operation *user) {
+           auto generic = dyn_cast<linalg::GenericOp>(user);
+           return generic && generic.getNumReductionLoops() > 0 && generic.getNumDpsInputs() == 2;
+         });
+}
+
+/// An online softmax rounds a probability before it knows the row's maximum, and scales it later.
+/// That rounding and the graph's own may go opposite ways.
+Real roundedAtAnyScale(Real x, const Format &format) {
+  if (x.isFinite()) {
+    x.low -= 2 * format.roundoff * std::abs(x.low) + format.leastPositive();
+    x.high += 2 * format.roundoff * std::abs(x.high) + format.leastPositive();
+  }
+  return x;
+}
 
 /// One operand of a dot, as the runs of factors along its reduced loops. Each is read once.
 class FactorRuns {
@@ -89,6 +106,11 @@ public:
 
   /// Empty if one of the factors may be infinite or NaN.
   std::span<const Factor> from(int64_t start) {
+    // The runs of a convolution's image overlap, so together they can be far larger than it.
+    constexpr size_t kMostFactors = size_t{1} << 24;
+    constexpr size_t kMostRuns = size_t{1} << 20;
+    if (runs.size() > kMostRuns || (runs.size() > 2 && runs.size() * offsets.size() > kMostFactors))
+      runs.clear();
     std::vector<Factor> &run = runs[start];
     if (!run.empty())
       return run;
@@ -109,13 +131,6 @@ private:
 };
 
 } // namespace
-
-std::vector<int64_t> shapeAt(Value value, std::span<const int64_t> symbols) {
-  std::vector<int64_t> shape;
-  for (const SizeExpr &size : graph::shapeOf(value.getType()))
-    shape.push_back(size.evaluate(symbols));
-  return shape;
-}
 
 Result<LoopNest> LoopNest::of(linalg::GenericOp op, std::span<const int64_t> symbols) {
   const std::optional<ElementType> type = elementTypeOf(op.getRegionOutputArgs()[0].getType());
@@ -157,15 +172,20 @@ Result<LoopNest> LoopNest::of(linalg::GenericOp op, std::span<const int64_t> sym
   return nest;
 }
 
+std::pair<int64_t, int64_t> LoopNest::reachOf(const LinearIndex &index, size_t firstLoop) const {
+  int64_t least = index.offset;
+  int64_t most = index.offset;
+  for (size_t loop = firstLoop; loop < extents.size(); ++loop)
+    (index.coefficients[loop] < 0 ? least : most) += index.coefficients[loop] * (extents[loop] - 1);
+  return {least, most};
+}
+
 Status LoopNest::checkBounds() const {
   if (llvm::is_contained(extents, 0))
     return {};
   for (const Operand &operand : operands)
     for (auto [index, size] : llvm::zip_equal(operand.indices, operand.shape)) {
-      int64_t least = index.offset;
-      int64_t most = index.offset;
-      for (auto [coefficient, extent] : llvm::zip_equal(index.coefficients, extents))
-        (coefficient < 0 ? least : most) += coefficient * (extent - 1);
+      const auto [least, most] = reachOf(index, 0);
       if (least < 0 || most >= size)
         return fail(ErrorKind::Shape,
                     "this op reads the indices {} to {} of a dimension of size {}", least, most,
@@ -181,13 +201,25 @@ Grid LoopNest::loopsFor(const Grid &part) const {
   return loops;
 }
 
+IndexSet LoopNest::needAlong(const LinearIndex &index, int64_t size, const Grid &part) const {
+  const std::optional<size_t> loop = index.firstLoop();
+  if (!loop || *loop >= rank || part[*loop].isWhole())
+    return IndexSet(size);
+  const auto [least, most] = reachOf(index, *loop + 1);
+  std::vector<int64_t> windows;
+  for (int64_t position = 0; position < part[*loop].count(); ++position) {
+    const int64_t start = index.coefficients[*loop] * part[*loop][position];
+    for (int64_t at = std::max<int64_t>(start + least, 0); at <= start + most && at < size; ++at)
+      windows.push_back(at);
+  }
+  return {size, std::move(windows)};
+}
+
 Grid LoopNest::needOf(OpOperand &operand, const Grid &part) const {
   const Operand &read = operands[operand.getOperandNumber()];
-  Grid need = wholeGrid(read.shape);
-  for (auto [index, set] : llvm::zip_equal(read.indices, need))
-    if (const std::optional<size_t> loop = index.asLoop();
-        loop && *loop < rank && extents[*loop] == set.extent())
-      set = part[*loop];
+  Grid need;
+  for (auto [index, size] : llvm::zip_equal(read.indices, read.shape))
+    need.push_back(needAlong(index, size, part));
   return need;
 }
 
@@ -217,7 +249,7 @@ Access LoopNest::accessFor(Value input, const Grid &loops, const Tensors &tensor
 Status LoopNest::forEachRow(Value value, const Grid &loops, const Tensors &tensors,
                             const Scalars &scalars,
                             llvm::function_ref<void(std::span<const Cell>)> consume) const {
-  TW_TRY(Body body, Body::leadingTo(value, *op.getBody(), scalars));
+  TW_TRY(Body body, Body::leadingTo(value, *op.getBody(), scalars, tensors));
   std::vector<Access> accesses;
   for (const Value input : body.inputs())
     accesses.push_back(accessFor(input, loops, tensors));
@@ -272,16 +304,10 @@ Status LoopNest::reduce(const Grid &loops, const Tensors &tensors, const Scalars
   const auto length = static_cast<int64_t>(pointCount(std::span(loops).subspan(rank)));
   if (length == 0 || reduceDot(loops, tensors, options, cells))
     return {};
-  const auto accumulate = [&](auto fresh) {
+  return withAccumulator(combiner, type, options, [&](auto fresh) {
     auto consume = accumulateInto(cells, length, fresh);
     return forEachRow(term, loops, tensors, scalars, consume);
-  };
-  if (isa<arith::AddFOp>(combiner))
-    return accumulate(Sum(type, options));
-  if (isa<arith::MulFOp>(combiner))
-    return accumulate(Product(type));
-  TW_TRY(const RowOp combine, rowOpFor(combiner->getResult(0)));
-  return accumulate(Fold{&combine});
+  });
 }
 
 Result<std::vector<Cell>> LoopNest::evaluate(const Grid &part, const Tensors &tensors,
@@ -301,6 +327,9 @@ Result<std::vector<Cell>> LoopNest::evaluate(const Grid &part, const Tensors &te
   if (isFloat(type))
     for (Cell &cell : cells)
       cell = cell.real.maybeRounded(formatOf(type));
+  if (isFloat(type) && bytesOf(type) < 4 && holdsProbabilities(op.getResult(0)))
+    for (Cell &cell : cells)
+      cell = roundedAtAnyScale(cell.real, formatOf(type));
   return cells;
 }
 

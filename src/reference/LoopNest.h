@@ -8,12 +8,8 @@
 
 namespace tw::reference {
 
-using Tensors = llvm::DenseMap<mlir::Value, Tensor>;
-
 /// Units of CheckOptions::workLimit for keeping one element. A term of a dot is one unit.
 inline constexpr double kWorkPerCell = 16;
-
-std::vector<int64_t> shapeAt(mlir::Value value, std::span<const int64_t> symbols);
 
 /// Its loops are renumbered: the result's dimensions come first, and then the reduced loops.
 class LoopNest {
@@ -33,6 +29,9 @@ private:
     std::vector<LinearIndex> indices;
   };
 
+  /// The least and the greatest that the loops from `firstLoop` on add to `index`.
+  std::pair<int64_t, int64_t> reachOf(const LinearIndex &index, size_t firstLoop) const;
+  IndexSet needAlong(const LinearIndex &index, int64_t size, const Grid &part) const;
   Status checkBounds() const;
   Grid loopsFor(const Grid &part) const;
   Access accessFor(mlir::Value input, const Grid &loops, const Tensors &tensors) const;

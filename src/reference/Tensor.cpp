@@ -66,6 +66,12 @@ std::optional<size_t> LinearIndex::asLoop() const {
   return one - coefficients.begin();
 }
 
+std::optional<size_t> LinearIndex::firstLoop() const {
+  const auto first = llvm::find_if(coefficients, [](int64_t number) { return number != 0; });
+  return first == coefficients.end() ? std::nullopt
+                                     : std::optional<size_t>(first - coefficients.begin());
+}
+
 Tensor::Tensor(const ArrayView &array)
     : grid(wholeGrid(array.shape)), strides(array.strides.begin(), array.strides.end()),
       type(array.type), data(array.data) {}
@@ -85,26 +91,32 @@ Tensor Tensor::repeating(std::span<const int64_t> shape, Cell cell) {
 Access Tensor::access(std::span<const IndexSet> loops, std::span<const LinearIndex> indices) const {
   Access access{.steps = std::vector<Access::Step>(loops.size())};
   for (auto [index, known, stride] : llvm::zip_equal(indices, grid, strides)) {
-    access.base += index.offset * stride;
-    for (auto [coefficient, loop, step] :
-         llvm::zip_equal(index.coefficients, loops, access.steps)) {
-      if (coefficient == 0 || (loop.isWhole() && known.isWhole())) {
+    // Only the first loop skips what is not known. The others stay within one known run.
+    const std::optional<size_t> skipping = known.isWhole() ? std::nullopt : index.firstLoop();
+    if (!skipping)
+      access.base += known.positionOf(index.offset) * stride;
+    for (auto [number, coefficient, loop, step] :
+         llvm::enumerate(index.coefficients, loops, access.steps)) {
+      if (coefficient == 0 || (loop.isWhole() && number != skipping)) {
         step.stride += coefficient * stride;
         continue;
       }
       step.table.resize(loop.count());
-      for (int64_t position = 0; position < loop.count(); ++position)
-        step.table[position] += known.positionOf(coefficient * loop[position]) * stride;
+      for (int64_t position = 0; position < loop.count(); ++position) {
+        const int64_t distance = coefficient * loop[position];
+        step.table[position] +=
+            (number == skipping ? known.positionOf(index.offset + distance) : distance) * stride;
+      }
     }
   }
   return access;
 }
 
-int64_t Tensor::offsetOf(std::span<const int64_t> index) const {
+Cell Tensor::at(std::span<const int64_t> index) const {
   int64_t offset = 0;
   for (size_t dim = 0; dim < index.size(); ++dim)
     offset += grid[dim].positionOf(index[dim]) * strides[dim];
-  return offset;
+  return (*this)[offset];
 }
 
 std::vector<Cell> Tensor::read(const Grid &part) const {

@@ -63,6 +63,8 @@ struct LinearIndex {
   static LinearIndex ofLoop(size_t loop, size_t loopCount);
   /// The loop, if the index is just that.
   std::optional<size_t> asLoop() const;
+  /// The first loop that it depends on.
+  std::optional<size_t> firstLoop() const;
 };
 
 class Tensor {
@@ -77,9 +79,11 @@ public:
   static Tensor repeating(std::span<const int64_t> shape, Cell cell);
 
   /// How loops over the sets `loops` read it, with `indices` for its dimensions. The elements must
-  /// be known, and a dimension whose index is not just a loop must be whole.
+  /// be known. Where an index has several loops, so must the gaps in each window that the later
+  /// loops walk.
   Access access(std::span<const IndexSet> loops, std::span<const LinearIndex> indices) const;
-  int64_t offsetOf(std::span<const int64_t> index) const;
+  const Grid &known() const { return grid; }
+  Cell at(std::span<const int64_t> index) const;
   Cell operator[](int64_t offset) const {
     return type ? load(bytes() + offset * bytesOf(*type), *type) : cells[offset];
   }

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import oracle
+from samples import ordinary
 
 import tilewright as tw
 
@@ -48,6 +49,12 @@ class Device:
 
     def compile(self, program, *specs, **options):
         return self.jit(functools.partial(program, tw), **options).compile(*specs)
+
+    def check_shapes(self, program, symbolic_shapes, calls, rng, dtype=tw.float32):
+        """Compiles once, and checks a call on random arrays for each list of shapes in `calls`."""
+        module = self.compile(program, *(tw.Spec(shape, dtype) for shape in symbolic_shapes))
+        for shapes in calls:
+            self.check_compiled(module, program, *(ordinary(rng, s, dtype) for s in shapes))
 
     def check_compiled(self, function, program, *args):
         originals = [np.array(arg) for arg in args]

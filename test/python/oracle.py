@@ -1,12 +1,10 @@
 """NumPy as a namespace for the programs under test, with every float held in float64."""
 
 import math
-from types import SimpleNamespace
 
+import nn_oracle
 import numpy as np
 from samples import FLOATS
-
-_erf = np.vectorize(math.erf, otypes=[np.float64])
 
 
 def _widen(x):
@@ -32,11 +30,15 @@ def _hypot(x, y):
 
 class _Namespace:
     astype = staticmethod(_astype)
-    erf = staticmethod(_erf)
     erfc = staticmethod(np.vectorize(math.erfc, otypes=[np.float64]))
     hypot = staticmethod(_hypot)
+    erf = staticmethod(nn_oracle.erf)
     rsqrt = staticmethod(lambda x: 1 / np.sqrt(x))
-    nn = SimpleNamespace(gelu=lambda x: x / 2 * (1 + _erf(x / math.sqrt(2))))
+    nn = nn_oracle
+
+    @staticmethod
+    def matmul(a, b, dtype=None):
+        return np.matmul(a, b, dtype=np.float64 if dtype in FLOATS else dtype)
 
     def __getattr__(self, name):
         return getattr(np, name)

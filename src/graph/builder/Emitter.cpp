@@ -44,6 +44,13 @@ std::optional<APSInt> integerLiteralOf(Value value) {
   return APSInt(literal, value.type() != ElementType::I64);
 }
 
+std::vector<Range> wholeRanges(const Shape &shape) {
+  std::vector<Range> ranges;
+  for (const SizeExpr &size : shape)
+    ranges.push_back({0, size});
+  return ranges;
+}
+
 Emitter::Emitter(std::string functionName, std::shared_ptr<MLIRContext> sharedContext)
     : context(std::move(sharedContext)), signature{.name = std::move(functionName)},
       builder(UnknownLoc::get(context.get()), context.get()) {
@@ -61,17 +68,24 @@ void Emitter::setLocation(SourceLocation location) {
     builder.setLoc(FileLineColLoc::get(context.get(), place.file, place.line, place.column));
 }
 
-Status Emitter::checkShape(const Shape &shape) const {
+Status Emitter::checkShape(const Shape &shape) {
   constexpr int64_t kMostElements = int64_t{1} << 56;
   SizeExpr count = 1;
   for (const SizeExpr &size : shape) {
-    if (size.constant().value_or(0) < 0)
+    if (!symbols.requireAtMost(0, size))
       return error(ErrorKind::Shape, "the shape {} has a negative size", str(shape));
     count = count * std::max<int64_t>(size.constant().value_or(1), 1);
   }
   if (*count.constant() > kMostElements)
     return error(ErrorKind::Shape, "the shape {} has too many elements", str(shape));
   return {};
+}
+
+Status Emitter::checkRank(std::string_view name, Value value, int64_t rank) const {
+  if (value.rank() >= rank)
+    return {};
+  return error(ErrorKind::Shape, "{} needs {} dimensions or more, but got the shape {}", name, rank,
+               str(value.shape()));
 }
 
 Status Emitter::checkFits(Value value, ElementType type) const {
@@ -95,6 +109,17 @@ Result<std::vector<int>> Emitter::normalizeAxes(std::span<const int64_t> axes, V
     normal.push_back(dim);
   }
   return normal;
+}
+
+Result<int> Emitter::normalizeAxis(int64_t axis, Value value) const {
+  TW_TRY(const std::vector<int> dims, normalizeAxes({&axis, 1}, value));
+  return dims[0];
+}
+
+Result<std::vector<int>> Emitter::axesOrAll(const std::optional<Axes> &axes, Value value) const {
+  if (axes)
+    return normalizeAxes(*axes, value);
+  return normalizeAxes(llvm::to_vector(llvm::seq(value.rank())), value);
 }
 
 Type Emitter::mlirType(ElementType type) const { return mlirTypeOf(type, context.get()); }
@@ -132,18 +157,67 @@ Value Emitter::array(Value value) {
 mlir::Value Emitter::sizeValue(const SizeExpr &size) { return SizeOp::create(builder, size); }
 
 /// resolveSizes() gives it its dynamic sizes.
-mlir::Value Emitter::emptyTensor(const Shape &shape, ElementType type) {
-  return tensor::EmptyOp::create(builder, tensorType(shape, mlirType(type)), ValueRange());
+Value Emitter::empty(const Shape &shape, ElementType type) {
+  return wrap(tensor::EmptyOp::create(builder, tensorType(shape, mlirType(type)), ValueRange()),
+              type);
 }
 
 Value Emitter::fill(const Shape &shape, ElementType type, Expr scalar) {
-  const mlir::Value empty = emptyTensor(shape, type);
-  return wrap(linalg::FillOp::create(builder, scalar.value(), empty).getResult(0), type);
+  const mlir::Value output = empty(shape, type)->ir;
+  return wrap(linalg::FillOp::create(builder, scalar.value(), output).getResult(0), type);
+}
+
+Value Emitter::positions(const Shape &shape, int dim, ElementType type) {
+  return map(shape, type, {}, [&](std::span<const Expr>) {
+    return Expr(builder,
+                arith::IndexCastOp::create(builder, mlirType(type), loopIndex(dim).value()));
+  });
+}
+
+Value Emitter::slice(Value x, std::span<const Range> ranges, TypedAttr padding) {
+  if (llvm::equal(ranges, wholeRanges(shapeOf(x))))
+    return x;
+  Shape starts;
+  Shape shape;
+  SmallVector<int64_t> steps;
+  for (const Range &range : ranges) {
+    starts.push_back(range.start);
+    shape.push_back(range.count);
+    steps.push_back(range.step);
+  }
+  return wrap(SliceOp::create(builder, tensorType(shape, mlirType(x.type())), x->ir,
+                              SizesAttr::get(context.get(), starts), steps, padding),
+              x.type());
+}
+
+void Emitter::refuse(Value condition, const std::string &message) {
+  const std::string where = fmt::format("{}:{}:{}: ", place.file, place.line, place.column);
+  RefuseOp::create(builder, condition->ir, place.file.empty() ? message : where + message);
+}
+
+Expr Emitter::loopIndex(int loop) {
+  if (loop == Operand::kBroadcast)
+    return {builder, arith::ConstantIndexOp::create(builder, 0)};
+  return {builder, linalg::IndexOp::create(builder, loop)};
+}
+
+Expr Emitter::position(int loop) {
+  return {builder,
+          arith::IndexCastOp::create(builder, builder.getI64Type(), loopIndex(loop).value())};
+}
+
+Expr Emitter::extract(Value array, ArrayRef<Expr> indices) {
+  const auto places = llvm::map_to_vector(indices, [&](const Expr &index) -> mlir::Value {
+    if (index.elementType().isIndex())
+      return index.value();
+    return arith::IndexCastOp::create(builder, builder.getIndexType(), index.value());
+  });
+  return {builder, tensor::ExtractOp::create(builder, array->ir, places), isUnsigned(array.type())};
 }
 
 Value Emitter::map(const Shape &shape, ElementType type, std::span<const Operand> operands,
                    Body body) {
-  return loopNest(emptyTensor(shape, type), type, 0, operands, body);
+  return loopNest(empty(shape, type)->ir, type, 0, operands, body);
 }
 
 Value Emitter::reduce(Value initial, int reducedLoops, std::span<const Operand> operands,
@@ -166,7 +240,9 @@ Value Emitter::loopNest(mlir::Value output, ElementType type, int reducedLoops,
     if (operand.value.isWeak())
       continue;
     inputs.push_back(operand.value->ir);
-    maps.push_back(indexingMap(operand.loops, loopCount, context.get()));
+    maps.push_back(operand.indices.empty()
+                       ? indexingMap(operand.loops, loopCount, context.get())
+                       : AffineMap::get(loopCount, 0, operand.indices, context.get()));
   }
   maps.push_back(indexingMap(llvm::to_vector(llvm::seq(rank)), loopCount, context.get()));
 
@@ -231,6 +307,9 @@ void Emitter::resolveSizes() {
     llvm::for_each(op.getResults(), resolveType);
     if (auto size = dyn_cast<SizeOp>(op))
       size.setSizeAttr(SizesAttr::get(context.get(), {symbols.resolve(size.getExpr())}));
+    if (auto slice = dyn_cast<SliceOp>(op))
+      slice.setStartsAttr(
+          SizesAttr::get(context.get(), symbols.resolve(slice.getStarts().getSizes())));
     auto empty = dyn_cast<tensor::EmptyOp>(op);
     if (!empty)
       continue;

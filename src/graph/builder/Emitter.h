@@ -32,7 +32,20 @@ struct Operand {
   ElementType type;
   /// For each dimension the loop that walks it, or kBroadcast.
   std::vector<int> loops;
+  /// In place of `loops`, where an index is a sum of several.
+  std::vector<mlir::AffineExpr> indices;
 };
+
+/// The indices start, start + step, ... along one dimension.
+struct Range {
+  SizeExpr start;
+  SizeExpr count;
+  int64_t step = 1;
+
+  bool operator==(const Range &) const = default;
+};
+
+std::vector<Range> wholeRanges(const Shape &shape);
 
 class Emitter {
 public:
@@ -57,11 +70,15 @@ public:
   /// Its shape, in the symbols that remain after the constraints so far.
   Shape shapeOf(Value value) const { return symbols.resolve(value.shape()); }
   /// Checks a shape that comes from a user.
-  Status checkShape(const Shape &shape) const;
+  Status checkShape(const Shape &shape);
+  /// Checks that the operand of the function `name` has at least `rank` dimensions.
+  Status checkRank(std::string_view name, Value value, int64_t rank) const;
   /// Checks that a weak `value` can take the type `type`.
   Status checkFits(Value value, ElementType type) const;
   /// `axes` of `value`, counted from the front. Each may appear once.
   Result<std::vector<int>> normalizeAxes(std::span<const int64_t> axes, Value value) const;
+  Result<int> normalizeAxis(int64_t axis, Value value) const;
+  Result<std::vector<int>> axesOrAll(const std::optional<Axes> &axes, Value value) const;
 
   mlir::Type mlirType(ElementType type) const;
   Value wrap(mlir::Value ir, ElementType type);
@@ -70,19 +87,33 @@ public:
   /// A weak value as an array of its own type. An array stays as it is.
   Value array(Value value);
   Value fill(const Shape &shape, ElementType type, Expr scalar);
+  /// An array that has only a shape.
+  Value empty(const Shape &shape, ElementType type);
   mlir::Value sizeValue(const SizeExpr &size);
+  /// The array in which each element is its own index along `dim`.
+  Value positions(const Shape &shape, int dim, ElementType type = ElementType::I64);
+  /// The ranges must lie within `x`, unless there is a padding.
+  Value slice(Value x, std::span<const Range> ranges, mlir::TypedAttr padding = {});
+  /// Makes a call fail with `message` and the current place, if `condition` is true.
+  void refuse(Value condition, const std::string &message);
 
   /// The array whose elements `body` gives. Its dimensions are the loops.
   Value map(const Shape &shape, ElementType type, std::span<const Operand> operands, Body body);
   /// Updates `initial`, whose dimensions are the first loops, along `reducedLoops` more loops.
   Value reduce(Value initial, int reducedLoops, std::span<const Operand> operands, Body body);
 
+  /// In a body: the index of a loop, or 0 for Operand::kBroadcast. It is good only for extract().
+  Expr loopIndex(int loop);
+  /// In a body: the index of a loop, as an i64.
+  Expr position(int loop);
+  /// In a body: an element of `array`, or zero if an index is out of range.
+  Expr extract(Value array, llvm::ArrayRef<Expr> indices);
+
   Value addArgument(Parameter parameter);
   void addResult(Value value, Parameter parameter);
   Result<Program> finish();
 
 private:
-  mlir::Value emptyTensor(const Shape &shape, ElementType type);
   Value loopNest(mlir::Value output, ElementType type, int reducedLoops,
                  std::span<const Operand> operands, Body body);
   Status checkSymbolsAreBound() const;

@@ -1,5 +1,7 @@
 #include "graph/builder/Symbols.h"
 
+#include "graph/builder/Bounds.h"
+
 #include <algorithm>
 
 namespace tw::graph {
@@ -67,6 +69,16 @@ bool Symbols::equate(SizeExpr a, SizeExpr b) {
 void Symbols::require(const Guard &guard) {
   if (std::ranges::find(guards, guard) == guards.end())
     guards.push_back(guard);
+}
+
+bool Symbols::requireAtMost(const SizeExpr &a, const SizeExpr &b) {
+  const Guard guard{Guard::Kind::AtMost, resolve(a), resolve(b)};
+  if (isSurelyAtMost(guard.left, guard.right))
+    return true;
+  if (isSurelyAtMost(1, guard.left - guard.right))
+    return false;
+  require(guard);
+  return true;
 }
 
 } // namespace tw::graph

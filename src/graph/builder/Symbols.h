@@ -25,6 +25,8 @@ public:
   /// so, it changes nothing and gives that pair.
   std::optional<SizePair> equate(std::span<const SizePair> pairs);
   void require(const Guard &guard);
+  /// Requires a <= b, unless that is sure. False if it is sure not to hold.
+  bool requireAtMost(const SizeExpr &a, const SizeExpr &b);
 
 private:
   bool equate(SizeExpr a, SizeExpr b);

@@ -2,6 +2,8 @@
 
 #include "graph/builder/Emitter.h"
 
+#include <limits>
+
 namespace tw::graph {
 namespace {
 
@@ -30,6 +32,10 @@ Result<ElementType> promoteTypes(ElementType a, ElementType b) {
       .note("convert one of them with astype");
 }
 
+ElementType promoteWithWeak(ElementType array, ElementType weak) {
+  return rankOf(weak) > rankOf(array) ? weak : array;
+}
+
 Result<ElementType> commonType(std::span<const Value> operands) {
   ElementType ofArrays = ElementType::Bool;
   ElementType ofWeak = ElementType::Bool;
@@ -37,7 +43,7 @@ Result<ElementType> commonType(std::span<const Value> operands) {
     ElementType &common = operand.isWeak() ? ofWeak : ofArrays;
     TW_TRY(common, promoteTypes(common, operand.type()));
   }
-  return rankOf(ofWeak) > rankOf(ofArrays) ? ofWeak : ofArrays;
+  return promoteWithWeak(ofArrays, ofWeak);
 }
 
 ElementType floatTypeFor(ElementType type) {
@@ -46,6 +52,33 @@ ElementType floatTypeFor(ElementType type) {
   if (bytesOf(type) <= 2)
     return bytesOf(type) == 1 ? ElementType::F16 : ElementType::F32;
   return ElementType::F64;
+}
+
+ElementType sumType(ElementType type) {
+  if (isFloat(type))
+    return type;
+  return isUnsigned(type) ? ElementType::U64 : ElementType::I64;
+}
+
+ElementType meanType(ElementType type) { return isFloat(type) ? type : ElementType::F64; }
+
+ElementType wideType(ElementType type) {
+  return isFloat(type) && bytesOf(type) < 4 ? ElementType::F32 : type;
+}
+
+ElementType positionType(const SizeExpr &size) {
+  return size.constant() && llvm::isInt<32>(*size.constant()) ? ElementType::I32 : ElementType::I64;
+}
+
+Value limitOf(Builder &builder, ElementType type, bool isHighest) {
+  if (isFloat(type))
+    return builder.literalFloat(std::numeric_limits<double>::infinity() * (isHighest ? 1 : -1));
+  if (type == ElementType::Bool)
+    return builder.literalBool(isHighest);
+  const int bits = 8 * bytesOf(type);
+  if (isUnsigned(type))
+    return builder.literalUnsigned(isHighest ? llvm::maxUIntN(bits) : 0);
+  return builder.literalInteger(isHighest ? llvm::maxIntN(bits) : llvm::minIntN(bits));
 }
 
 bool fitsIn(Value value, ElementType type) {

@@ -1,0 +1,171 @@
+// The statistical and searching functions that are formulas of reductions, scans and gathers.
+#include "graph/GraphDialect.h"
+#include "graph/builder/Bounds.h"
+#include "graph/builder/Emitter.h"
+#include "graph/builder/Shapes.h"
+#include "graph/builder/Term.h"
+#include "graph/builder/Types.h"
+
+#include <cmath>
+
+namespace tw::graph {
+namespace {
+
+/// In wideType(). It takes two passes, since E[x^2] - E[x]^2 cancels far from zero.
+Result<Value> wideVariance(Builder &builder, Emitter &emitter, Value x,
+                           const ReduceOptions &options, double correction) {
+  TW_TRY(const std::vector<int> axes, emitter.axesOrAll(options.axes, x));
+  const SizeExpr count = countAlong(x, axes);
+  const Term wide = Term(builder, x).to(wideType(meanType(x.type())));
+  const Term centered = wide - wide.reduce("mean", {options.axes, /*keepDims=*/true});
+  const Term sum = centered.apply("square").reduce("sum", {options.axes, options.keepDims});
+  if (correction == std::trunc(correction) && std::abs(correction) < 0x1p53)
+    return sum / greater(count - static_cast<int64_t>(correction), 0);
+  return sum / (Term(builder, builder.size(count)) - correction).apply("maximum", 0);
+}
+
+/// Whether `a` sorts before `b`, with NaN last.
+Expr precedes(Expr a, Expr b) {
+  return a.isFloat() ? (a < b) | ((a == a) & (b != b)) : a < b;
+} // NOLINT(misc-redundant-expression)
+
+/// `end` as a part to join to `x` along `dim`. One number is repeated across the other dimensions.
+Result<Value> endFor(Builder &builder, Value x, int dim, Value end) {
+  if (end.rank() > 0)
+    return end;
+  Shape shape = x.shape();
+  shape[dim] = 1;
+  TW_TRY(const ElementType type, commonType(std::array{x, end}));
+  return builder.full(shape, end, type);
+}
+
+} // namespace
+
+Result<Value> Builder::variance(Value x, const ReduceOptions &options, double correction) {
+  return Term(*this, wideVariance(*this, *emitter, x, options, correction)).to(meanType(x.type()));
+}
+
+Result<Value> Builder::standardDeviation(Value x, const ReduceOptions &options, double correction) {
+  const Term wide(*this, wideVariance(*this, *emitter, x, options, correction));
+  return wide.apply("sqrt").to(meanType(x.type()));
+}
+
+Result<Value> Builder::countNonzero(Value x, const ReduceOptions &options) {
+  return Term(*this, x).to(ElementType::Bool).reduce("sum", options);
+}
+
+// Fusion knows this form, and makes one pass of it (graph/Online.h).
+Result<Value> Builder::positionOf(std::string_view extreme, Value given,
+                                  std::optional<int64_t> axis, bool keepDims) {
+  TW_TRY(const auto along, alongAxis(*this, *emitter, given, axis));
+  Shape line(along.x.rank() - along.dim, 1);
+  line[0] = along.x.shape()[along.dim];
+  if (!emitter->symbols.requireAtMost(1, line[0]))
+    return emitter->error(ErrorKind::Shape, "arg{} has no value along the empty axis {} of {}",
+                          extreme, along.dim, emitter->str(along.x.shape()));
+  const Axes axes{along.dim};
+  const ElementType type = positionType(line[0]);
+  const Term x(*this, along.x);
+  Term isFound = x.apply("equal", x.reduce(extreme, {axes, /*keepDims=*/true}));
+  if (isFloat(given.type()))
+    isFound = isFound.apply("logical_or", x.apply("isnan"));
+  const Term first =
+      isFound.apply("where", emitter->positions(line, 0, type), llvm::maxIntN(8 * bytesOf(type)))
+          .reduce("min", {axes, keepDims})
+          .to(ElementType::I64);
+  return keepDims && !axis ? first.reshape(Shape(given.rank(), 1)) : first;
+}
+
+Result<Value> Builder::cumulative(std::string_view name, Value x, const ScanOptions &options) {
+  if (name != "sum" && name != "prod")
+    return emitter->error(ErrorKind::Unsupported, "there is no cumulative '{}'", name);
+  if (!options.axis && x.rank() > 1)
+    return emitter->error(ErrorKind::Shape, "cumulative_{} needs an axis for the shape {}", name,
+                          emitter->str(x.shape()));
+  TW_TRY(const auto along, alongAxis(*this, *emitter, x, options.axis));
+  const ElementType type = options.type.value_or(sumType(x.type()));
+  TW_TRY(const Value source, astype(along.x, type));
+  const bool isSum = name == "sum";
+  const bool isBool = type == ElementType::Bool;
+  const llvm::StringRef combiner = isSum ? (isBool ? "or" : "add") : (isBool ? "and" : "mul");
+  const Value totals =
+      emitter->wrap(ScanOp::create(emitter->builder, source->ir.getType(), combiner, source->ir, along.dim), type);
+  std::vector<Margins> margins(totals.rank());
+  margins[along.dim].first = options.includeInitial ? 1 : 0;
+  return pad(totals, margins, literalInteger(isSum ? 0 : 1));
+}
+
+Result<Value> Builder::diff(Value x, int64_t axis, int64_t order, std::optional<Value> before,
+                            std::optional<Value> after) {
+  TW_TRY(const int dim, emitter->normalizeAxis(axis, x));
+  if (order < 0)
+    return emitter->error(ErrorKind::Input, "the order of diff cannot be {}", order);
+  if (order == 0)
+    return x;
+  Values parts;
+  for (const std::optional<Value> &part : {before, std::optional(x), after})
+    if (part) {
+      TW_TRY(parts.emplace_back(), emitter->located(endFor(*this, x, dim, *part)));
+    }
+  TW_TRY(x, concat(parts, dim));
+  for (; order > 0 && x.shape()[dim] != 0; --order) {
+    TW_TRY(x, Term(*this, slice(x, dim, {.start = 1}))
+                  .apply(x.type() == ElementType::Bool ? "not_equal" : "subtract",
+                         slice(x, dim, {.stop = -1})));
+  }
+  return x;
+}
+
+// A binary search, unrolled: each step tries to pass the next power of two of elements.
+Result<Value> Builder::searchSorted(Value sorted, Value values, bool afterEqual) {
+  constexpr int64_t kLongestSymbolic = (int64_t{1} << 32) - 1;
+  if (sorted.rank() != 1)
+    return emitter->error(ErrorKind::Shape, "searchsorted needs a vector, not the shape {}",
+                          emitter->str(sorted.shape()));
+  TW_TRY(const ElementType type, emitter->located(commonType(std::array{sorted, values})));
+  TW_CHECK(emitter->checkFits(values, type));
+  const SizeExpr length = emitter->shapeOf(sorted)[0];
+  const int64_t longest = length.constant().value_or(kLongestSymbolic);
+  emitter->symbols.requireAtMost(length, longest);
+
+  const Shape &shape = values.shape();
+  const std::array operands{Operand{values, type, broadcastLoops(shape, shape)},
+                            Operand{size(length), ElementType::I64}};
+  return emitter->map(shape, ElementType::I64, operands, [&](std::span<const Expr> e) {
+    Expr passed = e[1].like(0);
+    for (auto step = static_cast<int64_t>(llvm::bit_floor<uint64_t>(longest)); step > 0;
+         step /= 2) {
+      const Expr last = passed + (step - 1);
+      const Expr element =
+          emitter->extract(sorted, {last}).to(emitter->mlirType(type), isUnsigned(type));
+      const Expr isBefore = afterEqual ? ~precedes(e[0], element) : precedes(element, e[0]);
+      passed = select((last < e[1]) & isBefore, passed + step, passed);
+    }
+    return passed;
+  });
+}
+
+Result<Value> Builder::isIn(Value x, Value candidates) {
+  const Term each = x.isWeak() ? Term(*this, x) : Term(*this, expandDims(x, {-1}));
+  if (candidates.isWeak())
+    return Term(*this, x).apply("equal", candidates).to(ElementType::Bool);
+  return each.apply("equal", reshape(candidates, {-1})).reduce("any", {Axes{-1}});
+}
+
+Result<Value> Builder::vectorNorm(Value x, double order, const ReduceOptions &options) {
+  const ElementType type = meanType(x.type());
+  const Term wide = Term(*this, x).to(wideType(type));
+  const auto sum = [&](const Term &terms) { return terms.reduce("sum", options); };
+  if (order == 0)
+    return Term(*this, countNonzero(x, options)).to(type);
+  if (order == 2)
+    return sum(wide.apply("square")).apply("sqrt").to(type);
+  const Term magnitudes = wide.apply("abs");
+  if (std::isinf(order))
+    return magnitudes.reduce(order > 0 ? "max" : "min", options).to(type);
+  return (order == 1 ? sum(magnitudes)
+                     : sum(magnitudes.apply("pow", order)).apply("pow", 1 / order))
+      .to(type);
+}
+
+} // namespace tw::graph
