@@ -87,6 +87,10 @@ Value combine(OpBuilder &builder, Location loc, Combiner combiner, Value a, Valu
   const bool isFloat = isa<FloatType>(getElementTypeOrSelf(a));
   const StringAttr name = builder.getStringAttr(isFloat ? entry.onFloats : entry.onIntegers);
   Operation *joined = builder.create(loc, name, {a, b}, a.getType());
+  // Which of two zeros is the greater is left open, as in NumPy.
+  if (isa<arith::MaximumFOp, arith::MinimumFOp>(joined))
+    joined->setAttr("fastmath",
+                    builder.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::nsz));
   if (combiner == Combiner::MaxAny)
     joined->setAttr(kEitherIfNanAttr, builder.getUnitAttr());
   return joined->getResult(0);

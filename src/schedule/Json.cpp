@@ -7,7 +7,7 @@ namespace tw {
 namespace {
 
 using Json = nlohmann::ordered_json;
-constexpr std::array<std::string_view, 3> kOperandNames{"lhs", "rhs", "padded"};
+constexpr std::array<std::string_view, 4> kOperandNames{"lhs", "rhs", "padded", "transposed"};
 constexpr int kMaxDepth = 64;
 
 /// One loop on each line, since people edit these files.
@@ -47,6 +47,8 @@ Json encode(const Loop &loop) {
     json["shares"] = loop.shares;
   if (loop.unit != 1)
     json["unit"] = loop.unit;
+  if (loop.prefetch)
+    json["prefetch"] = true;
   return json;
 }
 
@@ -125,7 +127,8 @@ private:
 };
 
 Result<Loop> decodeLoop(const Node &node) {
-  TW_CHECK(node.isObjectOf({"axis", "step", "parallel", "unroll", "pack", "buffer", "shares", "unit"}));
+  TW_CHECK(node.isObjectOf(
+      {"axis", "step", "parallel", "unroll", "pack", "buffer", "shares", "unit", "prefetch"}));
   Loop loop;
   TW_TRY(loop.axis, node["axis"].as<std::string>());
   TW_TRY(loop.step, node["step"].as<int64_t>(1));
@@ -134,11 +137,12 @@ Result<Loop> decodeLoop(const Node &node) {
   TW_TRY(loop.buffer, node["buffer"].as<bool>(false));
   TW_TRY(loop.shares, node["shares"].as<int64_t>(0));
   TW_TRY(loop.unit, node["unit"].as<int64_t>(1));
+  TW_TRY(loop.prefetch, node["prefetch"].as<bool>(false));
   TW_TRY(const auto operands, node["pack"].list());
   for (const Node &operand : operands) {
     const auto *name = std::ranges::find(kOperandNames, operand.as<std::string>().value_or(""));
     if (name == kOperandNames.end())
-      return operand.expected(R"("lhs", "rhs" or "padded")");
+      return operand.expected(R"("lhs", "rhs", "padded" or "transposed")");
     loop.pack.push_back(static_cast<Packed>(name - kOperandNames.begin()));
   }
   return loop;

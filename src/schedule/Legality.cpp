@@ -91,7 +91,7 @@ private:
     if (loop.unroll < 1)
       return refuse("the loop over '{}' has unroll {}, which is below 1", loop.axis, loop.unroll);
     if (!space.isContraction &&
-        std::ranges::any_of(loop.pack, [](Packed packed) { return packed != Packed::Padded; }))
+        std::ranges::any_of(loop.pack, [](Packed packed) { return packed <= Packed::Rhs; }))
       return refuse("the loop over '{}' packs, but only a matmul has operands to pack", loop.axis);
     return {};
   }

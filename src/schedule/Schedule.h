@@ -49,8 +49,9 @@ struct IterationSpace {
   std::optional<int> find(std::string_view axisName) const;
 };
 
-/// An operand of the kernel's dot, or all that it reads with padding around it.
-enum class Packed : uint8_t { Lhs, Rhs, Padded };
+/// An operand of the kernel's dot; all that it reads with padding around it; or all that it reads
+/// across the vector axis.
+enum class Packed : uint8_t { Lhs, Rhs, Padded, Transposed };
 
 struct Loop {
   std::string axis;
@@ -68,6 +69,8 @@ struct Loop {
   /// iterations, each a multiple of `unit` and at most `step` long. Any other loop ignores these.
   int64_t shares = 0;
   int64_t unit = 1;
+  /// The passes of each iteration share the work of fetching the next one's data into the cache.
+  bool prefetch = false;
 
   bool operator==(const Loop &) const = default;
 };

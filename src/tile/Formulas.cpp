@@ -112,6 +112,24 @@ void Formulas::store(Value tile, const Array &array) {
   StoreOp::create(*builder, tile, view, indices, masked);
 }
 
+void Formulas::prefetch(const Array &array) {
+  SizeExpr ahead;
+  for (auto [range, stride] : llvm::zip(tileRanges, array.strides))
+    ahead = ahead + stride * range.ahead;
+  if (ahead == 0 || tileDims.empty() || array.strides[tileDims.back()] != 1 ||
+      !array.origins.empty())
+    return;
+  Shape rows{ahead};
+  for (const int axis : ArrayRef(tileDims).drop_back())
+    for (const SizeExpr &row : Shape(rows))
+      for (int64_t next = 1; next < tileRanges[axis].tileSize; ++next)
+        rows.push_back(row + array.strides[axis] * next);
+  for (const SizeExpr &row : rows)
+    PrefetchOp::create(*builder, array.buffer,
+                       builder->add(firstOf(array.strides), builder->valueOf(row)),
+                       tileRanges[tileDims.back()].tileSize);
+}
+
 Value Formulas::constant(TypedAttr scalar) {
   return arith::ConstantOp::create(
       *builder, DenseElementsAttr::get(typeOf(tileDims, scalar.getType()), Attribute(scalar)));

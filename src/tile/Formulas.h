@@ -78,6 +78,8 @@ public:
   /// Combines a whole tile along those of `axes` that it has.
   mlir::Value reduceTile(kernel::Combiner combiner, mlir::Value tile, kernel::AxisSet axes);
   void store(mlir::Value tile, const Array &array);
+  /// Asks for the tile that lies ahead, if a loop wants that and its last dimension is contiguous.
+  void prefetch(const Array &array);
   mlir::Value constant(mlir::TypedAttr scalar);
   /// `tile`, with `padding` past the end of each reduced axis.
   mlir::Value padded(mlir::Value tile, mlir::TypedAttr padding);

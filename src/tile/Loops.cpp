@@ -107,6 +107,7 @@ Tiles LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Tiles
   auto enter = [&](Range part, const Tiles &carriedIn) {
     const bool endsEvenly = range.interiorDivisor % step == 0;
     part.stop = range.stop;
+    part.ahead = loop.prefetch && policy.packs ? step : range.ahead;
     part.interiorDivisor = endsEvenly ? step : 1;
     if (edge != Edge::NotLast) {
       const bool shrinks = edge == Edge::Shrinks && policy.peelEdges;

@@ -34,6 +34,8 @@ struct Range {
   int64_t interiorDivisor = 1;
   /// If it is set, nothing from here on matters, and loops need not start an iteration there.
   mlir::Value stop;
+  /// How far on the data lie that a loop wants prefetched.
+  int64_t ahead = 0;
 
   bool isOneStepOf(int64_t step) const;
 };

@@ -58,9 +58,12 @@ Formulas Stages::enter(Rest rest, Formulas formulas) {
   if (!policy.packs || !status)
     return formulas;
   for (const Packed operand : rest.loops.front().pack) {
-    if (operand == Packed::Padded) {
-      status =
-          status.and_then([&] { return packWindows(builder, loops, kernel, policy, formulas); });
+    if (operand == Packed::Padded || operand == Packed::Transposed) {
+      status = status.and_then([&] {
+        return packWindows(builder, loops, kernel, policy,
+                           operand == Packed::Padded ? std::nullopt : std::optional(vectorAxis),
+                           formulas);
+      });
       continue;
     }
     const kernel::Contraction &dot = kernel.innerDot() ? *kernel.innerDot() : *kernel.contraction();
@@ -88,6 +91,35 @@ Rest Stages::takeInnerLoops(Rest rest, Formulas &formulas) {
   return rest.first(count);
 }
 
+/// Shares the arrays among the passes by their costs, so that memory is busy during all of them.
+/// `stage` is a reduce or the write.
+void Stages::prefetchFor(Operation *stage, Formulas &formulas) const {
+  constexpr int64_t kCostOfAPass = 2;
+  if (llvm::all_of(formulas.ranges(), [](const Range &range) { return range.ahead == 0; }))
+    return;
+  int64_t total = 0;
+  std::pair<int64_t, int64_t> own;
+  auto count = [&](Operation *op, int64_t cost) {
+    own = op == stage ? std::pair(total, total + cost) : own;
+    total += cost;
+  };
+  for (kernel::ReduceOp reduce : kernel.reduces())
+    count(reduce, kCostOfAPass + kernel.cost(reduce.getInput()));
+  if (kernel.reduces().empty() || kernel.space().hasSeveralPasses)
+    count(kernel.write(), kCostOfAPass + kernel.cost(written) - (kept ? kernel.cost(kept) : 0));
+
+  SmallVector<Array> arrays;
+  for (kernel::ReadOp read : kernel.reads())
+    if (read.isPlain() && kernel.axesOf(read) == (kernel.outerAxes() | kernel.reducedAxes()))
+      arrays.push_back(formulas.arrayOf(read));
+  arrays.push_back(formulas.arrayOf(kernel.write()));
+  for (auto [number, array] : llvm::enumerate(arrays)) {
+    const int64_t place = total * (2 * static_cast<int64_t>(number) + 1) / (2 * std::ssize(arrays));
+    if (own.first <= place && place < own.second)
+      formulas.prefetch(array);
+  }
+}
+
 void Stages::emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *sums) {
   Formulas formulas = outer.at(outer.ranges(), dimsOf(*rest.nest, kernel.outerAxes()));
   if (kernel::ScanOp scan = kernel.scan()) {
@@ -103,12 +135,14 @@ void Stages::emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *su
       return addToSums(reduce, total, formulas, *sums);
     formulas.define(reduce, total);
   }
-  formulas.readUnpacked();
+  if (kernel.space().isContraction)
+    formulas.readUnpacked();
   formulas.hoist(written);
   const bool walksAgain = kernel.writtenAxes() != kernel.outerAxes();
   loops.emitAll(walksAgain ? rest.loops : std::span<const Loop>(), formulas.ranges(),
                 [&](const Ranges &ranges) {
                   Formulas here = formulas.at(ranges, dimsOf(*rest.nest, kernel.writtenAxes()));
+                  prefetchFor(kernel.write(), here);
                   if (kept)
                     here.define(kept, here.load(here.arrayOf(kernel.write()), here.dims()));
                   here.store(here.evaluate(written), here.arrayOf(kernel.write()));
@@ -237,6 +271,7 @@ Value Stages::emitScan(Rest rest, const Formulas &formulas, Value before, Value 
 /// A reduction's input, with the identity past the end of each reduced axis.
 Value Stages::emitTerm(kernel::ReduceOp reduce, Formulas formulas) {
   const TypedAttr identity = kernel::identityOf(reduce.getCombiner(), reduce.getType());
+  prefetchFor(reduce, formulas);
   if (kept && reduce == kernel.reduces().back())
     formulas.store(formulas.evaluate(kept), formulas.arrayOf(kernel.write()));
   // Padding in the loads is free. It is enough for a plain read, and for a product of two.

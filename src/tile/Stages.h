@@ -81,6 +81,7 @@ private:
                          mlir::Value total);
   mlir::Value emitTerm(kernel::ReduceOp reduce, Formulas formulas);
   mlir::Value emitScan(Rest rest, const Formulas &formulas, mlir::Value before, mlir::Value sofar);
+  void prefetchFor(mlir::Operation *stage, Formulas &formulas) const;
   void addToSums(kernel::ReduceOp reduce, mlir::Value part, Formulas &formulas,
                  const UnfinishedSums &sums);
 

@@ -117,6 +117,12 @@ def Tile_StoreOp : Tile_AccessOp<"store"> {
   }];
 }
 
+def Tile_PrefetchOp : Op<TileDialect, "prefetch"> {
+  let summary = "Asks for `count` elements from `offset` on to be cached. They need not exist.";
+  let arguments = (ins Buffer:$buffer, Index:$offset, I64Attr:$count);
+  let assemblyFormat = "$buffer `[` $offset `]` `count` $count attr-dict `:` type($buffer)";
+}
+
 def Tile_IotaOp : Op<TileDialect, "iota", [Pure]> {
   let summary = "The integers 0, 1, 2, ...";
   let results = (outs 1DTensorOf<[I32, I64]>:$result);

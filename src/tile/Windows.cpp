@@ -7,6 +7,7 @@ namespace tw::tile {
 namespace {
 
 constexpr int64_t kCopyBytes = 128;
+constexpr int64_t kSquareSide = 8; // of a tile that is transposed
 /// Rows that are a multiple of this apart share few sets of a cache, so they are moved by a line.
 constexpr int64_t kCollidingBytes = 512;
 constexpr int64_t kLineBytes = 64;
@@ -122,7 +123,12 @@ private:
     std::vector<Loop> nest;
     for (const Dimension &dimension : dimensions)
       nest.push_back({axes[dimension.axis()].name, &dimension == &dimensions.back() ? width : 1});
-    const Dims dims{dimensions.back().axis()};
+    Dims dims{dimensions.back().axis()};
+    if (read.isPlain()) {
+      nest.back().step = nest.end()[-2].step = kSquareSide;
+      std::swap(nest.back(), nest.end()[-2]);
+      dims.insert(dims.begin(), dimensions.end()[-2].axis());
+    }
     loops.emitAll(nest, walked, [&](const Ranges &tile) {
       Formulas here = formulas.at(tile, dims);
       Value predicate;
@@ -135,7 +141,9 @@ private:
         const Value holds = here.isWithin(at, starts[dimension.axis()], endOf(dimension.bounds));
         predicate = predicate ? arith::AndIOp::create(builder, predicate, holds) : holds;
       }
-      const Value stored = here.gather(source, dims, {}, predicate, read.getPaddingAttr());
+      const Value stored = predicate
+                               ? here.gather(source, dims, {}, predicate, read.getPaddingAttr())
+                               : here.load(source, dims);
       here.store(last == read ? stored : here.apply(last, stored), target);
     });
   }
@@ -156,16 +164,23 @@ private:
 } // namespace
 
 Status packWindows(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kernel &kernel,
-                   const TilingPolicy &policy, Formulas &formulas) {
+                   const TilingPolicy &policy, std::optional<int> vectorAxis, Formulas &formulas) {
   for (kernel::ReadOp read : kernel.reads()) {
     const bool isPacked = llvm::any_of(
         read->getUsers(), [&](Operation *user) { return formulas.redirectionOf(user) != nullptr; });
-    if (read.getConditions().empty() || read.getShift() || isPacked ||
-        formulas.redirectionOf(read) != nullptr)
+    auto isVector = [&](const Dimension &dimension) { return dimension.axis() == vectorAxis; };
+    auto dimensions = dimensionsOf(read, static_cast<int>(kernel.axes().size()));
+    if (!dimensions || read.getShift() || isPacked || formulas.redirectionOf(read) != nullptr ||
+        read.isPlain() != vectorAxis.has_value())
       continue;
-    if (auto dimensions = dimensionsOf(read, static_cast<int>(kernel.axes().size())))
-      TW_CHECK(WindowPacker(builder, loops, kernel.axes(), formulas, read, std::move(*dimensions))
-                   .run(policy.maxScratchBytes));
+    if (vectorAxis) {
+      const auto across = llvm::find_if(*dimensions, isVector);
+      if (across == dimensions->end() || across == dimensions->end() - 1)
+        continue;
+      std::rotate(across, across + 1, dimensions->end());
+    }
+    TW_CHECK(WindowPacker(builder, loops, kernel.axes(), formulas, read, std::move(*dimensions))
+                 .run(policy.maxScratchBytes));
   }
   return {};
 }

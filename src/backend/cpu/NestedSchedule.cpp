@@ -84,7 +84,10 @@ private:
   void addColumnLoops(int64_t tile, int64_t valueTile) {
     if (!kernel.online())
       return addReductionLoops(schedule.nest, column, tile, 1);
-    addLoop(column, roundUp(kKeysInABlock, tile));
+    const int64_t keys = column.size.constant().value_or(0) > 0 ? estimate(column) : kKeysInABlock;
+    addLoop(column,
+            roundUp(ceilDiv(keys, std::max<int64_t>((keys + kKeysInABlock / 2) / kKeysInABlock, 1)),
+                    tile));
     addLoop(column, tile);
     if (value != nullptr)
       addLoop(*value, valueTile);

@@ -1,5 +1,7 @@
 #include "backend/cpu/Shuffles.h"
 
+#include "graph/Expr.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
@@ -38,6 +40,32 @@ Pieces transposeSquare(ImplicitLocOpBuilder &builder, Pieces rows) {
       if ((row & bit) == 0)
         std::tie(rows[row], rows[row + bit]) = exchange(builder, rows[row], rows[row + bit], bit);
   return rows;
+}
+
+Value combineAll(ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Pieces vectors) {
+  // Passing NaN on costs x86 two more instructions at each step. One comparison sees it in two
+  // terms.
+  const bool isMax = combiner == kernel::Combiner::Max;
+  const bool tracksNan = (isMax || combiner == kernel::Combiner::Min) && vectors.size() > 2 &&
+                         isa<FloatType>(getElementTypeOrSelf(vectors.front()));
+  Value hasNan;
+  for (size_t next = 0; tracksNan && next < vectors.size(); next += 2) {
+    const Value pair = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, vectors[next],
+                                             vectors[std::min(next + 1, vectors.size() - 1)]);
+    hasNan = hasNan ? arith::OrIOp::create(builder, hasNan, pair) : pair;
+  }
+  for (size_t next = 0; next + 1 < vectors.size(); next += 2) {
+    const graph::Expr a(builder, vectors[next]);
+    const graph::Expr b(builder, vectors[next + 1]);
+    vectors.push_back(
+        tracksNan ? select(isMax ? a > b : a < b, a, b).value()
+                  : kernel::combine(builder, builder.getLoc(), combiner, a.value(), b.value()));
+  }
+  if (!tracksNan)
+    return vectors.back();
+  return select({builder, hasNan}, std::numeric_limits<double>::quiet_NaN(),
+                graph::Expr(builder, vectors.back()))
+      .value();
 }
 
 Value scanLanes(ImplicitLocOpBuilder &builder, kernel::Combiner combiner, Value vector,

@@ -18,6 +18,10 @@ mlir::Value lanesFrom(mlir::ImplicitLocOpBuilder &builder, mlir::Value a, mlir::
 /// Transposes n vectors of n lanes, in n log n shuffles.
 Pieces transposeSquare(mlir::ImplicitLocOpBuilder &builder, Pieces rows);
 
+/// Combines the vectors lane by lane, as a tree.
+mlir::Value combineAll(mlir::ImplicitLocOpBuilder &builder, kernel::Combiner combiner,
+                       Pieces vectors);
+
 /// The vector whose lane i combines lanes 0 to i of `vector`.
 mlir::Value scanLanes(mlir::ImplicitLocOpBuilder &builder, kernel::Combiner combiner,
                       mlir::Value vector, mlir::Value identity);

@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t kCheapBody = 12;
 /// The side of a block of a transpose, in tiles: its lines are used whole while they are in L1.
 constexpr int64_t kTransposeBlock = 4;
+/// With rows a multiple of this apart, they share too few sets of the cache, and a block is packed.
+constexpr int64_t kCollidingBytes = 1024;
 constexpr int64_t kRowsAtOnce = 8;
 
 class StreamingPlanner {
@@ -46,6 +48,8 @@ public:
 
     if (sumsLongRows())
       planColumnSums();
+    else if (isTransposing && axes.size() == outer.size() && rowsCollide())
+      planPackedTranspose();
     else
       planTiles();
     return schedule;
@@ -92,14 +96,51 @@ private:
     for (const OuterAxis &axis : outer)
       if (isTransposing && kernel.reduces().empty())
         schedule.nest.loops.push_back(
-            {axis.axis->name, axis.tile == 1 ? 1 : axis.tile * kTransposeBlock});
+            {axis.axis->name,
+             axis.tile == 1 ? 1
+                            : axis.tile * kTransposeBlock * (axis.axis == &axes[vector] ? 4 : 1)});
     for (const OuterAxis &axis : outer)
       schedule.nest.loops.push_back({axis.axis->name, axis.tile});
+    // Only the first pass would wait for memory, and it has the least to do meanwhile.
+    if (kernel.space().hasSeveralPasses && !kernel.scan() && !outer.empty() &&
+        axes[vector].isReduced &&
+        volumeOf(Shape(axes.size(), 1)) * machine.chip.vectorBytes >
+            static_cast<double>(machine.chip.level2Bytes * lanes))
+      schedule.nest.loops.back().prefetch = true;
     for (auto [axis, tile] : llvm::zip(axes, tiles))
       if (axis.isReduced) {
         addReductionLoops(schedule.nest, axis, tile, 1);
         schedule.nest.loops.back().buffer = &axis != &axes.back();
       }
+  }
+
+  bool rowsCollide() const {
+    const int64_t bytes = machine.chip.vectorBytes / lanes;
+    return accesses.back()[vector] == 1 && estimate(axes[vector]) >= 64 &&
+           llvm::any_of(accesses, [&](const Shape &strides) {
+             return llvm::any_of(outer, [&](const OuterAxis &axis) {
+               const SizeExpr &stride = strides[axis.axis - axes.data()];
+               return axis.tile > 1 && stride != 0 &&
+                      (stride * bytes).divisor() % kCollidingBytes == 0;
+             });
+           });
+  }
+
+  /// Copies two cache lines of many rows into L1, transposed, and then streams.
+  void planPackedTranspose() {
+    const int64_t height = 4 * lanes;
+    const int64_t width = machine.chip.level1Bytes / 4 / machine.chip.vectorBytes;
+    std::ranges::stable_partition(
+        outer, [&](const OuterAxis &axis) { return axis.axis != &axes[vector]; });
+    for (OuterAxis &axis : outer)
+      axis.tile = axis.axis == &axes[vector] ? width : axis.tile > 1 ? height : 1;
+    addParallelLoops(schedule.nest, outer, cycles, machine.threads);
+    std::vector<Loop> &loops = schedule.nest.loops;
+    for (const OuterAxis &axis : outer)
+      loops.push_back({axis.axis->name, axis.tile});
+    loops.back().pack = {Packed::Transposed};
+    for (const OuterAxis &axis : outer)
+      loops.push_back({axis.axis->name, axis.axis == &axes[vector] ? 4 * lanes : 1});
   }
 
   /// Walking down a few columns defeats the prefetcher. So this reads a few rows at a time from end
@@ -153,7 +194,8 @@ private:
 
   void chooseTile() {
     const bool sumsColumns = !kernel.reduces().empty() && !axes[vector].isReduced;
-    const int64_t vectors = (bodyCost > kCheapBody ? 2 : 4) * (sumsColumns ? 2 : 1);
+    const bool sumsRows = !kernel.reduces().empty() && !sumsColumns; // 4 sums cover the latency
+    const int64_t vectors = (bodyCost > kCheapBody && !sumsRows ? 2 : 4) * (sumsColumns ? 2 : 1);
     const std::optional<int> cross = crossAxis();
     isTransposing = cross && lanes * lanes <= maxTileElements(machine.chip);
     const int64_t needed = ceilDiv(estimate(axes[vector]), lanes);

@@ -139,7 +139,7 @@ private:
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](tile::ProgramIdOp id) { define(id, {program}); })
         .Case<tile::ScratchOp, tile::LoadOp, tile::StoreOp, tile::IotaOp, tile::BroadcastOp,
-              tile::GatherOp, tile::DotOp, tile::ReduceOp, tile::ScanOp>(
+              tile::GatherOp, tile::PrefetchOp, tile::DotOp, tile::ReduceOp, tile::ScanOp>(
             [&](auto typed) { emit(typed); });
     return {};
   }
@@ -190,6 +190,16 @@ private:
 
   void emit(tile::StoreOp op) {
     storeTile(builder, windowOf(op, op.getValue()), piecesOf(op.getValue()));
+  }
+
+  void emit(tile::PrefetchOp op) {
+    const Type type = op.getBuffer().getType().getElementType();
+    const Value first = advance(builder, scalarOf(op.getBuffer()), type, scalarOf(op.getOffset()));
+    const int64_t bytes = static_cast<int64_t>(op.getCount()) * graph::storageBytes(type);
+    for (int64_t line = 0; line < bytes; line += kCacheLineBytes)
+      LLVM::Prefetch::create(builder,
+                             advance(builder, first, builder.getI8Type(), indexConstant(line)),
+                             /*rw=*/0, /*hint=*/3, /*cache=*/1);
   }
 
   void emit(tile::IotaOp op) {
@@ -266,10 +276,7 @@ private:
           builder, term, splat(arith::ConstantOp::create(builder, identity), term.getType()), width,
           [&](int64_t lane) { return place.back() + lane < length ? lane : width + lane; });
     }
-    for (size_t next = 0; next + 1 < terms.size(); next += 2)
-      terms.push_back(kernel::combine(builder, builder.getLoc(), op.getCombiner(), terms[next],
-                                      terms[next + 1]));
-    return terms.back();
+    return combineAll(builder, op.getCombiner(), terms);
   }
 
   static bool reducesLanes(tile::ReduceOp op) {
