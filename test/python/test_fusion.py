@@ -2,20 +2,30 @@
 
 import numpy as np
 import pytest
-from harness import Device
+from programs import (
+    attention,
+    attention_that_divides_last,
+    causal_attention,
+    layer_norm,
+    log_sum_exp_of_dot,
+    softmax,
+)
 
 import tilewright as tw
 
 
-def softmax(xp, x):
-    powers = xp.exp(x - xp.max(x, axis=-1, keepdims=True))
-    return powers / xp.sum(powers, axis=-1, keepdims=True)
+def nearest(xp, points, centres):
+    return xp.argmin(xp.sum(centres * centres, axis=1) - 2 * (points @ centres.T), axis=1)
 
 
-def layer_norm(xp, x, residual, scale):
-    centred = x + residual
-    centred = centred - xp.mean(centred, axis=-1, keepdims=True)
-    return centred / xp.sqrt(xp.mean(centred * centred, axis=-1, keepdims=True) + 1e-5) * scale
+def attention_and_its_weights(xp, q, k, v):
+    weights = softmax(xp, q @ k.mT)
+    return weights @ v, weights
+
+
+def heads(xp, q, k, v):
+    q, k, v = (xp.permute_dims(xp.reshape(x, (20, 3, 8)), (1, 0, 2)) for x in (q, k, v))
+    return xp.reshape(xp.permute_dims(attention(xp, q, k, v), (1, 0, 2)), (20, 24))
 
 
 def long_chain(xp, x):
@@ -23,6 +33,9 @@ def long_chain(xp, x):
         x = x * 0.5 + 1
     return x
 
+
+HEADS = [(3, 21, 8), (3, 130, 8), (3, 130, 13)]
+ATTENTION = ("attention", 3, 21, 13, 130, 8)
 
 # A program, its arguments' shapes, and each kernel's kind and sizes.
 CASES = {
@@ -68,24 +81,130 @@ CASES = {
         [(9, 20)],
         [("reduce", 180), ("elementwise", 180)],
     ),
+    "rms_norm": (lambda xp, x, r: xp.nn.rms_norm(x + r), [(9, 20)] * 2, [("reduce", 9, 20)]),
+    "a_long_column_is_streamed_twice": (
+        lambda xp, x: xp.var(x, axis=0),
+        [(300, 20)],
+        [("reduce", 20, 300)] * 2,
+    ),
+    "row_minimum_of_a_dot": (
+        lambda xp, a, b: xp.min(a @ b, axis=1),
+        [(40, 20), (20, 27)],
+        [("reduce", 40, 27, 20)],
+    ),
+    "column_sums_of_a_dot": (
+        lambda xp, a, b: xp.sum(xp.tanh(a @ b), axis=0),
+        [(40, 20), (20, 27)],
+        [("reduce", 27, 40, 20)],
+    ),
+    "log_sum_exp_of_a_dot": (log_sum_exp_of_dot, [(40, 8), (8, 150)], [("reduce", 40, 150, 8)]),
+    "nearest_centre": (nearest, [(40, 8), (150, 8)], [("reduce", 150, 8), ("reduce", 40, 150, 8)]),
+    "a_dot_is_not_recomputed_for_each_pass": (
+        lambda xp, a, b: softmax(xp, a @ b),
+        [(40, 20), (20, 27)],
+        [("matmul", 40, 27, 20), ("reduce", 40, 27)],
+    ),
+    "attention": (attention, HEADS, [ATTENTION]),
+    "attention_that_divides_last": (attention_that_divides_last, HEADS, [ATTENTION]),
+    "attention_with_all_sizes_equal": (
+        attention_that_divides_last,
+        [(20, 20)] * 3,
+        [("attention", 20, 20, 20, 20)],
+    ),
+    "causal_attention": (causal_attention, HEADS, [ATTENTION]),
+    "attention_by_name": (lambda xp, *qkv: xp.nn.attention(*qkv, causal=True), HEADS, [ATTENTION]),
+    "attention_with_a_bias": (
+        lambda xp, q, k, v, bias: xp.nn.softmax(q @ k.mT / 3 + bias) @ v,
+        [*HEADS, (21, 130)],
+        [ATTENTION],
+    ),
+    "attention_with_values_first": (
+        lambda xp, q, k, v: v.mT @ softmax(xp, q @ k.mT).mT,
+        HEADS,
+        [ATTENTION],
+    ),
+    "attention_before_a_norm": (
+        lambda xp, *qkv: xp.nn.rms_norm(attention_that_divides_last(xp, *qkv)),
+        HEADS,
+        [ATTENTION, ("reduce", 63, 13)],
+    ),
+    "heads_are_views": (heads, [(20, 24)] * 3, [("attention", 3, 20, 8, 20, 8)]),
+    "grouped_heads_are_the_rows_of_one_query": (
+        lambda xp, q, k, v: xp.tanh(xp.nn.attention(q, k, v)),
+        [(6, 1, 16), (2, 300, 16), (2, 300, 16)],
+        [("attention", 2, 3, 16, 300, 16)],
+    ),
+    "weights_that_are_wanted_are_stored": (
+        attention_and_its_weights,
+        HEADS,
+        [("matmul", 3, 21, 130, 8), ("reduce", 63, 130), ("matmul", 3, 21, 13, 130)],
+    ),
+    "convolution": (
+        lambda xp, x, w, b: xp.nn.relu(xp.nn.conv2d(x, w, b, stride=2, padding=1)),
+        [(2, 5, 13, 11), (10, 5, 3, 3), (10,)],
+        [("matmul", 2, 7, 6, 10, 5, 3, 3)],
+    ),
+    "convolution_in_groups": (
+        lambda xp, x, w, b: xp.nn.relu(xp.nn.conv2d(x, w, b, padding=2, dilation=2, groups=2)),
+        [(1, 6, 9, 11), (8, 3, 3, 3), (8,)],
+        [("matmul", 2, 9, 11, 4, 3, 3, 3)],
+    ),
+    "slices_join_their_user": (
+        lambda xp, x: x[1:, ::-1] - xp.tanh(x[:-1]),
+        [(9, 20)],
+        [("elementwise", 8, 20)],
+    ),
+    "a_scan_has_a_prologue_and_an_epilogue": (
+        lambda xp, x: xp.tanh(xp.cumulative_sum(x * x, axis=1)),
+        [(9, 20)],
+        [("scan", 9, 20)],
+    ),
+    "each_part_is_computed_into_a_concatenation": (
+        lambda xp, a, b: xp.concat([a @ b, xp.exp(a)], axis=1),
+        [(9, 20), (20, 7)],
+        [("elementwise", 9, 20), ("matmul", 9, 7, 20)],
+    ),
     "a_long_chain_is_cut": (long_chain, [(20,)], [("elementwise", 20)] * 2),
 }
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_kernels(name, rng):
+def test_kernels(name, device, rng):
     program, shapes, expected = CASES[name]
     args = [rng.standard_normal(shape, np.float32) for shape in shapes]
-    cpu = Device("cpu")
-    module = cpu.compile(program, *args)
+    module = device.compile(program, *args)
     assert [(kernel.name.split("_")[0], *kernel.sizes) for kernel in module.kernels] == expected
-    cpu.check_compiled(module, program, *args)
+    device.check_compiled(module, program, *args)
 
 
 @pytest.mark.parametrize("value", [-1e30, -1e10, 3e12])
 def test_a_scaled_softmax_survives_large_values(device, value):
     x = np.full((2, 40), value, np.float32)
     np.testing.assert_allclose(device.jit(lambda x: softmax(tw, x * 0.3))(x), 1 / 40, rtol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [1, 20])
+@pytest.mark.parametrize("program", [attention, attention_that_divides_last])
+def test_spelled_out_attention_keeps_numpys_nans(device, rng, program, rows):
+    q, k, v = (rng.standard_normal((4, n, 8), np.float32) for n in (rows, 700, 700))
+    q = np.abs(q)
+    k[0] = -np.inf  # no key is seen
+    k[1, :400] = -np.inf  # whole blocks of them are not
+    k[2, 300] = np.nan
+    result = device.jit(lambda *qkv: program(tw, *qkv))(q, k, v)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(result, program(np, q, k, v), atol=1e-5)
+    assert np.isnan(result).all(axis=(1, 2)).tolist() == [True, False, True, False]
+
+
+def test_reductions_of_a_dot_pass_nan_on_and_keep_the_first_tie(device):
+    a, b = np.ones((20, 4), np.float32), np.ones((4, 300), np.float32)
+    b[:, [150, 290]] = 0
+    least = device.jit(lambda a, b: (tw.min(a @ b, axis=1), tw.argmin(a @ b, axis=1)))
+    assert [set(x) for x in least(a, b)] == [{0}, {150}]
+    b[0, [201, 280]] = np.nan
+    values, places = least(a, b)
+    assert np.isnan(values).all() and set(places) == {201}
 
 
 def test_an_epilogue_may_reuse_a_broadcast_operand(device, rng):
