@@ -36,6 +36,11 @@ Failure unsupported(Operation *op) {
 }
 
 Value emitFill(ImplicitLocOpBuilder &builder, Value scalar, const Shape &shape) {
+  if (isa<TensorType>(scalar.getType())) {
+    const AffineMap identity = builder.getMultiDimIdentityMap(shape.size());
+    GenericWriter writer(builder);
+    return writer.map(writer.read(scalar, identity.getSliceMap(0, 0)), shape, identity);
+  }
   const Value empty = emitEmpty(builder, shape, scalar.getType());
   return linalg::FillOp::create(builder, scalar, empty).getResult(0);
 }
@@ -61,6 +66,13 @@ Value emitFloatCast(ImplicitLocOpBuilder &builder, Value value, Type type) {
   GenericWriter writer(builder);
   return writer.map(emitFloatCast(writer.body, writer.read(value, identity), type), shape,
                     identity);
+}
+
+void emitRangeRefusal(ImplicitLocOpBuilder &builder, Value isOutside, Operation *op) {
+  // Without the file's name, since the module is cached by its content.
+  graph::RefuseOp::create(builder, isOutside,
+                          fmt::format("an index of the '{}' at line {} is out of range",
+                                      printed(op->getName()), sourceLocationOf(op->getLoc()).line));
 }
 
 bool isArithmetic(Operation *op) {
@@ -105,10 +117,25 @@ Value GenericWriter::read(Value value, AffineMap indexing) {
   return region.addArgument(tensor.getElementType(), builder.getLoc());
 }
 
-bool GenericWriter::hasSizeOf(unsigned loop) const {
-  return llvm::any_of(maps, [&](AffineMap map) {
-    return llvm::is_contained(map.getResults(), builder.getAffineDimExpr(loop));
-  });
+Value GenericWriter::constant(TypedAttr value) { return arith::ConstantOp::create(builder, value); }
+
+Value GenericWriter::size(const SizeExpr &size) {
+  if (const std::optional<int64_t> fixed = size.constant())
+    return constant(builder.getIndexAttr(*fixed));
+  return graph::SizeOp::create(builder, size);
+}
+
+Value GenericWriter::index(unsigned loop) { return linalg::IndexOp::create(body, loop); }
+
+Value GenericWriter::isBelow(Value index, const SizeExpr &end) {
+  return arith::CmpIOp::create(body, arith::CmpIPredicate::ult, index, size(end));
+}
+
+bool GenericWriter::usesLoop(unsigned loop) {
+  return llvm::any_of(maps, [&](AffineMap map) { return map.isFunctionOfDim(loop); }) ||
+         llvm::any_of(region.getOps<linalg::IndexOp>(), [&](linalg::IndexOp index) {
+           return index.getDim() == loop && !index->use_empty();
+         });
 }
 
 Value GenericWriter::map(Value element, const Shape &shape, AffineMap indexing) {
@@ -118,10 +145,37 @@ Value GenericWriter::map(Value element, const Shape &shape, AffineMap indexing) 
   return finish(element, emitEmpty(builder, shape, element.getType()), indexing);
 }
 
-Value GenericWriter::reduce(OperationName combiner, Value term, Value init, AffineMap indexing) {
+Value GenericWriter::reduce(kernel::Combiner combiner, Value term, Value init,
+                            const Shape &loopSizes, AffineMap indexing) {
+  addWindow(loopSizes, indexing, term.getType());
   const Value total = region.addArgument(term.getType(), builder.getLoc());
-  const OperationState state(builder.getLoc(), combiner, {total, term}, term.getType());
-  return finish(body.create(state)->getResult(0), init, indexing);
+  return finish(kernel::combine(body, builder.getLoc(), combiner, total, term), init, indexing);
+}
+
+Value GenericWriter::reduceAfresh(kernel::Combiner combiner, Value term, const Shape &loopSizes,
+                                  AffineMap indexing) {
+  Shape shape;
+  for (unsigned dim = 0; dim < indexing.getNumResults(); ++dim)
+    shape.push_back(loopSizes[indexing.getDimPosition(dim)]);
+  const Value identity = constant(kernel::identityOf(combiner, term.getType()));
+  return reduce(combiner, term, emitFill(builder, identity, shape), loopSizes, indexing);
+}
+
+/// An unused input gives their sizes to the loops that index no dimension by themselves.
+void GenericWriter::addWindow(const Shape &loopSizes, AffineMap indexing, Type type) {
+  Shape shape;
+  SmallVector<AffineExpr> loops;
+  for (auto [position, size] : llvm::enumerate(loopSizes)) {
+    const AffineExpr loop = builder.getAffineDimExpr(position);
+    const auto hasLoop = [&](AffineMap map) { return llvm::is_contained(map.getResults(), loop); };
+    if (!hasLoop(indexing) && llvm::none_of(maps, hasLoop)) {
+      shape.push_back(size);
+      loops.push_back(loop);
+    }
+  }
+  if (!loops.empty())
+    read(emitEmpty(builder, shape, type),
+         AffineMap::get(loopSizes.size(), 0, loops, builder.getContext()));
 }
 
 Value GenericWriter::finish(Value yielded, Value init, AffineMap indexing) {

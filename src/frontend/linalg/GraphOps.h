@@ -1,7 +1,7 @@
 // Writes the ops of a graph in the form that graph/GraphDialect.h describes.
 #pragma once
 
-#include "graph/GraphDialect.h"
+#include "graph/KernelDialect.h"
 #include "support/Error.h"
 
 #include "mlir/IR/Builders.h"
@@ -12,11 +12,15 @@ namespace tw::frontend {
 Result<ElementType> elementTypeOf(mlir::Type type);
 Failure unsupported(mlir::Operation *op);
 
+/// `scalar` may be a tensor of rank 0.
 mlir::Value emitFill(mlir::ImplicitLocOpBuilder &builder, mlir::Value scalar, const Shape &shape);
 mlir::Value emitReshape(mlir::ImplicitLocOpBuilder &builder, mlir::Value tensor,
                         const Shape &shape);
 /// Converts each element to another float type.
 mlir::Value emitFloatCast(mlir::ImplicitLocOpBuilder &builder, mlir::Value value, mlir::Type type);
+/// Fails the call, naming `op`, if `isOutside` holds.
+void emitRangeRefusal(mlir::ImplicitLocOpBuilder &builder, mlir::Value isOutside,
+                      mlir::Operation *op);
 
 /// Whether it is an arith or math op that computes one element from one element of each operand.
 bool isArithmetic(mlir::Operation *op);
@@ -35,18 +39,27 @@ public:
 
   /// The element of a tensor at `indexing`. A scalar is captured as it is.
   mlir::Value read(mlir::Value value, mlir::AffineMap indexing);
-  /// Whether some input gives this loop its size.
-  bool hasSizeOf(unsigned loop) const;
+  mlir::Value constant(mlir::TypedAttr value);
+  /// These two have the type index.
+  mlir::Value size(const SizeExpr &size);
+  mlir::Value index(unsigned loop);
+  /// Whether `0 <= index < end`.
+  mlir::Value isBelow(mlir::Value index, const SizeExpr &end);
+  bool usesLoop(unsigned loop);
 
   /// Finishes an op with only parallel loops.
   mlir::Value map(mlir::Value element, const Shape &shape, mlir::AffineMap indexing);
   /// Finishes an op that combines `term` into `init`, over the loops that `indexing` leaves out.
-  mlir::Value reduce(mlir::OperationName combiner, mlir::Value term, mlir::Value init,
-                     mlir::AffineMap indexing);
+  mlir::Value reduce(kernel::Combiner combiner, mlir::Value term, mlir::Value init,
+                     const Shape &loopSizes, mlir::AffineMap indexing);
+  /// The same, from the combiner's identity.
+  mlir::Value reduceAfresh(kernel::Combiner combiner, mlir::Value term, const Shape &loopSizes,
+                           mlir::AffineMap indexing);
 
   mlir::ImplicitLocOpBuilder body;
 
 private:
+  void addWindow(const Shape &loopSizes, mlir::AffineMap indexing, mlir::Type type);
   mlir::Value finish(mlir::Value yielded, mlir::Value init, mlir::AffineMap indexing);
 
   mlir::ImplicitLocOpBuilder &builder;

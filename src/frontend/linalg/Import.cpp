@@ -3,8 +3,10 @@
 #include "frontend/Calls.h"
 #include "frontend/linalg/GraphOps.h"
 #include "frontend/linalg/Ops.h"
+#include "frontend/linalg/Prepare.h"
 #include "graph/Diagnostics.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -42,7 +44,8 @@ public:
     for (Operation &op : source.front()) {
       builder.setLoc(op.getLoc());
       auto end = dyn_cast<func::ReturnOp>(op);
-      TW_CHECK(placed(end ? addResults(end) : importOp(&op, builder, sizes, values), op.getLoc()));
+      TW_CHECK(
+          placed(end ? addResults(end) : importOp(&op, {builder, sizes, values}), op.getLoc()));
     }
     removeUnused();
     TW_CHECK(sizes.finish(signature));
@@ -68,6 +71,9 @@ private:
       values.learnPrintedSymbols(type, parameter.shape);
       type = getElementTypeOrSelf(type);
     }
+    const bool isIndex = argument.getType().isIndex();
+    if (isIndex)
+      type = builder.getI64Type();
     TW_TRY(parameter.type, elementTypeOf(type));
     parameter.isScalar = isa<FloatType>(argument.getType());
     Block &body = function.front();
@@ -76,17 +82,28 @@ private:
       const Value passed = body.addArgument(builder.getF64Type(), argument.getLoc());
       arguments.push_back(emitFloatCast(builder, passed, type));
     } else {
-      arguments.push_back(
-          body.addArgument(graph::tensorType(parameter.shape, type), argument.getLoc()));
+      const Value passed =
+          body.addArgument(graph::tensorType(parameter.shape, type), argument.getLoc());
+      arguments.push_back(isIndex ? emitIndexCast(passed, builder.getIndexType()) : passed);
     }
     signature.arguments.push_back(std::move(parameter));
     return {};
+  }
+
+  /// An index crosses as an i64.
+  Value emitIndexCast(Value scalar, Type type) {
+    const AffineMap none = builder.getEmptyAffineMap();
+    GenericWriter writer(builder);
+    return writer.map(arith::IndexCastOp::create(writer.body, type, writer.read(scalar, none)), {},
+                      none);
   }
 
   Status addResults(func::ReturnOp end) {
     SmallVector<Value> results;
     auto add = [&](Value value, Parameter parameter) -> Status {
       Value contents = values.read(value);
+      if (value.getType().isIndex())
+        contents = emitIndexCast(contents, builder.getI64Type());
       if (!isa<TensorType>(contents.getType()))
         contents = emitFill(builder, contents, {});
       TW_TRY(parameter.type, elementTypeOf(getElementTypeOrSelf(contents)));
@@ -112,6 +129,10 @@ private:
     });
   }
 
+  graph::SizesAttr resolve(graph::SizesAttr given) {
+    return graph::SizesAttr::get(given.getContext(), sizes.resolve(given.getSizes()));
+  }
+
   /// Types were made before all equalities were known.
   void resolveSizes() {
     auto resolveType = [&](Value value) {
@@ -123,8 +144,9 @@ private:
     llvm::for_each(function.getArguments(), resolveType);
     for (Operation &op : function.front()) {
       if (auto size = dyn_cast<graph::SizeOp>(op))
-        size.setSizeAttr(
-            graph::SizesAttr::get(op.getContext(), sizes.resolve(size.getSize().getSizes())));
+        size.setSizeAttr(resolve(size.getSize()));
+      if (auto slice = dyn_cast<graph::SliceOp>(op))
+        slice.setStartsAttr(resolve(slice.getStarts()));
       llvm::for_each(op.getResults(), resolveType);
       if (isa<tensor::EmptyOp>(op))
         op.setOperands(llvm::filter_to_vector(op.getOperands(), [](Value size) {
@@ -180,6 +202,7 @@ Result<std::vector<graph::Program>> importLinalg(ModuleOp module, const std::str
   std::vector<graph::Program> programs;
   for (const func::FuncOp function : entries) {
     TW_CHECK(inlineCalls(function));
+    prepareForImport(function);
     TW_TRY(graph::Program program, FunctionImporter(function).run(context));
     programs.push_back(std::move(program));
   }

@@ -1,6 +1,7 @@
 #include "frontend/linalg/Ops.h"
 
 #include "frontend/linalg/GraphOps.h"
+#include "frontend/linalg/Movement.h"
 #include "frontend/linalg/Structured.h"
 #include "graph/Diagnostics.h"
 
@@ -22,20 +23,22 @@ std::optional<SizeExpr> combineSizes(Operation *op, const SizeExpr &a, const Siz
       .Case([&](arith::MulIOp) { return a * b; })
       .Case<arith::DivUIOp, arith::DivSIOp, arith::FloorDivSIOp>(
           [&](auto) { return floorDiv(a, b); })
+      .Case<arith::RemUIOp, arith::RemSIOp>([&](auto) { return a - floorDiv(a, b) * b; })
       .Case<arith::CeilDivUIOp, arith::CeilDivSIOp>([&](auto) { return ceilDiv(a, b); })
       .Case<arith::MinUIOp, arith::MinSIOp>([&](auto) { return min(a, b); })
       .Case<arith::MaxUIOp, arith::MaxSIOp>([&](auto) { return max(a, b); })
       .Default(std::nullopt);
 }
 
-class OpImporter {
+class OpImporter : Importing {
 public:
-  OpImporter(Operation *op, ImplicitLocOpBuilder &builder, SizeSolver &sizes, ValueTable &values)
-      : op(op), builder(builder), sizes(sizes), values(values) {}
+  OpImporter(Operation *op, Importing importing) : Importing(importing), op(op) {}
 
   Status run() {
     return llvm::TypeSwitch<Operation *, Status>(op)
         .Case([&](linalg::LinalgOp structured) { return importLinalg(structured); })
+        .Case([&](linalg::SoftmaxOp softmax) { return importOutputOf(softmax); })
+        .Case([&](tensor::SplatOp splat) { return importSplat(splat); })
         .Case([&](arith::ConstantOp constant) { return importConstant(constant.getValue()); })
         .Case([&](memref::GetGlobalOp global) { return importGlobal(global); })
         .Case<tensor::EmptyOp, memref::AllocOp, memref::AllocaOp>(
@@ -54,7 +57,7 @@ public:
         .Case([&](graph::SizeOp size) { return importSize(size); })
         .Case([&](memref::CopyOp copy) { return importCopy(copy); })
         .Case([&](memref::DeallocOp) { return Status(); })
-        .Case<tensor::ExtractOp, memref::LoadOp>([&](auto) { return importExtract(); })
+        .Case<graph::ScanOp, graph::RefuseOp>([&](auto) { return importUnchanged(); })
         .Default([&](Operation *) { return importArithmetic(); });
   }
 
@@ -65,14 +68,39 @@ private:
   }
 
   Status importLinalg(linalg::LinalgOp structured) {
-    auto read = [&](Value source) { return values.read(source); };
-    TW_TRY(const auto results, importStructured(structured, builder, sizes, read));
+    TW_TRY(const auto results, importStructured(structured, *this));
     for (auto [output, result] : llvm::zip(structured.getDpsInitsMutable(), results))
       if (isa<MemRefType>(output.get().getType()))
         values.write(output.get(), result);
       else
         TW_CHECK(values.define(structured.getTiedOpResult(&output), result));
     return {};
+  }
+
+  Status importOutputOf(linalg::SoftmaxOp softmax) {
+    TW_TRY(const Value result, importSoftmax(softmax, *this));
+    if (isa<MemRefType>(softmax.getOutput().getType()))
+      values.write(softmax.getOutput(), result);
+    for (const Value defined : op->getResults())
+      TW_CHECK(values.define(defined, result));
+    return {};
+  }
+
+  Status importSplat(tensor::SplatOp splat) {
+    TW_CHECK(elementTypeOf(splat.getInput().getType()));
+    TW_TRY(const Shape shape, values.shapeFrom(getMixedValues(splat.getType().getShape(),
+                                                              splat.getDynamicSizes(), builder)));
+    return define(emitFill(builder, values.read(splat.getInput()), shape));
+  }
+
+  /// An op of a printed graph with one operand, whose result if any has the same type.
+  Status importUnchanged() {
+    Operation *copy = builder.clone(*op);
+    copy->setOperand(0, values.read(op->getOperand(0)));
+    if (copy->getNumResults() == 0)
+      return {};
+    copy->getResult(0).setType(copy->getOperand(0).getType());
+    return define(copy->getResult(0));
   }
 
   Status importConstant(Attribute value) {
@@ -103,22 +131,11 @@ private:
     return importConstant(data);
   }
 
-  Result<Shape> shapeFrom(ArrayRef<OpFoldResult> indices) {
-    Shape shape;
-    for (const OpFoldResult index : indices) {
-      TW_TRY(const SizeExpr size, values.sizeOf(index));
-      if (!size.asSymbol() && !sizes.require({Guard::Kind::AtMost, 0, size}, op->getLoc()))
-        return fail(ErrorKind::Shape, "the size {} is negative", sizes.str(size));
-      shape.push_back(size);
-    }
-    return shape;
-  }
-
   /// What a program reads from fresh memory is undefined; zeros make it repeatable.
   Status importFresh(ArrayRef<OpFoldResult> indices) {
     const Type type = getElementTypeOrSelf(op->getResult(0));
     TW_CHECK(elementTypeOf(type));
-    TW_TRY(const Shape shape, shapeFrom(indices));
+    TW_TRY(const Shape shape, values.shapeFrom(indices));
     const Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
     return define(emitFill(builder, zero, shape));
   }
@@ -157,17 +174,14 @@ private:
   }
 
   Status importExpand(ArrayRef<ReassociationIndices> groups, ArrayRef<OpFoldResult> indices) {
-    TW_TRY(const Shape shape, shapeFrom(indices));
+    TW_TRY(const Shape shape, values.shapeFrom(indices));
     const Shape source = values.shapeOf(op->getOperand(0));
     TW_CHECK(requireEqual("expand", source, collapse(shape, groups), shape));
     return defineView(shape);
   }
 
   Status importReshape() {
-    const auto type = cast<RankedTensorType>(op->getResult(0).getType());
-    if (!type.hasStaticShape() && !isa_and_present<graph::SizesAttr>(type.getEncoding()))
-      return fail(ErrorKind::Shape, "the result of 'graph.reshape' has to name its sizes");
-    TW_TRY(const Shape shape, values.translatePrinted(graph::shapeOf(type)));
+    TW_TRY(const Shape shape, values.printedShapeOf(op));
     TW_CHECK(requireEqual("reshape", {elementCount(values.shapeOf(op->getOperand(0)))},
                           {elementCount(shape)}, shape));
     return defineView(shape);
@@ -182,19 +196,10 @@ private:
 
   /// The error speaks of the first operand and of `target`.
   Status requireEqual(std::string_view verb, const Shape &a, const Shape &b, const Shape &target) {
-    auto unify = [&](const SizeExpr &x, const SizeExpr &y) {
-      return sizes.unify(x, y, op->getLoc());
-    };
-    if (!std::ranges::equal(a, b, unify))
+    if (!sizes.unify(a, b, op->getLoc()))
       return fail(ErrorKind::Shape, "'{}' cannot {} {} into {}", printed(op->getName()), verb,
                   sizes.str(values.shapeOf(op->getOperand(0))), sizes.str(target));
     return {};
-  }
-
-  Status importExtract() {
-    if (op->getNumOperands() != 1)
-      return unsupported(op).note("only an array of rank 0 can be read as a scalar");
-    return define(values.read(op->getOperand(0)));
   }
 
   Status importArithmetic() {
@@ -205,13 +210,23 @@ private:
     if (llvm::any_of(ValueRange(operands).getTypes(), llvm::IsaPred<TensorType>))
       return importElementwise(operands);
     TW_TRY(const Value result, emitScalarOp(builder, op, operands));
-    if (result.getType().isIndex() && operands.size() == 2) {
-      const Result<SizeExpr> a = values.sizeOf(op->getOperand(0));
-      const Result<SizeExpr> b = values.sizeOf(op->getOperand(1));
-      if (const std::optional<SizeExpr> size = a && b ? combineSizes(op, *a, *b) : std::nullopt)
-        values.defineSize(op->getResult(0), *size);
-    }
+    if (const std::optional<SizeExpr> size = sizeOfResult())
+      values.defineSize(op->getResult(0), *size);
     return define(result);
+  }
+
+  /// Producers compute sizes in i64 too.
+  std::optional<SizeExpr> sizeOfResult() {
+    const Type type = op->getResult(0).getType();
+    if (op->getNumOperands() == 0 || (!type.isIndex() && !type.isInteger(64)))
+      return std::nullopt;
+    const std::optional<SizeExpr> a = values.knownSize(op->getOperand(0));
+    if (isa<arith::IndexCastOp>(op))
+      return a;
+    if (!a || op->getNumOperands() != 2)
+      return std::nullopt;
+    const std::optional<SizeExpr> b = values.knownSize(op->getOperand(1));
+    return b ? combineSizes(op, *a, *b) : std::nullopt;
   }
 
   /// Only the condition of a select can have a lower rank than the last operand.
@@ -231,16 +246,14 @@ private:
   }
 
   Operation *op;
-  ImplicitLocOpBuilder &builder;
-  SizeSolver &sizes;
-  ValueTable &values;
 };
 
 } // namespace
 
-Status importOp(Operation *op, ImplicitLocOpBuilder &builder, SizeSolver &sizes,
-                ValueTable &values) {
-  return OpImporter(op, builder, sizes, values).run();
+Status importOp(Operation *op, Importing importing) {
+  if (std::optional<Status> moved = importMovement(op, importing))
+    return std::move(*moved);
+  return OpImporter(op, importing).run();
 }
 
 } // namespace tw::frontend

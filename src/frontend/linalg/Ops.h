@@ -1,11 +1,10 @@
 #pragma once
 
-#include "frontend/linalg/Values.h"
+#include "frontend/linalg/Importing.h"
 
 namespace tw::frontend {
 
-/// Adds what one op of a function's body does to the graph, and defines its results in `values`.
-Status importOp(mlir::Operation *op, mlir::ImplicitLocOpBuilder &builder, SizeSolver &sizes,
-                ValueTable &values);
+/// Adds what one op of a function's body does to the graph, and defines its results.
+Status importOp(mlir::Operation *op, Importing importing);
 
 } // namespace tw::frontend

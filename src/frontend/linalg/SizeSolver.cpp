@@ -1,6 +1,7 @@
 #include "frontend/linalg/SizeSolver.h"
 
 #include "frontend/Calls.h"
+#include "support/SizeBounds.h"
 
 namespace tw::frontend {
 
@@ -18,6 +19,8 @@ Shape SizeSolver::resolve(const Shape &shape) const {
 
 std::optional<bool> SizeSolver::decide(const Guard &guard) {
   const std::optional<int64_t> slack = (guard.right - guard.left).constant();
+  if (guard.kind == Guard::Kind::AtMost && isAlwaysAtMost(guard.left, guard.right))
+    return true;
   if (!slack)
     return std::nullopt;
   return guard.kind == Guard::Kind::Equal ? *slack == 0 : *slack >= 0;
@@ -46,6 +49,24 @@ bool SizeSolver::require(const Guard &guard, mlir::Location location) {
   }
   open.emplace_back(std::move(known), location);
   return true;
+}
+
+bool SizeSolver::unify(const Shape &a, const Shape &b, mlir::Location location) {
+  return std::ranges::equal(
+      a, b, [&](const SizeExpr &x, const SizeExpr &y) { return unify(x, y, location); });
+}
+
+bool SizeSolver::requireIndices(const SizeExpr &least, const SizeExpr &greatest,
+                                const SizeExpr &size, mlir::Location location) {
+  return require({Guard::Kind::AtMost, 0, least}, location) &&
+         require({Guard::Kind::AtMost, greatest + 1, size}, location);
+}
+
+Status SizeSolver::requireShape(const Shape &shape, mlir::Location location) {
+  for (const SizeExpr &size : shape)
+    if (!require({Guard::Kind::AtMost, 0, size}, location))
+      return fail(ErrorKind::Shape, "the size {} is negative", str(size));
+  return {};
 }
 
 Status SizeSolver::finish(Signature &signature) {

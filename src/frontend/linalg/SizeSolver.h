@@ -27,6 +27,12 @@ public:
   [[nodiscard]] bool unify(const SizeExpr &a, const SizeExpr &b, mlir::Location location) {
     return require({Guard::Kind::Equal, a, b}, location);
   }
+  [[nodiscard]] bool unify(const Shape &a, const Shape &b, mlir::Location location);
+  /// That the indices from `least` to `greatest` lie within `size`.
+  [[nodiscard]] bool requireIndices(const SizeExpr &least, const SizeExpr &greatest,
+                                    const SizeExpr &size, mlir::Location location);
+  /// That no size is negative.
+  Status requireShape(const Shape &shape, mlir::Location location);
 
   /// Gives `signature` the symbols that are left, and the constraints. From here on, resolve()
   /// numbers symbols as the signature does.

@@ -7,18 +7,18 @@
 //   %twice = linalg.generic ins(%x) outs(empty)   (parallel, parallel)  { yield 2 * %x }
 //
 // An output is reduced over the loops that its map leaves out. Sums and products of f16 and bf16
-// are taken in f32 and rounded once. Outputs that reduce together, as in an argmax, are refused.
+// are taken in f32 and rounded once. Extremes.h has the outputs that reduce together.
 #pragma once
 
-#include "frontend/linalg/SizeSolver.h"
+#include "frontend/linalg/Importing.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace tw::frontend {
 
-/// `graphValue` gives what a value from outside the op now holds. Gives each output's new contents.
-Result<llvm::SmallVector<mlir::Value>>
-importStructured(mlir::linalg::LinalgOp op, mlir::ImplicitLocOpBuilder &builder, SizeSolver &sizes,
-                 llvm::function_ref<mlir::Value(mlir::Value)> graphValue);
+/// Each gives the new contents of its outputs.
+Result<llvm::SmallVector<mlir::Value>> importStructured(mlir::linalg::LinalgOp op,
+                                                        Importing importing);
+Result<mlir::Value> importSoftmax(mlir::linalg::SoftmaxOp op, Importing importing);
 
 } // namespace tw::frontend

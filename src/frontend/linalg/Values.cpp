@@ -13,7 +13,7 @@ namespace {
 /// Far above any real program, and low enough that a table of that many symbols costs nothing.
 constexpr int kMaxPrintedSymbol = 1 << 12;
 
-const Shape *printedShapeOf(Type type) {
+const Shape *sizesNamedBy(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   auto sizes = dyn_cast_if_present<graph::SizesAttr>(tensor ? tensor.getEncoding() : nullptr);
   return sizes ? &sizes.getSizes() : nullptr;
@@ -30,10 +30,17 @@ Status ValueTable::define(Value source, Value contents) {
   return checkType(source, shape);
 }
 
-Status ValueTable::defineView(Value source, Value base, const Shape &shape) {
-  if (!isa<BaseMemRefType>(source.getType()))
-    return define(source, emitReshape(builder, read(base), shape));
-  views.insert({source, {views.at(base).buffer, shape}});
+Status ValueTable::defineView(Value source, Value base, const Shape &shape,
+                              const std::optional<Window> &window) {
+  if (!isa<BaseMemRefType>(source.getType())) {
+    const Value elements = window ? emitRead(builder, read(base), *window) : read(base);
+    return define(source, emitReshape(builder, elements, shape));
+  }
+  View view = views.at(base);
+  if (window)
+    view.path.push_back({view.shape, *window});
+  view.shape = shape;
+  views[source] = std::move(view);
   return checkType(source, shape);
 }
 
@@ -41,11 +48,24 @@ Value ValueTable::read(Value source) {
   const auto view = views.find(source);
   if (view == views.end())
     return values.at(source);
-  return emitReshape(builder, view->second.buffer->contents, view->second.shape);
+  Value contents = view->second.buffer->contents;
+  for (const Step &step : view->second.path)
+    contents = emitRead(builder, emitReshape(builder, contents, step.whole), step.window);
+  return emitReshape(builder, contents, view->second.shape);
 }
 
 void ValueTable::write(Value memref, Value contents) {
-  *views.at(memref).buffer = {contents, true};
+  const View &view = views.at(memref);
+  SmallVector<Value> wholes;
+  Value old = view.buffer->contents;
+  for (const Step &step : view.path) {
+    wholes.push_back(emitReshape(builder, old, step.whole));
+    old = emitRead(builder, wholes.back(), step.window);
+  }
+  for (const Step &step : llvm::reverse(view.path))
+    contents = emitWrite(builder, wholes.pop_back_val(), step.window,
+                         emitReshape(builder, contents, step.window.shape));
+  *view.buffer = {contents, true};
 }
 
 Shape ValueTable::shapeOf(Value source) const {
@@ -53,18 +73,31 @@ Shape ValueTable::shapeOf(Value source) const {
   return view == views.end() ? graph::shapeOf(values.at(source).getType()) : view->second.shape;
 }
 
-Result<SizeExpr> ValueTable::sizeOf(OpFoldResult index) const {
+std::optional<SizeExpr> ValueTable::knownSize(OpFoldResult index) const {
   if (const std::optional<int64_t> constant = getConstantIntValue(index))
-    return SizeExpr(*constant);
+    return *constant;
   const auto known = knownSizes.find(cast<Value>(index));
-  if (known == knownSizes.end())
-    return fail(ErrorKind::Unsupported, "this size does not follow from the arguments' shapes")
-        .note("compute it from constants and tensor.dim or memref.dim, with arith ops");
-  return sizes.resolve(known->second);
+  return known == knownSizes.end() ? std::nullopt : std::optional(sizes.resolve(known->second));
+}
+
+Result<SizeExpr> ValueTable::sizeOf(OpFoldResult index) const {
+  if (const std::optional<SizeExpr> size = knownSize(index))
+    return *size;
+  return fail(ErrorKind::Unsupported, "this size does not follow from the arguments' shapes")
+      .note("compute it from constants and tensor.dim or memref.dim, with arith or affine ops");
+}
+
+Result<Shape> ValueTable::shapeFrom(ArrayRef<OpFoldResult> indices) {
+  Shape shape;
+  for (const OpFoldResult index : indices) {
+    TW_TRY(shape.emplace_back(), sizeOf(index));
+  }
+  TW_CHECK(sizes.requireShape(shape, builder.getLoc()));
+  return shape;
 }
 
 void ValueTable::learnPrintedSymbols(Type type, const Shape &shape) {
-  if (const Shape *printedShape = printedShapeOf(type))
+  if (const Shape *printedShape = sizesNamedBy(type))
     for (auto [printedSize, size] : llvm::zip(*printedShape, shape))
       if (const std::optional<int> symbol = printedSize.asSymbol())
         if (*symbol < kMaxPrintedSymbol)
@@ -86,12 +119,24 @@ Result<Shape> ValueTable::translatePrinted(const Shape &shape) const {
   return translated;
 }
 
+Result<Shape> ValueTable::printedShapeOf(Operation *op) {
+  const auto type = cast<RankedTensorType>(op->getResult(0).getType());
+  if (!type.hasStaticShape() && sizesNamedBy(type) == nullptr)
+    return fail(ErrorKind::Shape, "the result of '{}' has to name its sizes",
+                printed(op->getName()));
+  TW_TRY(Shape shape, translatePrinted(graph::shapeOf(type)));
+  if (std::ssize(shape) != type.getRank())
+    return fail(ErrorKind::Shape, "the type {} needs one size for each dimension", printed(type));
+  TW_CHECK(sizes.requireShape(shape, op->getLoc()));
+  return shape;
+}
+
 Status ValueTable::checkType(Value source, const Shape &shape) {
   auto type = dyn_cast<ShapedType>(source.getType());
   if (!type || !type.hasRank())
     return {};
   Shape declared(type.getShape().begin(), type.getShape().end());
-  if (const Shape *printedShape = printedShapeOf(type)) {
+  if (const Shape *printedShape = sizesNamedBy(type)) {
     TW_TRY(declared, translatePrinted(*printedShape));
   }
   bool agrees = declared.size() == shape.size() && std::ssize(shape) == type.getRank();

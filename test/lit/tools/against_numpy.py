@@ -4,7 +4,11 @@ A case is a comment that calls a function of the file, and says what its results
 
     // NUMPY: matvec(a=f32(5, 7), x=f32(7), y=f32(5)) -> y + a @ x
 
-The arrays hold small whole numbers, so that every right answer is exact.
+The arrays hold small whole numbers, so that every right answer is exact. Where it is not, `~>` in
+place of `->` has the reference's tolerance decide, and NumPy's answer has to be near. A case may
+also say what the error is:
+
+    // NUMPY: lookup(x=f32(3), i=np.int32([3])) -> "out of range"
 """
 
 import re
@@ -23,25 +27,46 @@ def maker(dtype):
     return lambda *shape: np.asarray(generator.integers(-4, 5, shape)).astype(dtype)
 
 
-def tilewright(*arguments):
-    subprocess.run(["tilewright", *arguments, *options], check=True)
+def tilewright(*arguments, error=None):
+    done = subprocess.run(["tilewright", *arguments, *options], stderr=subprocess.PIPE, text=True)
+    assert done.returncode == (1 if error else 0), f"{arguments}: {done.stderr}"
+    assert not error or error in done.stderr, done.stderr
+
+
+def windows(x, shape, strides, dilations):
+    """Has axes for the places of a window along x's first axes, then x's others, then its own."""
+    reach = [(size - 1) * dilation + 1 for size, dilation in zip(shape, dilations, strict=True)]
+    view = np.lib.stride_tricks.sliding_window_view(x, reach, range(len(shape)))
+    return view[*(np.s_[::step] for step in strides), ..., *(np.s_[::step] for step in dilations)]
+
+
+def replaced(x, place, part):
+    x = x.copy()
+    x[place] = part
+    return x
 
 
 makers = {f"{kind}{8 * size}": maker(f"{kind}{size}") for kind in "fi" for size in (2, 4, 8)}
-names = {"np": np, "i8": maker("i1"), **makers}
-cases = re.findall(r"// NUMPY: (\w+)(\(.*?\)) -> (.*)", source.read_text())
+names = {"np": np, "windows": windows, "replaced": replaced, "i8": maker("i1"), **makers}
+cases = re.findall(r"// NUMPY: (\w+)(\(.*?\)) ([-~])> (.*)", source.read_text())
 assert cases, "the file has no case"
 
 module = folder / "module.twm"
 tilewright("compile", source, "-o", module)
-for function, call, answer in cases:
+for function, call, arrow, answer in cases:
     arguments = eval("dict" + call, names)
     expected = eval(answer + ",", names | arguments)
     flags = []
     for name, array in arguments.items():
         np.save(folder / f"{name}.npy", array)
         flags += ["-i", f"{name}={folder / name}.npy"]
+    if isinstance(expected[0], str):
+        tilewright("run", module, "--entry", function, *flags, error=expected[0])
+        continue
     outputs = [folder / f"result{index}.npy" for index in range(len(expected))]
-    tilewright("run", module, "--entry", function, *flags, *(f"--output={o}" for o in outputs))
+    flags += [f"--output={output}" for output in outputs]
+    program = [module] if arrow == "-" else [source, "--check"]
+    tilewright("run", *program, "--entry", function, *flags)
     for output, wanted in zip(outputs, expected, strict=True):
-        np.testing.assert_array_equal(np.load(output), wanted, err_msg=function, strict=True)
+        near = 0 if arrow == "-" else 16 * np.finfo(wanted.dtype).eps
+        np.testing.assert_allclose(np.load(output), wanted, near, err_msg=function, strict=True)

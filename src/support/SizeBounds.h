@@ -1,0 +1,12 @@
+// What can be said of sizes whatever their symbols are, given that those are never negative.
+#pragma once
+
+#include "support/SizeExpr.h"
+
+namespace tw {
+
+/// True only if `a <= b` always holds, as `2*n <= 3*n + 1` and `min(n, 4) <= n` do. It may miss
+/// what is hard to show.
+bool isAlwaysAtMost(const SizeExpr &a, const SizeExpr &b);
+
+} // namespace tw
