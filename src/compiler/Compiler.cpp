@@ -1,6 +1,7 @@
 #include "compiler/Compiler.h"
 
 #include "compiler/Cache.h"
+#include "compiler/Folding.h"
 #include "compiler/TileStage.h"
 #include "compiler/Variant.h"
 #include "graph/Diagnostics.h"
@@ -72,6 +73,7 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
   for (const graph::Program &program : programs) {
     TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
     TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores));
+    TW_CHECK(foldConstants(*module, fixed.signature.arguments.size()));
     functions.push_back({std::move(fixed), std::move(module)});
   }
   TW_CHECK(checkScheduleNames(functions, options.schedules));

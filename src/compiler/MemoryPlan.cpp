@@ -1,88 +1,84 @@
 #include "compiler/MemoryPlan.h"
 
-#include "graph/KernelDialect.h"
+#include "compiler/Arena.h"
 #include "runtime/Module.h"
 
 using namespace mlir;
+using Kind = tw::format::OperandKind;
 
 namespace tw {
-namespace {
 
-using runtime::kBufferAlignment;
-
-/// A part of the workspace, and the temporaries that take turns in it.
-struct Slot {
-  SizeExpr bytes;
-  SmallVector<Value> tenants;
-  Operation *busyUntil;
-};
-
-/// The free slot that has to grow least. Symbolic sizes share one only if they differ by a
-/// constant.
-Slot *bestFit(std::vector<Slot> &slots, kernel::TemporaryOp temporary, const SizeExpr &bytes) {
-  Slot *best = nullptr;
-  int64_t leastGap = INT64_MAX;
-  for (Slot &slot : slots) {
-    const int64_t gap = std::abs((slot.bytes - bytes).constant().value_or(INT64_MAX));
-    if (gap < leastGap && slot.busyUntil->isBeforeInBlock(temporary)) {
-      best = &slot;
-      leastGap = gap;
-    }
-  }
-  return best;
-}
-
-std::vector<Slot> assignSlots(func::FuncOp host) {
-  std::vector<Slot> slots;
-  for (auto temporary : host.getOps<kernel::TemporaryOp>()) {
-    const SizeExpr bytes = elementCount(temporary.getShape().getSizes()) *
-                           graph::storageBytes(temporary.getType().getElementType());
-    Slot *slot = bestFit(slots, temporary, bytes);
-    if (slot == nullptr)
-      slot = &slots.emplace_back(Slot{bytes});
-    slot->bytes = max(slot->bytes, bytes);
-    slot->tenants.push_back(temporary);
-    slot->busyUntil = temporary;
-    for (Operation *user : temporary->getUsers())
-      if (slot->busyUntil->isBeforeInBlock(user))
-        slot->busyUntil = user;
-  }
-  return slots;
-}
-
-} // namespace
-
-format::OperandT operandOf(format::OperandKind kind, size_t index, const SizeExpr &offset) {
+format::OperandT operandOf(format::OperandKind kind, size_t index, const SizeExpr &size) {
   format::OperandT operand;
   operand.kind = kind;
   operand.index = static_cast<int>(index);
-  operand.size = offset.str();
+  operand.size = size.str();
   return operand;
 }
 
-MemoryPlan planMemory(func::FuncOp host, size_t argumentCount) {
-  using Kind = format::OperandKind;
-  MemoryPlan plan;
+MemoryPlan::MemoryPlan(func::FuncOp host, size_t argumentCount, const Shape &privateBytes) {
   for (auto [index, argument] : llvm::enumerate(host.getArguments()))
-    plan.operands[argument] = index < argumentCount
-                                  ? operandOf(Kind::Argument, index, 0)
-                                  : operandOf(Kind::Result, index - argumentCount, 0);
-  for (auto constant : host.getOps<kernel::ConstantOp>()) {
-    plan.constants.resize(roundUp(std::ssize(plan.constants), kBufferAlignment));
-    plan.operands[constant] = operandOf(Kind::Constant, 0, std::ssize(plan.constants));
-    llvm::append_range(plan.constants, graph::bytesOfConstant(constant.getData()));
-  }
+    places[argument] = index < argumentCount ? operandOf(Kind::Argument, index, 0)
+                                             : operandOf(Kind::Result, index - argumentCount, 0);
   for (auto fault : host.getOps<kernel::FaultOp>()) {
-    plan.operands[fault] = operandOf(Kind::Fault, plan.faults.size(), 0);
-    plan.faults.push_back(fault.getMessage().str());
+    places[fault] = operandOf(Kind::Fault, faults.size(), 0);
+    faults.push_back(fault.getMessage().str());
   }
-  for (const Slot &slot : assignSlots(host)) {
-    for (const Value tenant : slot.tenants)
-      plan.operands[tenant] = operandOf(Kind::Workspace, 0, plan.workspaceBytes);
-    plan.workspaceBytes =
-        plan.workspaceBytes + ceilDiv(slot.bytes, kBufferAlignment) * kBufferAlignment;
+  planWorkspace(host, privateBytes);
+}
+
+void MemoryPlan::planWorkspace(func::FuncOp host, const Shape &privateBytes) {
+  std::vector<Tenant> tenants;
+  DenseMap<Value, size_t> tenantOfTemporary;
+  std::map<size_t, size_t> tenantOfCall;
+  for (auto [number, call] : llvm::enumerate(host.getOps<func::CallOp>())) {
+    const int step = static_cast<int>(number);
+    for (const Value operand : call.getOperands())
+      if (auto temporary = operand.getDefiningOp<kernel::TemporaryOp>()) {
+        if (tenantOfTemporary.try_emplace(operand, tenants.size()).second)
+          tenants.push_back({bytesOf(temporary), step});
+        tenants[tenantOfTemporary[operand]].last = step;
+      }
+    if (privateBytes[number] != 0) {
+      tenantOfCall[number] = tenants.size();
+      tenants.push_back({privateBytes[number], step, step});
+    }
   }
-  return plan;
+
+  const Arena arena = planArena(tenants);
+  for (const auto &[temporary, tenant] : tenantOfTemporary)
+    places[temporary] = operandOf(Kind::Workspace, 0, arena.offsets[tenant]);
+  for (const auto &[call, tenant] : tenantOfCall)
+    privatePlaces[call] = operandOf(Kind::Workspace, 0, arena.offsets[tenant]);
+  workspaceBytes = arena.bytes;
+}
+
+format::OperandT MemoryPlan::placeOf(Value buffer,
+                                     const std::optional<tile::ConstantLayout> &layout) {
+  auto constant = buffer.getDefiningOp<kernel::ConstantOp>();
+  if (!constant)
+    return places.at(buffer);
+  const int64_t next = roundUp(std::ssize(constants), runtime::kBufferAlignment);
+  const auto [stored, isNew] = offsets[constant.getData()].try_emplace(layout, next);
+  if (isNew) {
+    std::vector<uint8_t> bytes = graph::bytesOfConstant(constant.getData());
+    if (layout)
+      bytes = tile::packConstant(bytes, constant.getType().getElementType(), *layout);
+    constants.resize(next);
+    llvm::append_range(constants, bytes);
+  }
+  return operandOf(Kind::Constant, 0, stored->second);
+}
+
+void MemoryPlan::moveInto(format::VariantT &variant) && {
+  variant.constants = std::move(constants);
+  variant.faults = std::move(faults);
+  variant.workspace_bytes = workspaceBytes.str();
+}
+
+SizeExpr bytesOf(kernel::TemporaryOp temporary) {
+  return elementCount(temporary.getShape().getSizes()) *
+         graph::storageBytes(temporary.getType().getElementType());
 }
 
 } // namespace tw

@@ -5,9 +5,6 @@
 #include "graph/fusion/Outlining.h"
 #include "runtime/ModuleWriter.h"
 
-#include <numeric>
-#include <set>
-
 using namespace mlir;
 
 namespace tw {
@@ -18,19 +15,54 @@ T &append(std::vector<std::unique_ptr<T>> &list, T item = {}) {
   return *list.emplace_back(std::make_unique<T>(std::move(item)));
 }
 
+/// `size` wherever `guards` hold. Where they do not, it need not grow with the symbols they bound.
+SizeExpr boundedBy(const SizeExpr &size, std::span<const Guard> guards) {
+  const std::vector<int> symbols = size.symbols();
+  Shape values(symbols.empty() ? 0 : symbols.back() + 1);
+  for (const int symbol : symbols) {
+    values[symbol] = SizeExpr::symbol(symbol);
+    for (const Guard &guard : guards)
+      if (guard.kind != Guard::Kind::MultipleOf && guard.left.asSymbol() == symbol)
+        values[symbol] = min(values[symbol], guard.right);
+  }
+  return size.substitute(values);
+}
+
+/// For the parts of a split reduction, whichever alternative runs.
+SizeExpr privateBytesOf(const TiledStep &step) {
+  std::optional<SizeExpr> most;
+  for (const TiledAlternative &alternative : step.alternatives)
+    if (alternative.partsBytes) {
+      const SizeExpr bytes = boundedBy(*alternative.partsBytes, alternative.choice.guards);
+      most = max(most.value_or(bytes), bytes);
+    }
+  return most.value_or(0);
+}
+
+/// A tile function takes the kernel's operands, then any parts, then symbols and packed constants.
+format::OperandT operandFor(func::FuncOp function, unsigned index, func::CallOp call, size_t step,
+                            MemoryPlan &memory) {
+  using Kind = format::OperandKind;
+  if (function.getArgument(index).use_empty()) // such as a constant that is read only packed
+    return operandOf(Kind::Size, 0, 0);
+  if (index < call.getNumOperands())
+    return memory.placeOf(call.getOperand(index));
+  if (const auto symbol = function.getArgAttrOfType<IntegerAttr>(index, tile::kSymbolAttr))
+    return operandOf(Kind::Size, 0, SizeExpr::symbol(static_cast<int>(symbol.getInt())));
+  if (const std::optional<tile::PackedConstant> packed = tile::packedConstantOf(function, index))
+    return memory.placeOf(call.getOperand(packed->source), packed->layout);
+  return memory.privatePlaceOf(step);
+}
+
 /// Assigns the function's programs, which may give it further symbols to take.
-void describeLaunch(format::LaunchT &launch, func::FuncOp function,
-                    std::vector<format::OperandT> operands) {
+format::LaunchT describeLaunch(func::FuncOp function, func::CallOp call, size_t step,
+                               MemoryPlan &memory) {
+  format::LaunchT launch;
   launch.symbol = function.getName();
   launch.programs = tile::assignPrograms(function).str();
-  for (size_t index = operands.size(); index < function.getNumArguments(); ++index) {
-    const int64_t symbol =
-        function.getArgAttrOfType<IntegerAttr>(index, tile::kSymbolAttr).getInt();
-    operands.push_back(
-        operandOf(format::OperandKind::Size, 0, SizeExpr::symbol(static_cast<int>(symbol))));
-  }
-  for (const format::OperandT &operand : operands)
-    append(launch.operands, operand);
+  for (unsigned index = 0; index < function.getNumArguments(); ++index)
+    append(launch.operands, operandFor(function, index, call, step, memory));
+  return launch;
 }
 
 format::StepT describeStep(const IterationSpace &space) {
@@ -52,39 +84,28 @@ Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size
                                                          CodeForm form) {
   TW_TRY(const TileStage tiled, tileKernels(outlined, backend, schedules));
   auto host = outlined.lookupSymbol<func::FuncOp>(graph::kHostFunction);
-  MemoryPlan memory = planMemory(host, argumentCount);
+  Shape privateBytes;
+  llvm::append_range(privateBytes, llvm::map_range(tiled.steps, privateBytesOf));
+  MemoryPlan memory(host, argumentCount, privateBytes);
   auto variant = std::make_unique<format::VariantT>();
 
-  std::set<SizeExpr>
-      partSizes; // All split reductions take turns in one buffer, after the temporaries.
   std::vector<TiledKernel> functions;
   std::vector<format::LaunchT *> launches;
-  for (auto [source, call] : llvm::zip(tiled.steps, host.getOps<func::CallOp>())) {
+  for (auto [number, source, call] : llvm::enumerate(tiled.steps, host.getOps<func::CallOp>())) {
     format::StepT &step = append(variant->steps, describeStep(source.space));
     for (const TiledAlternative &given : source.alternatives) {
       format::AlternativeT &alternative = append(step.alternatives);
       alternative.schedule = toJson(given.choice.schedule);
       for (const Guard &guard : given.choice.guards)
         alternative.guards.push_back(runtime::toFormat(guard));
-      std::vector<format::OperandT> operands;
-      for (const Value operand : call.getOperands())
-        operands.push_back(memory.operands.at(operand));
-      if (given.partsBytes) {
-        operands.push_back(operandOf(format::OperandKind::Workspace, 0, memory.workspaceBytes));
-        partSizes.insert(*given.partsBytes);
-      }
       for (const TiledKernel &kernel : given.launches) {
         functions.push_back(kernel);
-        launches.push_back(&append(alternative.launches));
-        describeLaunch(*launches.back(), kernel.function, operands);
+        launches.push_back(
+            &append(alternative.launches, describeLaunch(kernel.function, call, number, memory)));
       }
     }
   }
-  variant->constants = std::move(memory.constants);
-  variant->faults = std::move(memory.faults);
-  // Parts are small, and their sum is a far simpler expression than their maximum.
-  variant->workspace_bytes =
-      std::accumulate(partSizes.begin(), partSizes.end(), memory.workspaceBytes).str();
+  std::move(memory).moveInto(*variant);
   if (functions.empty())
     return variant;
 

@@ -1,5 +1,8 @@
 #include "tile/Packing.h"
 
+#include "graph/KernelConstants.h"
+#include "tile/PackedConstant.h"
+
 using namespace mlir;
 using tw::kernel::axisBit;
 
@@ -33,12 +36,19 @@ public:
     if (const Array *earlier = formulas.redirectionOf(value.getDefiningOp()))
       source = *earlier;
     source.strides.resize(axes.size() + 1);
-    auto read = kernel::beforeWidening(value).getDefiningOp<kernel::ReadOp>();
-    isPlainRead = read && read.isPlain() && source.origins.empty();
+    if (auto read = kernel::beforeWidening(value).getDefiningOp<kernel::ReadOp>();
+        read && read.isPlain() && source.origins.empty())
+      plainRead = read;
   }
 
   Status run(int64_t maxBytes) {
-    for (const int axis : llvm::concat<const int>(batches, ArrayRef(own), depths))
+    if (!source.origins.empty() && isa<BlockArgument>(source.buffer))
+      return {}; // A loop further out has had it packed ahead.
+    if (canPackAhead()) {
+      packAhead();
+      return {};
+    }
+    for (const int axis : packedAxes())
       if (!ranges[axis].limit.constant())
         return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic",
                     axes[axis].name)
@@ -58,6 +68,9 @@ public:
 
 private:
   int64_t lengthOf(int axis) const { return *ranges[axis].limit.constant(); }
+  Dims packedAxes() const {
+    return llvm::to_vector_of<int, 4>(llvm::concat<const int>(batches, ArrayRef(own), depths));
+  }
   bool readsAlongDepth() const { return source.strides[depth] == 1; }
   bool depthIsInnermost() const {
     return request.vectorAxis == depth || (request.vectorAxis != own && readsAlongDepth());
@@ -85,11 +98,51 @@ private:
     return elements;
   }
 
+  /// Each tile must start a panel of the whole constant. One that windows overlap in would grow.
+  bool canPackAhead() const {
+    if (!kernel::readsConstant(plainRead) || !source.strides.back().constant())
+      return false;
+    SizeExpr elements = 1;
+    SizeExpr reach = 1;
+    for (const int axis : packedAxes()) {
+      if (!axes[axis].size.constant() || !source.strides[axis].constant())
+        return false;
+      elements = elements * axes[axis].size;
+      reach = reach + (axes[axis].size - 1) * std::abs(*source.strides[axis].constant());
+    }
+    const std::optional<int64_t> width = depthIsInnermost() ? 1 : request.panelWidth;
+    return elements != 0 && *elements.constant() <= *reach.constant() && width &&
+           (ranges[own].interiorDivisor % *width == 0 ||
+            knownDivisor(ranges[own].start) % *width == 0);
+  }
+
+  void packAhead() {
+    ranges = loops.wholeRanges();
+    // Widening a vector as it is loaded costs less than reading twice the bytes. Scalars differ.
+    const bool isBroadcast = request.vectorAxis != own && request.vectorAxis != depth;
+    if (!isBroadcast || !value.getType().isF32() || graph::storageBytes(plainRead.getType()) != 2)
+      value = plainRead;
+    ConstantLayout layout{.first = *source.strides.back().constant(),
+                          .packedElements = *layOut().constant(),
+                          .widens = value != plainRead};
+    for (const int axis : packedAxes()) {
+      ConstantLayout::Dimension &dimension = layout.dimensions.emplace_back(
+          lengthOf(axis), *source.strides[axis].constant(), *packed.strides[axis].constant());
+      if (axis == packed.panelAxis) {
+        dimension.width = *request.panelWidth;
+        dimension.across = packed.panelStride * dimension.width;
+      }
+    }
+    packed.buffer = packedArgument(cast<BlockArgument>(source.buffer), layout, value.getType());
+    packed.origins = startsOf(ranges);
+    formulas.redirect(value.getDefiningOp(), packed);
+  }
+
   /// A convolution's weights have a short last axis. Where the axes before it continue it in
   /// memory, the copy walks them as one.
   void mergeDepths(Ranges &walked) {
     SizeExpr whole = axes[depth].size;
-    while (isPlainRead && depths.size() > 1 && walked[depth].lengths.size() == 1 &&
+    while (plainRead && depths.size() > 1 && walked[depth].lengths.size() == 1 &&
            whole == walked[depth].lengths.front() &&
            source.strides[depths.end()[-2]] == source.strides[depth] * whole) {
       const int axis = depths.end()[-2];
@@ -140,7 +193,7 @@ private:
   Dims depths;
   Value value;
   Array source;
-  bool isPlainRead = false;
+  kernel::ReadOp plainRead; // if the value is that, or its widening, from the kernel's buffer
   Array packed;
 };
 

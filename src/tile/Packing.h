@@ -4,6 +4,8 @@
 // For B[k, j] and tiles of 16 columns, that is one panel for each 16 columns, each panel holding
 // its rows back to back: packed[j / 16][k][j % 16]. The register kernel then reads one stream.
 // What is packed is the factor as it is multiplied, so 16-bit floats are widened on the way.
+//
+// A constant is not copied. The compiler stores all of it in that layout: see PackedConstant.h.
 #pragma once
 
 #include "tile/Formulas.h"
