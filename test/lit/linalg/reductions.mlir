@@ -10,9 +10,9 @@
 #row = affine_map<(i, j) -> (i)>
 
 // NUMPY: softmax(x=f32(3, 19, 5) * 9) ~> np.exp(x) / np.exp(x).sum(1, keepdims=True)
-func.func @softmax(%x: tensor<?x?x5xf32>) -> tensor<?x?x5xf32> {
-  %0 = linalg.softmax dimension(1) ins(%x : tensor<?x?x5xf32>) outs(%x : tensor<?x?x5xf32>) -> tensor<?x?x5xf32>
-  return %0 : tensor<?x?x5xf32>
+func.func @softmax(%x: tensor<?x19x5xf32>) -> tensor<?x19x5xf32> {
+  %0 = linalg.softmax dimension(1) ins(%x : tensor<?x19x5xf32>) outs(%x : tensor<?x19x5xf32>) -> tensor<?x19x5xf32>
+  return %0 : tensor<?x19x5xf32>
 }
 
 // NUMPY: softmaxInPlace(x=f16(2, 9)) ~> np.exp(x) / np.exp(x).sum(1, keepdims=True)

@@ -31,9 +31,16 @@ CONVOLUTIONS = {
     "depthwise_conv_3d_ncdhw_cdhw": "ncdhw cDHW ncdhw",
     "depthwise_conv_3d_ndhwc_dhwcm": "ndhwc DHWcm ndhwcm",
 }
-QUANTIZED = """conv_2d_nhwc_hwcf conv_2d_nhwc_fhwc conv_2d_nchw_fchw conv_2d_nhwgc_gfhwc
-    conv_2d_ngchw_gfchw conv_3d_ndhwc_dhwcf depthwise_conv_2d_nhwc_hwc
-    depthwise_conv_2d_nhwc_hwcm""".split()
+QUANTIZED = [
+    "conv_2d_nhwc_hwcf",
+    "conv_2d_nhwc_fhwc",
+    "conv_2d_nchw_fchw",
+    "conv_2d_nhwgc_gfhwc",
+    "conv_2d_ngchw_gfchw",
+    "conv_3d_ndhwc_dhwcf",
+    "depthwise_conv_2d_nhwc_hwc",
+    "depthwise_conv_2d_nhwc_hwcm",
+]
 POOLINGS = {
     "nwc": "sum max min max_unsigned min_unsigned",
     "ncw": "sum max",
