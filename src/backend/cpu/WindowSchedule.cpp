@@ -53,12 +53,15 @@ public:
     const bool sharesChannels = estimate(channels) > pixels;
     const double cycles = static_cast<double>(terms * estimate(channels)) / (2.0 * lanes);
     const int64_t programs =
-        addBlockLoops(machine.chip.level2Bytes / 2, sharesChannels ? 1 : threadsFor(cycles));
+        addBlockLoops(machine.chip.level2Bytes * 5 / 8, sharesChannels ? 1 : threadsFor(cycles));
     const int64_t shares = threadsFor(cycles) / std::gcd(programs, threadsFor(cycles));
     if (shares > 1 && programs < 4 * machine.threads)
       addLoop(channels, panel * ceilDiv(ceilDiv(estimate(channels), panel), shares)).parallel =
           true;
     packImage();
+    // Each step along the depth would touch another cache line.
+    if (!isPadded(image) && dot.depth == kernel.outerCount() && kernel::strideOf(image, dot.depth) != 1)
+      schedule.nest.loops.back().pack = {Packed::Lhs};
 
     // Groups have weights of their own.
     std::ranges::stable_partition(order,
@@ -70,7 +73,7 @@ public:
     addLoop(channels, panel).pack = {Packed::Rhs};
     for (const int axis : ArrayRef(shared, order.end()))
       addLoop(axes[axis], tiles[axis]);
-    addWindowLoops();
+    addWindowLoops(dot.row);
     return schedule;
   }
 
@@ -91,7 +94,7 @@ public:
     packImage();
     for (const int axis : order)
       addLoop(axes[axis], tiles[axis]);
-    addWindowLoops();
+    addWindowLoops(std::nullopt);
     return schedule;
   }
 
@@ -120,7 +123,9 @@ private:
   /// The elements of the image that blocks of these sizes read, roughly.
   double footprint(ArrayRef<int64_t> block) const {
     auto lengthOf = [&](int axis) {
-      return static_cast<double>(axis < kernel.outerCount() ? block[axis] : estimate(axes[axis]));
+      return static_cast<double>(axis < kernel.outerCount()
+                                     ? std::min(block[axis], estimate(axes[axis]))
+                                     : estimate(axes[axis]));
     };
     kernel::AxisSet left = kernel.axesOf(image->getResult(0));
     double elements = 1;
@@ -174,20 +179,32 @@ private:
       schedule.nest.loops.back().pack = {Packed::Padded};
   }
 
-  void addWindowLoops() {
-    const ArrayRef<Axis> window = ArrayRef(axes).drop_front(kernel.outerCount());
+  /// Unrolls the last taps. LLVM would hold what two taps along `rolled` share in registers, which
+  /// a dot has none to spare for.
+  void addWindowLoops(std::optional<int> rolled) {
+    SmallVector<int> window = llvm::to_vector(llvm::seq<int>(kernel.outerCount(), axes.size()));
+    const Axis &first = axes[window.front()];
     if (terms > kLongSum)
-      addLoop(window.front(), ceilDiv(estimate(window.front()), ceilDiv(terms, kLongSum / 4)))
-          .buffer = true;
-    for (const Axis &axis : window)
-      addLoop(axis, 1);
+      addLoop(first, ceilDiv(estimate(first), ceilDiv(terms, kLongSum / 4))).buffer = true;
+    auto overlaps = [&](int axis) {
+      const auto taps =
+          rolled ? kernel::strideOf(image, *rolled).divideExactly(kernel::strideOf(image, axis))
+                 : std::nullopt;
+      return taps && taps->constant().value_or(INT64_MAX) < estimate(axes[axis]);
+    };
+    if (window.size() > 1 && overlaps(window.back()))
+      std::swap(window.back(), window.end()[-2]);
+    for (const int axis : window)
+      addLoop(axes[axis], 1);
     int64_t taps = 1;
     for (auto [axis, loop] : llvm::zip(llvm::reverse(window), llvm::reverse(schedule.nest.loops))) {
-      if (taps * estimate(axis) > kMostUnrolledTaps) {
+      if (overlaps(axis))
+        break;
+      if (taps * estimate(axes[axis]) > kMostUnrolledTaps) {
         loop.unroll = taps == 1 ? 4 : 1;
         break;
       }
-      taps *= loop.unroll = estimate(axis);
+      taps *= loop.unroll = estimate(axes[axis]);
     }
   }
 
@@ -212,6 +229,26 @@ bool sharesWeightsAcrossRows(const kernel::Kernel &kernel, const kernel::Contrac
          kernel::strideOf(dot.lhs, dot.row - 1) != 0;
 }
 
+/// Whether a short reduced axis is padded, or moves along the same dimension as an outer one.
+bool slidesWindow(const kernel::Kernel &kernel, kernel::ReadOp image) {
+  constexpr int64_t kLongestSide = 32;
+  const int64_t reducedCount = std::ssize(kernel.axes()) - kernel.outerCount();
+  for (int inner = kernel.outerCount(); inner < std::ssize(kernel.axes()); ++inner) {
+    const SizeExpr &tap = kernel::strideOf(image, inner);
+    const int64_t size = estimate(kernel.axes()[inner]);
+    if (tap == 0 || size > kLongestSide)
+      continue;
+    for (int outer = 0; outer < kernel.outerCount(); ++outer) {
+      const int64_t taps =
+          kernel::strideOf(image, outer).divideExactly(tap).value_or(0).constant().value_or(0);
+      // Windows that only touch are plain rows, unless they have two sides.
+      if (isPadded(image) || (taps > 0 && taps < size + (reducedCount > 1 ? 1 : 0)))
+        return true;
+    }
+  }
+  return false;
+}
+
 } // namespace
 
 std::optional<Schedule> windowSchedule(const kernel::Kernel &kernel, const Machine &machine) {
@@ -228,23 +265,13 @@ std::optional<Schedule> windowSchedule(const kernel::Kernel &kernel, const Machi
       (isPadded(dot->lhs) || sharesWeightsAcrossRows(kernel, *dot)))
     return WindowPlanner(kernel, machine, dot->lhs).planDense();
 
-  // A window's axis and an outer one move along the same dimension, at a short distance.
-  for (kernel::ReadOp read : kernel.reads())
-    for (int outer = 0; outer < kernel.outerCount(); ++outer)
-      for (int inner = kernel.outerCount(); inner < std::ssize(kernel.axes()); ++inner) {
-        const SizeExpr &tap = kernel::strideOf(read, inner);
-        const int64_t size = estimate(kernel.axes()[inner]);
-        const auto step =
-            tap == 0 ? std::nullopt : kernel::strideOf(read, outer).divideExactly(tap);
-        const int64_t taps = step ? step->constant().value_or(0) : 0;
-        const bool overlaps =
-            taps > 0 &&
-            (taps < size ||
-             (taps == size && kernel.axes().size() - kernel.outerCount() > 1 && size <= 4));
-        if (overlaps || (isPadded(read) && size <= 2 * kMostUnrolledTaps &&
-                         (kernel.axesOf(read) & axisBit(inner)) != 0))
-          return WindowPlanner(kernel, machine, read).planPerChannel();
-      }
+  if (kernel.reads().empty())
+    return std::nullopt;
+  const kernel::ReadOp image = *llvm::max_element(kernel.reads(), [&](auto a, auto b) {
+    return std::popcount(kernel.axesOf(a)) < std::popcount(kernel.axesOf(b));
+  });
+  if (slidesWindow(kernel, image))
+    return WindowPlanner(kernel, machine, image).planPerChannel();
   return std::nullopt;
 }
 

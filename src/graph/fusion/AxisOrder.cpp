@@ -141,12 +141,17 @@ void orderAxes(func::FuncOp kernel, const Group &group) {
   }
 
   sortByStride(outer, accesses.size() - 1);
-  // A convolution follows its weights, which are read last.
-  for (size_t access = accesses.size(); access-- > 0;)
-    if (llvm::all_of(reduced, [&](const AxisColumn &axis) { return axis.strides[access] != 0; })) {
-      sortByStride(reduced, access);
-      break;
-    }
+  // A convolution follows its weights, which have fewer outer axes than its image.
+  std::optional<std::pair<int64_t, size_t>> leading;
+  for (size_t access = 0; access < accesses.size(); ++access) {
+    auto varies = [&](const AxisColumn &axis) { return axis.strides[access] != 0; };
+    const std::pair<int64_t, size_t> rank{group.hasContraction ? llvm::count_if(outer, varies) : 0,
+                                          access};
+    if (llvm::all_of(reduced, varies))
+      leading = std::min(leading.value_or(rank), rank);
+  }
+  if (leading)
+    sortByStride(reduced, leading->second);
   mergeNeighbours(outer);
   mergeNeighbours(reduced);
   llvm::append_range(reduced, inner);
