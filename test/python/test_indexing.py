@@ -104,7 +104,6 @@ def test_take(device, dtype, axis, rng):
     device.check(lambda xp, x, i: xp.take(x, i, axis=axis), x, any_layout(rng, indices))
 
 
-@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("shape", "axis"), [((4, 9), 1), ((1, 40), -1), ((7, 35), 0), ((7, 1), 0), ((50,), None)]
 )

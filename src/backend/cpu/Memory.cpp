@@ -131,10 +131,11 @@ private:
 
   bool isContiguous() const { return width == 1 || isOneInteger(last.stride); }
 
-  Value addressAt(Value offset, int64_t first) {
+  /// One address if the lanes are adjacent and `isForEachLane` is false, and otherwise a vector.
+  Value addressAt(Value offset, int64_t first, bool isForEachLane = false) {
     const Value address =
         advance(builder, window.address, window.elementType, offsetAt(offset, first, last.stride));
-    if (isContiguous())
+    if (isContiguous() && !isForEachLane)
       return address;
     const VectorType numbers = type.clone(builder.getI64Type());
     const Value stride = builder.createOrFold<vector::BroadcastOp>(
@@ -180,7 +181,7 @@ private:
         !isContiguous() && lanes > 0 && stride >= -1 && stride <= kShortStride)
       return loadStrided(offset, first, lanes, stride, filler);
 
-    Value address = addressAt(offset, first);
+    Value address = addressAt(offset, first, static_cast<bool>(shifts));
     if (shifts)
       address = LLVM::GEPOp::create(builder, type.clone(window.address.getType()),
                                     window.elementType, address, shifts);
