@@ -1,4 +1,5 @@
 #include "Framework.h"
+#include "NumPy.h"
 #include "runtime/Dlpack.h"
 
 #include <algorithm>
@@ -131,7 +132,8 @@ const Framework *Framework::of(nb::handle object) {
   if (const Framework *known = ofKnownType(object))
     return known;
   nb::handle type = object.type();
-  if (!nb::hasattr(type, "__dlpack__"))
+  // In newer NumPy an integer scalar has __dlpack__ too, but it stays a plain number.
+  if (!nb::hasattr(type, "__dlpack__") || isNumPyScalar(object))
     return nullptr;
   const Framework *framework =
       &from(nb::module_::import_("tilewright._frameworks").attr("framework_of")(type));

@@ -54,6 +54,8 @@ void importNumPy() {
 
 bool isExactNumPyArray(nb::handle object) { return PyArray_CheckExact(object.ptr()); }
 
+bool isNumPyScalar(nb::handle object) { return PyArray_IsScalar(object.ptr(), Generic); }
+
 bool isNumPyArray(nb::handle object) {
   return PyArray_Check(object.ptr()) || PyArray_IsScalar(object.ptr(), Floating) ||
          Py_TYPE(object.ptr()) == descriptors[static_cast<size_t>(ElementType::BF16)]->typeobj;

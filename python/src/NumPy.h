@@ -9,6 +9,7 @@ void importNumPy();
 
 /// The quick test, which leaves out subclasses.
 bool isExactNumPyArray(nb::handle object);
+bool isNumPyScalar(nb::handle object);
 /// A float scalar such as np.float32(1) counts as an array without dimensions.
 bool isNumPyArray(nb::handle object);
 Array readNumPyArray(nb::handle object, Arena &arena);
