@@ -13,6 +13,24 @@ from typing import TYPE_CHECKING
 
 from tilewright import _elementwise, _native, linalg, nn, reference, sim
 from tilewright._array import Array, constant
+from tilewright._creation import (
+    arange,
+    asarray,
+    astype,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    meshgrid,
+    ones,
+    ones_like,
+    tril,
+    triu,
+    zeros,
+    zeros_like,
+)
 from tilewright._dtypes import (
     bfloat16,
     float16,
@@ -28,6 +46,7 @@ from tilewright._dtypes import (
     uint64,
 )
 from tilewright._dtypes import bool_ as bool
+from tilewright._elementwise import clip
 from tilewright._errors import (
     DeviceError,
     DTypeError,
@@ -41,18 +60,57 @@ from tilewright._errors import (
     TraceError,
     UnsupportedError,
 )
+from tilewright._indexing import take, take_along_axis
 from tilewright._jit import Function, jit
 from tilewright._layout import Spec
+from tilewright._manipulation import (
+    broadcast_arrays,
+    broadcast_shapes,
+    broadcast_to,
+    concat,
+    expand_dims,
+    flip,
+    matrix_transpose,
+    moveaxis,
+    pad,
+    permute_dims,
+    repeat,
+    reshape,
+    roll,
+    split,
+    squeeze,
+    stack,
+    swapaxes,
+    tile,
+    transpose,
+    unstack,
+)
 from tilewright._module import Kernel, Module, compile, load
-from tilewright._creation import (arange, asarray, astype, empty, empty_like, eye, full, full_like, linspace, meshgrid, ones, ones_like, tril, triu, zeros, zeros_like)
-from tilewright._elementwise import (clip)
-from tilewright._indexing import (take, take_along_axis)
-from tilewright._manipulation import (broadcast_arrays, broadcast_shapes, broadcast_to, concat, expand_dims, flip, matrix_transpose, moveaxis, pad, permute_dims, repeat, reshape, roll, split, squeeze, stack, swapaxes, tile, transpose, unstack)
-from tilewright._statistics import (all, any, argmax, argmin, count_nonzero, cumprod, cumsum, cumulative_prod, cumulative_sum, diff, isin, max, mean, min, prod, searchsorted, std, sum, var)
-from tilewright._type_functions import (can_cast, finfo, iinfo, isdtype, result_type)
-from tilewright.linalg import (einsum, matmul, outer, tensordot, vecdot)
 from tilewright._options import describe_device, thread_count
 from tilewright._size import Size
+from tilewright._statistics import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    cumprod,
+    cumsum,
+    cumulative_prod,
+    cumulative_sum,
+    diff,
+    isin,
+    max,
+    mean,
+    min,
+    prod,
+    searchsorted,
+    std,
+    sum,
+    var,
+)
+from tilewright._type_functions import can_cast, finfo, iinfo, isdtype, result_type
+from tilewright.linalg import einsum, matmul, outer, tensordot, vecdot
 
 __version__: str = _native.VERSION
 __array_api_version__ = "2025.12"

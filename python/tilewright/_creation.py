@@ -6,7 +6,14 @@ shares its elements with another, so neither does `copy=`.
 
 from typing import Any
 
-from tilewright._arguments import choice_of, integer_of, is_integer, optional_dtype, real_of, shape_of
+from tilewright._arguments import (
+    choice_of,
+    integer_of,
+    is_integer,
+    optional_dtype,
+    real_of,
+    shape_of,
+)
 from tilewright._array import Array, build, build_several, node_of
 from tilewright._dtypes import DType, as_dtype, float64, int64
 from tilewright._size import expression_of

@@ -138,7 +138,9 @@ def pad(x: Any, /, pad_width: Any, mode: str = "constant", *, constant_values: A
     `pad_width` is one width, one pair (before, after), or such a pair for each dimension.
     """
     node, entries = node_of(x), listed(pad_width)
-    margins = [margins_of(entry) for entry in ([entries] if all(map(is_integer, entries)) else entries)]
+    margins = [
+        margins_of(entry) for entry in ([entries] if all(map(is_integer, entries)) else entries)
+    ]
     if len(margins) == 1:
         margins *= len(node.shape)
     if mode == "constant":

@@ -112,7 +112,9 @@ def cumprod(x: Any, /, axis: int | None = None, dtype: Any = None) -> Array:
     return cumulative_prod(reshape(x, -1) if axis is None else x, axis, dtype=dtype)
 
 
-def diff(x: Any, /, n: int = 1, axis: int = -1, *, prepend: Any = None, append: Any = None) -> Array:
+def diff(
+    x: Any, /, n: int = 1, axis: int = -1, *, prepend: Any = None, append: Any = None
+) -> Array:
     ends = optional_node(prepend), optional_node(append)
     return build("diff", node_of(x), axis_of(axis), integer_of(n, "the order of diff"), *ends)
 

@@ -39,7 +39,9 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
         raise located(DTypeError, "result_type needs at least one array or type")
     types: dict[bool, list[DType]] = {False: [bool_], True: [bool_]}
     for x in arrays_and_dtypes:
-        types[_is_weak(x)].append(_NUMBER_TYPES[type(x)] if type(x) in _NUMBER_TYPES else _dtype_of(x))
+        types[_is_weak(x)].append(
+            _NUMBER_TYPES[type(x)] if type(x) in _NUMBER_TYPES else _dtype_of(x)
+        )
     strong, weak = (functools.reduce(_native.promote_types, types[key]) for key in (False, True))
     dtype: DType = _native.promote_with_weak(strong, weak)
     return dtype

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import oracle
+import random_forms as forms
 from samples import FLOATS, any_layout, ordinary
 
 import tilewright as tw
@@ -13,35 +14,15 @@ SIZES = [1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 31, 32, 33, 48, 64, 70, 129]
 MOST_ELEMENTS = 12_000
 TYPES = [*[tw.float32] * 5, *FLOATS, tw.float16, tw.int32, tw.int64, tw.uint8, tw.int16]
 
-# These keep floats of moderate size, so that the tolerance stays tight.
-UNARY = ["-{}", "abs({})", "{} * 3", "{} + 1", "xp.maximum({}, 1)", "xp.square({})"]
-FLOAT_UNARY = [
-    "xp.exp(-abs({}))",
-    "xp.log(abs({}) + 1)",
-    "xp.sqrt(abs({}) + 0.5)",
-    "xp.tanh({})",
-    "xp.erf({})",
-    "xp.astype(xp.nn.gelu({}), tw.{dtype})",  # it rounds to its type, which the oracle is told
-    "xp.sin({})",
-    "{} / 4",
-]
-BINARY = [
-    "{0} + {1}",
-    "{0} - {1}",
-    "{0} * {1}",
-    "xp.maximum({0}, {1})",
-    "xp.minimum({0}, {1})",
-    "xp.where({0} > {1}, {0}, {1} * 2)",
-]
-FLOAT_BINARY = ["{0} / (abs({1}) + 1)"]
-INTEGER_BINARY = ["{0} // {1}", "{0} % {1}", "{0} ^ {1}", "{0} & {1}"]
-
 
 @dataclass(frozen=True)
 class Value:
     name: str
     shape: tuple
     dtype: np.dtype
+
+    def has_elements(self, rank):
+        return len(self.shape) >= rank and 0 not in self.shape
 
 
 class RandomProgram:
@@ -55,6 +36,9 @@ class RandomProgram:
         value = self._input(shape, self._pick(TYPES))
         steps = [self._unary, self._binary, self._binary, self._reduce, self._matmul, self._matmul]
         steps += [self._permute, self._reshape, self._cast, self._scale, self._subtract_reduced]
+        steps += [self._unary, self._move, self._move, self._move, self._along_an_axis]
+        steps += [self._along_an_axis, self._search, self._on_matrices, self._gather]
+        steps += [self._attend, self._convolve, self._pool]
         for _ in range(self._rng.integers(2, 7)):
             value = self._pick(steps)(value) or self._unary(value)
         results = [value] + ([self._pick(self._values)] if self._rng.random() < 0.15 else [])
@@ -109,20 +93,36 @@ class RandomProgram:
         return self._values[-1]
 
     def _emit(self, expression, dtype):
-        """NumPy works out the shape, and the type of an integer."""
-        name = f"v{len(self._lines)}"
-        self._lines.append(f"{name} = {expression}")
+        """NumPy works out the shape, and the type of an integer. None if it is too large."""
         with np.errstate(all="ignore"):
             sample = np.asarray(eval(expression, {"xp": oracle.NUMPY, "tw": tw}, self._samples))
+        if sample.size > max(4 * MOST_ELEMENTS, *(np.size(x) for x in self._samples.values())):
+            return None
+        name = f"v{len(self._lines)}"
+        self._lines.append(f"{name} = {expression}")
         self._samples[name] = sample
         self._values.append(Value(name, sample.shape, dtype if dtype in FLOATS else sample.dtype))
         return self._values[-1]
 
+    def _apply(self, choices, x, dtype=None, **more):
+        """Fills in one of the forms of random_forms.py."""
+        axis = int(self._rng.integers(max(len(x.shape), 1)))
+        fields = {
+            "x": x.name,
+            "dtype": x.dtype,
+            "axis": axis,
+            "before": ":, " * axis,
+            "size": f"{x.name}.shape[{axis}]",
+            "small": self._rng.integers(1, 4),
+            "signed": self._rng.integers(-3, 4),
+        }
+        return self._emit(self._pick(choices).format(**fields | more), dtype or x.dtype)
+
     # Each step gives a new value from the latest one, or None if it does not apply.
 
     def _unary(self, x):
-        forms = UNARY + (FLOAT_UNARY * 2 if x.dtype in FLOATS else [])
-        return self._emit(self._pick(forms).format(x.name, dtype=x.dtype), x.dtype)
+        own = forms.FLOAT_UNARY if x.dtype in FLOATS else forms.INTEGER_UNARY
+        return self._apply(forms.UNARY + own, x)
 
     def _binary(self, x):
         earlier = [v for v in self._values if v != x and (v.shape, v.dtype) == (x.shape, x.dtype)]
@@ -130,16 +130,15 @@ class RandomProgram:
             other = self._pick(earlier)
         else:
             shape = [1 if self._rng.random() < 0.25 else size for size in x.shape]
-            if math.prod(x.shape) < 300:  # let it grow
+            if math.prod(x.shape) < 300 and not self._is_symbolic:  # let it grow
                 shape = [
                     self._size(6) if size == 1 else s
                     for size, s in zip(x.shape, shape, strict=True)
                 ]
             other = self._input(tuple(shape[self._pick([0, 0, 1]) :]), x.dtype)
-        forms = BINARY + (FLOAT_BINARY if x.dtype in FLOATS else INTEGER_BINARY)
-        return self._emit(
-            self._pick(forms).format(*self._rng.permutation([x.name, other.name])), x.dtype
-        )
+        own = forms.FLOAT_BINARY if x.dtype in FLOATS else forms.INTEGER_BINARY
+        first, second = (x, other) if self._rng.random() < 0.5 else (other, x)
+        return self._apply(forms.BINARY + own, first, y=second.name)
 
     def _scale(self, x):
         if x.dtype not in FLOATS:
@@ -200,6 +199,80 @@ class RandomProgram:
         else:
             sizes[axis : axis + 2] = [" * ".join(sizes[axis : axis + 2])]
         return self._emit(f"xp.reshape({x.name}, [{', '.join(sizes)}])", x.dtype)
+
+    def _move(self, x):
+        return self._apply(forms.MOVEMENTS, x) if x.has_elements(rank=1) else None
+
+    def _along_an_axis(self, x):
+        own = forms.FLOAT_ALONG_AN_AXIS if x.dtype in FLOATS else []
+        return self._apply(forms.ALONG_AN_AXIS + own * 2, x) if x.has_elements(rank=1) else None
+
+    def _search(self, x):
+        return self._apply(forms.SEARCHES, x, tw.int64) if x.has_elements(rank=1) else None
+
+    def _on_matrices(self, x):
+        is_small = x.has_elements(rank=2) and math.prod(x.shape[:-1]) < 1000
+        return self._apply(forms.ON_MATRICES, x) if is_small else None
+
+    def _gather(self, x):
+        if not x.has_elements(rank=1):
+            return None
+        axis = int(self._rng.integers(len(x.shape)))
+        name, size = f"x{len(self._inputs)}", x.shape[axis]
+        shape = self._shape(self._pick([1, 1, 2]), 2 * MOST_ELEMENTS * size // math.prod(x.shape))
+        indices = self._rng.integers(-size, size, shape, self._pick([tw.int32, tw.int64]))
+        self._inputs[name] = self._samples[name] = indices
+        return self._emit(f"xp.take({x.name}, {name}, axis={axis})", x.dtype)
+
+    def _attend(self, x):
+        if x.dtype not in FLOATS or not x.has_elements(rank=2) or x.shape[-1] > 130:
+            return None
+        batch = list(x.shape[:-2])
+        if batch and batch[-1] % 2 == 0 and self._rng.random() < 0.5:
+            batch[-1] //= 2
+        keys = self._size(4 * MOST_ELEMENTS // math.prod(x.shape[:-1]))
+        k = self._input((*batch, keys, x.shape[-1]), x.dtype).name
+        v = self._input((*batch, keys, self._size(33)), x.dtype).name
+        mask = "None"
+        if self._rng.random() < 0.4:
+            mask = self._input((x.shape[-2], keys), x.dtype).name + self._pick(["", " > 0"])
+        call = f"xp.nn.attention({{x}}, {k}, {v}, {mask}, causal={self._pick([False, True])})"
+        return self._apply(forms.rounded(call), x)
+
+    def _image(self, x):
+        """`x` with four dimensions, a layout for it, its channels, and a window that fits it."""
+        name = f"{x.name}[{'None, ' * (4 - len(x.shape))}...]"
+        shape = (1,) * (4 - len(x.shape)) + x.shape
+        layout = self._pick(["NCHW", "NHWC"])
+        channels, *sizes = shape[1:] if layout == "NCHW" else (shape[3], *shape[1:3])
+        taps = tuple(self._pick([t for t in (1, 2, 3, 3) if t <= size + 1]) for size in sizes)
+        fits = all(t <= size for t, size in zip(taps, sizes, strict=True))
+        padding = self._pick(["'same'", tuple(t // 2 for t in taps), *[0] * fits])
+        options = f"stride={self._pick([1, 1, 2, (2, 1)])}, padding={padding}, layout='{layout}'"
+        return name, layout, channels, taps, options
+
+    def _convolve(self, x):
+        if not x.has_elements(rank=2) or len(x.shape) > 4:
+            return None
+        image, layout, channels, taps, options = self._image(x)
+        if channels > 70:
+            return None
+        groups = self._pick([1, 1, channels, 2 - channels % 2])
+        filters = groups * self._size(20 // groups)
+        sizes = (filters, channels // groups)
+        weights = self._input(
+            (*sizes, *taps) if layout == "NCHW" else (*taps, *sizes[::-1]), x.dtype
+        )
+        bias = self._input((filters,), x.dtype).name if self._rng.random() < 0.5 else None
+        call = f"xp.nn.conv2d({image}, {weights.name}, {bias}, groups={groups}, {options})"
+        return self._emit(f"{call} * 0.25" if x.dtype in FLOATS else call, x.dtype)
+
+    def _pool(self, x):
+        if not x.has_elements(rank=2) or len(x.shape) > 4:
+            return None
+        image, _, _, taps, options = self._image(x)
+        choices = forms.POOLS if x.dtype in FLOATS else forms.POOLS[:1]
+        return self._apply(choices, Value(image, x.shape, x.dtype), window=f"{taps}, {options}")
 
     def _cast(self, x):
         if x.dtype in FLOATS:

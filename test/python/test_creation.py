@@ -44,7 +44,9 @@ def test_symbolic(device, name, rng):
 @pytest.mark.sample(3)
 @pytest.mark.parametrize("dtype", NUMBERS, ids=str)
 def test_each_type(device, dtype):
-    function = device.jit(lambda x: tw.eye(3, 50, k=1, dtype=dtype) * tw.arange(50, dtype=dtype) + x)
+    function = device.jit(
+        lambda x: tw.eye(3, 50, k=1, dtype=dtype) * tw.arange(50, dtype=dtype) + x
+    )
     result = function(np.zeros(50, dtype))
     assert result.dtype == dtype
     np.testing.assert_array_equal(result.astype(float), np.eye(3, 50, 1) * np.arange(50))

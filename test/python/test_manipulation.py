@@ -68,7 +68,9 @@ def test_padding_with_a_value_of_the_call(device, rng):
 
 
 def test_joining_promotes(device, rng):
-    arrays = [ordinary(rng, (3, size), t) for size, t in [(4, tw.int8), (0, tw.int32), (9, tw.uint8)]]
+    arrays = [
+        ordinary(rng, (3, size), t) for size, t in [(4, tw.int8), (0, tw.int32), (9, tw.uint8)]
+    ]
     assert device.check(lambda xp, *x: xp.concat(x, axis=1), *arrays).dtype == tw.int32
 
 

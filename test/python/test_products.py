@@ -111,7 +111,11 @@ def test_symbolic(device, name, rng):
 
 @pytest.mark.parametrize(
     ("left", "right", "wide"),
-    [(tw.int8, tw.int8, tw.int32), (tw.uint8, tw.int8, tw.int32), (tw.bfloat16,) * 2 + (tw.float32,)],
+    [
+        (tw.int8, tw.int8, tw.int32),
+        (tw.uint8, tw.int8, tw.int32),
+        (tw.bfloat16,) * 2 + (tw.float32,),
+    ],
     ids=str,
 )
 def test_a_matmul_in_a_wider_type(device, left, right, wide, rng):

@@ -1,5 +1,27 @@
+import re
+
 import pytest
 from random_programs import RandomProgram
+
+import tilewright as tw
+
+# Those that programs write as Python's operators or by other names, and those that compute nothing.
+SPELLED_OTHERWISE = """
+    abs negative multiply divide floor_divide remainder pow matmul equal not_equal less less_equal
+    greater greater_equal bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift
+    bitwise_right_shift concatenate cumsum cumprod transpose empty empty_like
+    broadcast_shapes can_cast finfo iinfo isdtype result_type
+    compile constant describe_device jit load thread_count
+"""
+
+
+@pytest.mark.full
+def test_the_programs_draw_from_every_operator():
+    drawn = set(re.findall(r"(\w+)\(", " ".join(RandomProgram(s).source for s in range(2000))))
+    functions = {name for name, x in vars(tw).items() if type(x).__name__ == "function"}
+    offered = {*functions, *tw.nn.__all__, *tw.linalg.__all__} - set(SPELLED_OTHERWISE.split())
+    # The oracle holds float64, so it would find another neighbour.
+    assert offered - drawn == {"nextafter"}
 
 
 @pytest.mark.sample(20)

@@ -18,7 +18,9 @@ FUNCTIONS = {
     "argmin": lambda xp, x, axis: x.argmin(axis, keepdims=True),
     "count_nonzero": lambda xp, x, axis: xp.count_nonzero(x > 0, axis=axis, keepdims=True),
     "cumsum": lambda xp, x, axis: x.cumsum(axis),
-    "cumulative_sum": lambda xp, x, axis: xp.cumulative_sum(x, axis=axis or 0, include_initial=True),
+    "cumulative_sum": lambda xp, x, axis: xp.cumulative_sum(
+        x, axis=axis or 0, include_initial=True
+    ),
     "cumulative_prod": lambda xp, x, axis: xp.cumulative_prod(x, axis=axis or -1),
     "diff": lambda xp, x, axis: xp.diff(x, axis=axis or 0),
     "diff_twice": lambda xp, x, axis: xp.diff(x, n=2, axis=axis or -1, append=x),
@@ -76,7 +78,9 @@ def test_the_first_of_equals_and_the_first_nan_win(device, name, dtype, shape, a
     if dtype in FLOATS:
         lines[0, rng.integers(100, 300, 3)] = np.nan
         lines[-1] = -np.inf if name == "argmax" else np.inf
-    assert_array_equal(device.jit(lambda x: getattr(tw, name)(x, axis))(x), getattr(np, name)(x, axis))
+    assert_array_equal(
+        device.jit(lambda x: getattr(tw, name)(x, axis))(x), getattr(np, name)(x, axis)
+    )
 
 
 @pytest.mark.sample(2)

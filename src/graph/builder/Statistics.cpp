@@ -88,8 +88,9 @@ Result<Value> Builder::cumulative(std::string_view name, Value x, const ScanOpti
   const bool isSum = name == "sum";
   const bool isBool = type == ElementType::Bool;
   const llvm::StringRef combiner = isSum ? (isBool ? "or" : "add") : (isBool ? "and" : "mul");
-  const Value totals =
-      emitter->wrap(ScanOp::create(emitter->builder, source->ir.getType(), combiner, source->ir, along.dim), type);
+  const Value totals = emitter->wrap(
+      ScanOp::create(emitter->builder, source->ir.getType(), combiner, source->ir, along.dim),
+      type);
   std::vector<Margins> margins(totals.rank());
   margins[along.dim].first = options.includeInitial ? 1 : 0;
   return pad(totals, margins, literalInteger(isSum ? 0 : 1));
