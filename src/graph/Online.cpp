@@ -41,7 +41,7 @@ bool isWeight(Value value, ReduceOp leader) {
 
 /// The weight in a follower's term. A left factor may be rounded to a narrow type on its way.
 Value weightIn(ReduceOp follower, ReduceOp leader) {
-  if (follower.getCombiner() != Combiner::Add)
+  if (follower.getCombiner() != Combiner::Add || follower.getType() != leader.getType())
     return {};
   Value weight = follower.getInput();
   if (std::optional<Contraction> product = matchSumOfProducts(follower)) {
@@ -121,7 +121,7 @@ Value correctionFor(ImplicitLocOpBuilder &builder, const Online &online, Value b
 
 Value correct(ImplicitLocOpBuilder &builder, ReduceOp follower, Value sofar, Value correction) {
   if (follower.getCombiner() == Combiner::Add)
-    return arith::MulFOp::create(builder, sofar, correction);
+    return arith::MulFOp::create(builder, sofar, correction, arith::FastMathFlags::contract);
   const TypedAttr none = identityOf(follower.getCombiner(), follower.getType());
   return arith::SelectOp::create(builder, correction, sofar, constantLike(builder, sofar, none));
 }

@@ -215,12 +215,16 @@ private:
         depthLoops = {{.axis = kernel.axes()[reduced].name, .unroll = kDepthUnroll}};
     }
     updateValues(block, state, [&](Formulas &here, function_ref<Value()> sofar) {
-      const Value start =
-          kernel::correct(builder, dot.reduce, sofar(), here.broadcast(correction, rowDims));
+      auto corrected = [&] {
+        return kernel::correct(builder, dot.reduce, sofar(), here.broadcast(correction, rowDims));
+      };
       auto multiply = [&](const Ranges &ranges, const Tiles &total) {
         return Tiles{stages.emitDot(dot, here.at(ranges, {}), total[0], weights)};
       };
-      return stages.loops.emitAll(depthLoops, here.ranges(), {start}, multiply)[0];
+      // Where the sums are not in registers anyway, a block is summed apart, which is more exact.
+      const Value start = sums ? identityOf(dot.reduce, here) : corrected();
+      const Value total = stages.loops.emitAll(depthLoops, here.ranges(), {start}, multiply)[0];
+      return sums ? stages.join(kernel::Combiner::Add, corrected(), total) : total;
     });
   }
 

@@ -105,14 +105,22 @@ private:
     if (!dimension.bounds)
       return ranges[dimension.axis()].limit;
     SizeExpr length = 1;
-    Value &start = starts[dimension.axis()] = builder.valueOf(0);
+    auto &[start, farthest] = spans[dimension.axis()] = {builder.valueOf(0), builder.valueOf(0)};
     for (auto [axis, step] : dimension.steps) {
       length = length + max(ranges[axis].limit - 1, 0) * step;
       start = builder.add(start, builder.mul(ranges[axis].start, builder.valueOf(step)));
+      const Range &range = ranges[axis];
+      const Value steps =
+          range.lengths.size() == 1
+              ? builder.valueOf(range.lengths.front() - 1)
+              : builder.sub(builder.sub(range.end, range.start), builder.valueOf(1));
+      farthest = builder.add(farthest, builder.mul(steps, builder.valueOf(step)));
       walked[axis] = loops.withLengths(builder.valueOf(0), {}, {1});
       source.strides[axis] = 0;
     }
     walked[dimension.axis()] = loops.withLengths(builder.valueOf(0), {}, {*length.constant()});
+    if (!getConstantIntValue(farthest))
+      walked[dimension.axis()].stop = builder.add(farthest, builder.valueOf(1));
     source.strides[dimension.axis()] = dimension.stride;
     const Value skipped = builder.mul(start, builder.valueOf(dimension.stride));
     source.shift = source.shift ? builder.add(source.shift, skipped) : skipped;
@@ -138,7 +146,14 @@ private:
         Shape at(axes.size() + 1);
         at[dimension.axis()] = 1;
         at.back() = dimension.bounds.getAt().getSizes().back();
-        const Value holds = here.isWithin(at, starts[dimension.axis()], endOf(dimension.bounds));
+        const auto [start, farthest] = spans.at(dimension.axis());
+        Value holds = here.isWithin(at, start, endOf(dimension.bounds));
+        // The last block is shorter, and what lies past it need not exist.
+        if (!getConstantIntValue(farthest)) {
+          at[dimension.axis()] = -1;
+          at.back() = 0;
+          holds = arith::AndIOp::create(builder, holds, here.isWithin(at, farthest, std::nullopt));
+        }
         predicate = predicate ? arith::AndIOp::create(builder, predicate, holds) : holds;
       }
       const Value stored = predicate
@@ -158,7 +173,9 @@ private:
   std::vector<Dimension> dimensions;
   Ranges walked;
   Array source;
-  llvm::SmallDenseMap<int, Value> starts; // of each padded dimension, without its offset
+  /// Of each padded dimension: its first index without the offset, and how far its last is from
+  /// that.
+  std::map<int, std::pair<Value, Value>> spans;
 };
 
 } // namespace
@@ -172,6 +189,10 @@ Status packWindows(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kern
     auto dimensions = dimensionsOf(read, static_cast<int>(kernel.axes().size()));
     if (!dimensions || read.getShift() || isPacked || formulas.redirectionOf(read) != nullptr ||
         read.isPlain() != vectorAxis.has_value())
+      continue;
+    // A dot's other reads are packed as its operand, or follow its sums.
+    if (const auto &dot = kernel.contraction();
+        dot && !vectorAxis && read != (kernel::ReadOp(dot->lhs).isPlain() ? dot->rhs : dot->lhs))
       continue;
     if (vectorAxis) {
       const auto across = llvm::find_if(*dimensions, isVector);

@@ -23,6 +23,12 @@ def attention_and_its_weights(xp, q, k, v):
     return weights @ v, weights
 
 
+def through_a_reciprocal(xp, q, k, v):
+    scores = q @ k.mT
+    powers = xp.exp(scores - xp.max(scores, axis=-1, keepdims=True))
+    return powers * (1 / xp.sum(powers, axis=-1, keepdims=True)) @ v
+
+
 def heads(xp, q, k, v):
     q, k, v = (xp.permute_dims(xp.reshape(x, (20, 3, 8)), (1, 0, 2)) for x in (q, k, v))
     return xp.reshape(xp.permute_dims(attention(xp, q, k, v), (1, 0, 2)), (20, 24))
@@ -134,6 +140,27 @@ CASES = {
         [(6, 1, 16), (2, 300, 16), (2, 300, 16)],
         [("attention", 2, 3, 16, 300, 16)],
     ),
+    "repeated_heads_are_not_copied": (
+        lambda xp, q, k, v: attention(xp, q, xp.repeat(k, 2, axis=0), xp.repeat(v, 2, axis=0)),
+        [(6, 21, 8), *HEADS[1:]],
+        [("attention", 3, 42, 13, 130, 8)],
+    ),
+    "attention_through_a_reciprocal": (through_a_reciprocal, HEADS, [ATTENTION]),
+    "a_norm_by_vecdot": (
+        lambda xp, x: x / xp.sqrt(xp.vecdot(x, x))[:, None],
+        [(9, 20)],
+        [("reduce", 9, 20)],
+    ),
+    "a_cheap_op_is_computed_twice": (
+        lambda xp, x: (h := x * 2 + 1) + h.T,
+        [(20, 20)],
+        [("elementwise", 20, 20)],
+    ),
+    "a_diagonal_of_merged_dimensions": (
+        lambda xp, x: xp.linalg.diagonal(xp.reshape(x + 1, (6, 7)), offset=1),
+        [(2, 3, 7)],
+        [("elementwise", 42), ("elementwise", 6)],
+    ),
     "weights_that_are_wanted_are_stored": (
         attention_and_its_weights,
         HEADS,
@@ -205,6 +232,28 @@ def test_reductions_of_a_dot_pass_nan_on_and_keep_the_first_tie(device):
     b[0, [201, 280]] = np.nan
     values, places = least(a, b)
     assert np.isnan(values).all() and set(places) == {201}
+
+
+@pytest.mark.parametrize("keys", [1 << 15, 1 << 20])
+def test_attention_sums_a_long_row_in_blocks(keys):
+    q, k = np.zeros((8, 16, 1), np.float32), np.zeros((8, keys, 1), np.float32)
+    v = np.broadcast_to(np.float32(0.1), (8, keys, 2))
+    np.testing.assert_allclose(tw.jit(tw.nn.attention)(q, k, v), 0.1, rtol=1e-5)
+
+
+def test_weights_may_be_narrower_than_their_scores(device, rng):
+    def program(xp, s, v):
+        return xp.astype(xp.exp(s - xp.max(s, axis=-1, keepdims=True)), xp.float32) @ v
+
+    device.check(program, rng.standard_normal((20, 30)), rng.standard_normal((30, 5), np.float32))
+
+
+def test_both_operands_of_a_matmul_are_padded(device, rng):
+    def program(xp, a, b):
+        return xp.pad(a, 1) @ xp.pad(b, 1)
+
+    a, b = rng.standard_normal((3, 4)), rng.standard_normal((4, 9))
+    device.check_compiled(device.compile(program, a, tw.Spec((4, "n"), b.dtype)), program, a, b)
 
 
 def test_an_epilogue_may_reuse_a_broadcast_operand(device, rng):

@@ -15,6 +15,8 @@ namespace {
 
 /// A block's scores, and the values that they weigh, stay in L1.
 constexpr int64_t kKeysInABlock = 96;
+/// A longer one is split, so that no sum adds too many blocks in a row.
+constexpr int64_t kLongestRow = kKeysInABlock * kTermsInABlock;
 /// A symbolic depth up to this is packed.
 constexpr int64_t kPackedDepth = 1024;
 /// Beyond this many, the values' columns are cut into blocks, each of which computes the scores.
@@ -74,6 +76,8 @@ private:
         programs % machine.threads != 0 && row.size.constant().value_or(rows) <= rowBlock * 4 &&
         cyclesForARow() * static_cast<double>(rows) > 8 * kCyclesForAProgram)
       addSplitLoop(schedule.nest, column, machine.threads, kKeysInABlock, 16 * kKeysInABlock);
+    else if (value != nullptr && column.size.constant().value_or(0) > 2 * kLongestRow)
+      addSplitLoop(schedule.nest, column, 1, kKeysInABlock, kLongestRow);
     for (const Axis &axis : ArrayRef(axes).take_front(rowAxis))
       addLoop(axis, 1);
     if (value != nullptr && value->size.constant().value_or(INT64_MAX) > kMostValueColumns)

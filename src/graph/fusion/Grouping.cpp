@@ -56,6 +56,32 @@ std::optional<int> wholeAxis(const Group &group, const SizeExpr &index, const Si
   return isWhole ? std::optional(axis) : std::nullopt;
 }
 
+bool usesAxisOnce(const Indices &indices, const SizeExpr &index) {
+  return llvm::count_if(indices, [&](const SizeExpr &other) {
+           return (axesIn({other}) & axesIn({index})) != 0;
+         }) == 1;
+}
+
+/// The axes whose row-major combination `index` is, if they have these sizes.
+std::optional<Indices> partsOf(const Group &group, SizeExpr index, const Shape &sizes) {
+  const Shape coefficients = coefficientsOf(index, group.axisSizes.size());
+  Indices parts;
+  for (auto [size, stride] : llvm::zip(sizes, rowMajorStrides(sizes))) {
+    const auto axis = llvm::find(coefficients, stride) - coefficients.begin();
+    if (axis >= std::ssize(group.axisSizes) || group.axisSizes[axis] != size)
+      return std::nullopt;
+    index = index - parts.emplace_back(axisIndex(static_cast<int>(axis))) * stride;
+  }
+  return index == 0 ? std::optional(parts) : std::nullopt;
+}
+
+Shape sizesOf(const Shape &shape, ArrayRef<size_t> dims) {
+  Shape sizes;
+  for (const size_t dim : dims)
+    sizes.push_back(shape[dim]);
+  return sizes;
+}
+
 class Planner {
 public:
   Planner(const Program &program, const Vetoes &vetoes)
@@ -212,36 +238,50 @@ private:
     }
   }
 
-  /// Whether each dimension that a reshape has merged is an axis of an elementwise group, which can
-  /// then have one axis for each of its parts.
+  /// Whether each dimension that a reshape has merged is walked by one axis for each of its parts,
+  /// or by an outer axis that can be split so. A matmul's rows are better left whole.
   bool canSplitAxes(const Shape &from, const Shape &to, const Use &use) const {
     const Group &group = plan.groups[use.group];
-    return group.reducedAxes == 0 && group.axisSizes.size() + from.size() <= kMaxLoops &&
-           llvm::all_of(matchingRuns(from, to), [&](const Run &run) {
-             return run.from.size() < 2 ||
-                    (run.to.size() == 1 &&
-                     wholeAxis(group, use.indices[run.to[0]], to[run.to[0]]) &&
-                     llvm::count(use.indices, use.indices[run.to[0]]) == 1);
-           });
+    const bool maySplit = (group.reducedAxes == 0 || group.softmaxDot != nullptr) &&
+                          group.axisSizes.size() + from.size() <= kMaxLoops;
+    return llvm::all_of(matchingRuns(from, to), [&](const Run &run) {
+      if (run.from.size() < 2 || run.to.size() != 1)
+        return run.from.size() < 2;
+      const SizeExpr &index = use.indices[run.to[0]];
+      return partsOf(group, index, sizesOf(from, run.from)) ||
+             (maySplit && wholeAxis(group, index, to[run.to[0]]) &&
+              usesAxisOnce(use.indices, index) &&
+              (axesIn({index}) & (group.reducedAxes | group.innerAxis)) == 0);
+    });
   }
 
   /// Gives the indices into `from`.
   Indices splitAxes(const Shape &from, const Shape &to, const Use &use) {
-    Group &group = plan.groups[use.group];
     Indices before = indicesBeforeReshape(from, to, use.indices);
     for (const Run &run : matchingRuns(from, to)) {
       if (run.from.size() < 2)
         continue;
-      const int axis = std::countr_zero(axesIn({use.indices[run.to[0]]}));
-      group.axisSizes[axis] = from[run.from.front()];
-      SizeExpr merged = before[run.from.front()] = axisIndex(axis);
-      for (const size_t dim : ArrayRef(run.from).drop_front()) {
-        before[dim] = axisIndex(std::countr_zero(addAxes(group, {from[dim]})));
-        merged = merged * from[dim] + before[dim];
-      }
-      replaceAxis(use.group, axis, merged);
+      const SizeExpr &index = use.indices[run.to[0]];
+      const Shape sizes = sizesOf(from, run.from);
+      std::optional<Indices> parts = partsOf(plan.groups[use.group], index, sizes);
+      if (!parts)
+        parts = splitAxis(use.group, std::countr_zero(axesIn({index})), sizes);
+      for (auto [dim, part] : llvm::zip(run.from, *parts))
+        before[dim] = part;
     }
     return before;
+  }
+
+  Indices splitAxis(int number, int axis, const Shape &sizes) {
+    Group &group = plan.groups[number];
+    group.axisSizes[axis] = sizes.front();
+    Indices parts{axisIndex(axis)};
+    SizeExpr merged = parts.front();
+    for (const SizeExpr &size : ArrayRef(sizes).drop_front())
+      merged =
+          merged * size + parts.emplace_back(axisIndex(std::countr_zero(addAxes(group, {size}))));
+    replaceAxis(number, axis, merged);
+    return parts;
   }
 
   void replaceAxis(int group, int axis, const SizeExpr &replacement) {
@@ -254,7 +294,7 @@ private:
       for (Use &use : uses[value])
         if (use.group == group) {
           update(use.indices);
-          use.walkedAxes |= axesIn({replacement});
+          use.walkedAxes |= (use.walkedAxes & axisBit(axis)) != 0 ? axesIn({replacement}) : 0;
         }
       if (const auto sites = plan.sites.find(value.getDefiningOp()); sites != plan.sites.end())
         for (Site &site : sites->second)
@@ -278,9 +318,7 @@ private:
     const SizeExpr &index = use.indices[scan.getDim()];
     return wanted.size() == 1 && group.reducedAxes == 0 && axesIn(use.indices) == allAxes(group) &&
            wholeAxis(group, index, shapeOf(scan.getType())[scan.getDim()]) &&
-           llvm::count_if(use.indices, [&](const SizeExpr &other) {
-             return (axesIn({other}) & axesIn({index})) != 0;
-           }) == 1;
+           usesAxisOnce(use.indices, index);
   }
 
   void addSite(ScanOp scan, const Use &use) {
@@ -300,7 +338,11 @@ private:
     if (isView(op) || (feedsDot ? isWidening(op) : isPattern(op) && bodyCost(op) <= kCheapCost))
       return Join::Plain;
     const Use &use = wanted.front();
-    if (wanted.size() > 1 || feedsDot || plan.groups[use.group].opCount >= kMaxOpsInGroup)
+    // A cheap op may be computed at two places of one group, as in `h + h.T`.
+    const bool isShared =
+        wanted.size() > 1 && (wanted.size() > 2 || wanted.back().group != use.group ||
+                              !reduced.empty() || bodyCost(op) > kCheapCost);
+    if (isShared || feedsDot || plan.groups[use.group].opCount >= kMaxOpsInGroup)
       return Join::None;
     if (reduced.empty())
       return joinsElementwise(op, use) ? Join::Plain : Join::None;

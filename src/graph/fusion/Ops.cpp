@@ -55,7 +55,12 @@ SmallVector<Operation *> usersAfterCasts(Operation *op) {
 
 } // namespace
 
-bool isContraction(linalg::GenericOp op) { return reduces(op) && usedInputs(op).size() > 1; }
+bool isContraction(linalg::GenericOp op) {
+  const SmallVector<OpOperand *> inputs = usedInputs(op);
+  return reduces(op) && inputs.size() > 1 && llvm::any_of(inputs, [&](OpOperand *input) {
+           return !op.getMatchingIndexingMap(input).isPermutation();
+         });
+}
 
 bool isView(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);

@@ -9,7 +9,7 @@ namespace tw::graph {
 
 inline constexpr size_t kMaxLoops = 30;
 
-/// A reduction of two inputs or more, such as a matmul or a convolution.
+/// A reduction of two inputs or more that reads some element again, as a matmul does.
 bool isContraction(mlir::linalg::GenericOp op);
 /// It computes nothing: a transpose, a broadcast, a slice, a reshape, a fill.
 bool isView(mlir::Operation *op);

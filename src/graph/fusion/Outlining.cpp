@@ -172,7 +172,8 @@ private:
   }
 
   Result<Value> compute(Operation *op, const Site &site) {
-    if (auto reshape = dyn_cast<ReshapeOp>(op))
+    if (auto reshape = dyn_cast<ReshapeOp>(op);
+        reshape && elementCount(shapeOf(reshape.getType())) != 0)
       return elementOf(originOf(reshape), site.operands.front());
     if (auto slice = dyn_cast<SliceOp>(op))
       return computeSlice(slice, site.operands.front());

@@ -4,6 +4,7 @@
 #include "graph/Online.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using tw::kernel::Combiner;
@@ -46,6 +47,22 @@ OpOperand &unrounded(OpOperand &factor) {
   auto rounding = kernel::beforeWidening(factor.get()).getDefiningOp<arith::TruncFOp>();
   return rounding && rounding->hasOneUse() && factor.get().hasOneUse() ? rounding.getInMutable()
                                                                        : factor;
+}
+
+/// `weight * (1 / sum)` becomes `weight / sum`.
+void undoReciprocal(arith::MulFOp product) {
+  for (OpOperand &factor : product->getOpOperands()) {
+    auto reciprocal = factor.get().getDefiningOp<arith::DivFOp>();
+    const Value weight = product->getOperand(1 - factor.getOperandNumber());
+    if (!reciprocal || !matchPattern(reciprocal.getLhs(), m_OneFloat()) ||
+        !isSumOf(reciprocal.getRhs(), weight) || !isSoftmaxSum(reciprocal.getRhs()))
+      continue;
+    ImplicitLocOpBuilder builder(product.getLoc(), product);
+    product.replaceAllUsesWith(
+        arith::DivFOp::create(builder, weight, reciprocal.getRhs()).getResult());
+    product.erase();
+    return;
+  }
 }
 
 /// Makes the weights the left factor of a sum of products, and divides that sum instead of them.
@@ -97,6 +114,7 @@ void markSoftmaxes(func::FuncOp kernel) {
 }
 
 void formOnline(func::FuncOp kernel) {
+  llvm::for_each(llvm::to_vector(kernel.getOps<arith::MulFOp>()), undoReciprocal);
   llvm::for_each(llvm::to_vector(kernel.getOps<ReduceOp>()), divideLast);
   markSoftmaxes(kernel);
 
