@@ -25,7 +25,7 @@ public:
       return {{.schedule = *schedule}};
     if (kernel.contraction())
       return matmulSchedules(kernel, machine);
-    return {{.schedule = streamingSchedule(kernel, machine)}};
+    return streamingSchedules(kernel, machine);
   }
 
   tile::TilingPolicy tilingPolicy() const override {

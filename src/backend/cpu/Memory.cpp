@@ -197,6 +197,36 @@ private:
                    [&](int64_t lane) { return std::min(lane, lanes); });
   }
 
+  /// Stores the first `count` lanes, which may be none or more than all, in halves. The branches go
+  /// the same way for every row.
+  void storeSomeLanes(Value piece, Value address, Value count) {
+    auto either = [&](Value condition, function_ref<void()> chosen,
+                      function_ref<void()> otherwise) {
+      auto branch = scf::IfOp::create(builder, condition, /*withElseRegion=*/true);
+      const OpBuilder::InsertionGuard guard(builder);
+      builder.setInsertionPointToStart(branch.thenBlock());
+      chosen();
+      builder.setInsertionPointToStart(branch.elseBlock());
+      otherwise();
+    };
+    auto storeHalves = [&] {
+      Value rest = piece;
+      Value next = address;
+      for (int64_t half = width / 2; half > 0; half /= 2) {
+        const Value taken = arith::AndIOp::create(builder, count, index(half));
+        const Value low = lanesFrom(builder, rest, rest, 0, half);
+        const Value isTaken = isBelow(0, taken);
+        either(isTaken, [&] { LLVM::StoreOp::create(builder, low, next, alignment); }, [] {});
+        rest = select(isTaken, lanesFrom(builder, rest, rest, half, half), low);
+        next = advance(builder, next, window.elementType, taken);
+      }
+    };
+    either(
+        isBelow(width - 1, count),
+        [&] { LLVM::StoreOp::create(builder, piece, address, alignment); },
+        [&] { either(isBelow(0, count), storeHalves, [] {}); });
+  }
+
   void storePiece(Value offset, int64_t first, Value piece) {
     const std::optional<int64_t> lanes = lanesAt(first);
     if (lanes == 0)
@@ -204,8 +234,13 @@ private:
     const Value address = addressAt(offset, first);
     if (!isContiguous()) {
       LLVM::masked_scatter::create(builder, piece, address, maskAt(first), alignment);
-    } else if (!lanes) {
+    } else if (!lanes && window.hasFastMasks) {
       LLVM::MaskedStoreOp::create(builder, piece, address, maskAt(first), alignment);
+    } else if (!lanes) {
+      storeSomeLanes(
+          piece, address,
+          builder.createOrFold<arith::SubIOp>(
+              builder.createOrFold<arith::MinSIOp>(last.extent, index(last.size)), index(first)));
     } else {
       // Two or three narrow stores are several times faster than a masked one on AMD's chips.
       if (*lanes < width)

@@ -23,6 +23,7 @@ struct Window {
   mlir::Value address; // of the first element
   mlir::Type elementType;
   llvm::SmallVector<Dim> dims; // at least one
+  bool hasFastMasks = false;   // the chip has, for stores
 };
 
 /// Elements out of bounds are `padding`, or anything if that is null.

@@ -17,7 +17,8 @@ std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const
 /// For convolutions and pools. Nothing, if the kernel is neither.
 std::optional<Schedule> windowSchedule(const kernel::Kernel &kernel, const Machine &machine);
 /// For elementwise kernels and reductions, which pass over their data once or a few times.
-Schedule streamingSchedule(const kernel::Kernel &kernel, const Machine &machine);
+std::vector<GuardedSchedule> streamingSchedules(const kernel::Kernel &kernel,
+                                                const Machine &machine);
 
 /// No sum adds more than this many terms in a row, unless they are one tile's.
 inline constexpr int64_t kTermsInABlock = 256;

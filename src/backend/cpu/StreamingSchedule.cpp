@@ -12,12 +12,15 @@ constexpr int64_t kTransposeBlock = 4;
 /// With rows a multiple of this apart, they share too few sets of the cache, and a block is packed.
 constexpr int64_t kCollidingBytes = 1024;
 constexpr int64_t kRowsAtOnce = 8;
+/// Rows of up to this many vectors are taken several at a time, so that they share the work of
+/// reducing lanes, and their last tile wastes little.
+constexpr int64_t kShortRow = 24;
 
 class StreamingPlanner {
 public:
-  StreamingPlanner(const kernel::Kernel &kernel, const Machine &machine)
-      : kernel(kernel), axes(kernel.axes()), machine(machine), lanes(lanesOf(kernel, machine.chip)),
-        tiles(axes.size(), 1) {
+  StreamingPlanner(const kernel::Kernel &kernel, const Machine &machine, std::vector<Axis> assumed)
+      : kernel(kernel), axes(std::move(assumed)), machine(machine),
+        lanes(lanesOf(kernel, machine.chip)), tiles(axes.size(), 1) {
     for (kernel::ReadOp read : kernel.reads())
       accesses.push_back(read.getAt().getSizes());
     accesses.push_back(kernel.write().getAt().getSizes());
@@ -148,7 +151,8 @@ private:
   void planColumnSums() {
     const int64_t width = std::exchange(outer.back().tile, machine.chip.level1Bytes / 2 /
                                                                machine.chip.vectorBytes * lanes);
-    outer.back().tile = std::min(outer.back().tile, roundUp(outer.back().size, width));
+    if (outer.back().axis->size.constant())
+      outer.back().tile = std::min(outer.back().tile, roundUp(outer.back().size, width));
     std::vector<Loop> &loops = schedule.nest.loops;
     addParallelLoops(schedule.nest, outer, cycles, machine.threads);
     addSplitLoop(schedule.nest, axes.back(), partsBeside(countTiles()), kRowsAtOnce,
@@ -204,12 +208,14 @@ private:
       tiles[vector] = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(estimate(axes[vector])));
     if (isTransposing)
       tiles[*cross] = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(estimate(axes[*cross])));
-    else if (axes[vector].isReduced && kernel.outerCount() > 0 && needed <= 2)
-      tiles[kernel.outerCount() - 1] = vectors; // Short rows share the work of reducing lanes.
+    else if (axes[vector].isReduced && kernel.outerCount() > 0 && needed <= kShortRow) {
+      tiles[vector] = std::min(tiles[vector], lanes);
+      tiles[kernel.outerCount() - 1] = vectors;
+    }
   }
 
   const kernel::Kernel &kernel;
-  const std::vector<Axis> &axes;
+  std::vector<Axis> axes;
   const Machine &machine;
   int64_t lanes;
   std::vector<Shape> accesses;
@@ -224,8 +230,21 @@ private:
 
 } // namespace
 
-Schedule streamingSchedule(const kernel::Kernel &kernel, const Machine &machine) {
-  return StreamingPlanner(kernel, machine).plan();
+std::vector<GuardedSchedule> streamingSchedules(const kernel::Kernel &kernel,
+                                                const Machine &machine) {
+  std::vector<GuardedSchedule> schedules;
+  const Schedule general = StreamingPlanner(kernel, machine, kernel.axes()).plan();
+  if (const Axis &row = kernel.axes().back(); row.isReduced && !row.size.constant() &&
+                                              kernel.outerCount() > 0 &&
+                                              general.vectorAxis == row.name) {
+    const int64_t longest = kShortRow * lanesOf(kernel, machine.chip);
+    std::vector<Axis> axes = kernel.axes();
+    axes.back().size = longest / 2;
+    schedules.push_back({{{Guard::Kind::AtMost, row.size, longest}},
+                         StreamingPlanner(kernel, machine, axes).plan()});
+  }
+  schedules.push_back({{}, general});
+  return schedules;
 }
 
 } // namespace tw::cpu

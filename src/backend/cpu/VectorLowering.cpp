@@ -154,7 +154,9 @@ private:
   template <typename Access>
   Window windowOf(Access access, Value tile) {
     tile::ViewOp view = access.getViewOp();
-    Window window{.elementType = getElementTypeOrSelf(tile)};
+    // Only AVX-512 has mask registers.
+    Window window{.elementType = getElementTypeOrSelf(tile),
+                  .hasFastMasks = chip.vectorBytes == 64};
     Value offset = scalarOf(view.getOffset());
     for (auto [size, oldStride, bound, oldIndex, isMasked] :
          llvm::zip(shapeOf(tile), view.getStrides(), view.getSizes(), access.getIndices(),
