@@ -85,6 +85,7 @@ private:
   /// Room for a tile's rows, with `length` elements along `axis`.
   Result<Array> scratchAlong(const Dims &dims, int axis, const SizeExpr &length) {
     Array array{.strides = Shape(kernel.axes().size() + 1), .origins = startsOf(rows.ranges())};
+    array.panelAxis = std::bit_width(rowAxes) - 1; // The rows are one panel, and need no mask.
     SizeExpr elements = 1;
     Dims order = dims;
     if (!llvm::is_contained(order, axis))
