@@ -256,7 +256,7 @@ Arena planArena(std::span<const Tenant> tenants) {
     tops[tenant] = bottom.plus(roomFor(tenants[tenant].bytes));
     highest.raiseTo(tops[tenant]);
   }
-  arena.bytes = highest.value();
+  arena.bytes = aligned(highest.value());
   return arena;
 }
 

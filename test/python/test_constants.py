@@ -67,7 +67,7 @@ def test_what_would_grow_the_module_is_left_for_each_call(rng, tmp_path):
 
 def test_constant_indices_are_checked_once_unless_they_fail(device, rng):
     def taking(indices):
-        return lambda xp, x: xp.take(x, constant(xp, np.array(indices)), axis=0)
+        return lambda xp, x: xp.take(x, constant(xp, np.array(indices) - 1) + 1, axis=0)
 
     x = normal(rng, 4, 3)
     assert len(compiled(device, taking([3, -4]), x).kernels) == 1
