@@ -80,6 +80,12 @@ LogicalResult ScanOp::verify() {
   if (getDim() >= static_cast<uint64_t>(getSource().getType().getRank()) ||
       !kernel::symbolizeCombiner(getCombiner()))
     return emitOpError("needs a combiner, and one of its source's dimensions");
+  using enum kernel::Combiner;
+  const kernel::Combiner combiner = *kernel::symbolizeCombiner(getCombiner());
+  if (isa<FloatType>(getSource().getType().getElementType())
+          ? llvm::is_contained({MaxUnsigned, MinUnsigned, And, Or, Xor}, combiner)
+          : llvm::is_contained({MaxNumber, MinNumber, MaxAny}, combiner))
+    return emitOpError("needs a combiner for its element type");
   return success();
 }
 

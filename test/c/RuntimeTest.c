@@ -1,4 +1,4 @@
-/* Uses the installed runtime as a C program would: runtime_test MODULE.twm DEVICE */
+/* Uses the installed runtime as a C program would: runtime_test PRODUCT.twm LOOKUP.twm DEVICE */
 #include <tilewright/runtime.h>
 
 #include <stdio.h>
@@ -42,9 +42,30 @@ static TwFunction *load(const char *path, const char *device) {
   return function;
 }
 
+static void lookUp(const char *path, const char *device) {
+  TwModule *module = NULL;
+  TwFunction *lookup = NULL;
+  CHECK(tw_module_load_file(path, &module) == TW_OK);
+  CHECK(tw_function_load(module, NULL, device, &lookup) == TW_OK);
+
+  float table[] = {10, 20, 30};
+  int64_t at = 3;
+  float found = 0;
+  DLTensor arguments[] = {matrix(table, (int64_t[]){1, 3}, NULL),
+                          {.data = &at, .device = {kDLCPU, 0}, .dtype = {kDLInt, 64, 1}}};
+  DLTensor result = matrix(&found, (int64_t[]){1, 1}, NULL);
+  CHECK(tw_function_call(lookup, arguments, 2, &result, 1, NULL) == TW_ERROR_INDEX);
+  CHECK(strstr(tw_last_error(), "out of range") != NULL);
+  at = 2;
+  CHECK(tw_function_call(lookup, arguments, 2, &result, 1, NULL) == TW_OK && found == 30);
+  tw_function_free(lookup);
+  tw_module_free(module);
+}
+
 int main(int argc, char **argv) {
-  CHECK(argc == 3);
-  TwFunction *product = load(argv[1], argv[2]);
+  CHECK(argc == 4);
+  lookUp(argv[2], argv[3]);
+  TwFunction *product = load(argv[1], argv[3]);
 
   size_t count = 0;
   const TwParameter *parameters = tw_function_arguments(product, &count);

@@ -7,10 +7,12 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 cmake --install "$1" --prefix "$work/prefix"
-"$work/prefix/bin/tilewright" compile "$here/product.mlir" --no-cache -t cpu -t cuda:sm_80 \
-  -o "$work/product.twm"
+for name in product lookup; do
+  "$work/prefix/bin/tilewright" compile "$here/$name.mlir" --no-cache -t cpu -t cuda:sm_80 \
+    -o "$work/$name.twm"
+done
 cmake -G Ninja -S "$here" -B "$work/user" -DCMAKE_PREFIX_PATH="$work/prefix" -DCMAKE_C_COMPILER="$2"
 cmake --build "$work/user"
 for device in cpu sim; do
-  "$work/user/runtime_test" "$work/product.twm" "$device"
+  "$work/user/runtime_test" "$work/product.twm" "$work/lookup.twm" "$device"
 done

@@ -80,7 +80,7 @@ Status Body::checkGather(Operation *gather) {
 
   ImplicitLocOpBuilder &builder = importing.builder;
   GenericWriter writer(builder);
-  TW_TRY(const auto copies, copy(indices, writer));
+  TW_TRY(const auto copies, copyAsIs(indices, writer));
   Value isOutside = writer.constant(builder.getBoolAttr(false));
   for (auto [index, copied, size] : llvm::zip(indices, copies, bounds))
     isOutside = writer.body.createOrFold<arith::OrIOp>(
@@ -108,6 +108,13 @@ Value Body::countedFromStart(Value index, Value copy, const SizeExpr &size,
 }
 
 Result<SmallVector<Value>> Body::copy(ValueRange roots, GenericWriter &writer) {
+  TW_TRY(auto copies, copyAsIs(roots, writer));
+  for (Value &copied : copies)
+    copied = emitIndexCast(writer.body, copied, storedTypeOf(copied.getType()));
+  return copies;
+}
+
+Result<SmallVector<Value>> Body::copyAsIs(ValueRange roots, GenericWriter &writer) {
   DenseSet<Value> needed(roots.begin(), roots.end());
   for (Operation &op : llvm::reverse(block.without_terminator()))
     if (op.getNumResults() == 1 && needed.contains(op.getResult(0)))
@@ -121,13 +128,15 @@ Result<SmallVector<Value>> Body::copy(ValueRange roots, GenericWriter &writer) {
     if (operands.empty())
       copies.map(argument, writer.index(number));
     else if (operands[number].contents)
-      copies.map(argument, writer.read(operands[number].contents, operands[number].map));
+      copies.map(argument,
+                 writer.read(operands[number].contents, operands[number].map, argument.getType()));
     else
       return unsupportedReduction();
   }
   const auto copyOf = [&](Value value) {
-    return copies.contains(value) ? copies.lookup(value)
-                                  : writer.read(importing.values.read(value), scalarMap);
+    return copies.contains(value)
+               ? copies.lookup(value)
+               : writer.read(importing.values.read(value), scalarMap, value.getType());
   };
   for (Operation &op : block.without_terminator()) {
     if (op.getNumResults() != 1 || !needed.contains(op.getResult(0)))
@@ -149,13 +158,14 @@ Result<Value> Body::copyOp(Operation *op, ValueRange arguments, GenericWriter &w
 
 Value Body::copyGather(Operation *gather, ValueRange indices, GenericWriter &writer) {
   const Value source = importing.values.read(gather->getOperand(0));
+  const Type type = gather->getResult(0).getType();
   if (indices.empty())
-    return writer.read(source, scalarMap);
+    return writer.read(source, scalarMap, type);
   SmallVector<Value> counted;
   for (auto [index, copied, size] :
        llvm::zip(scalarOperandsOf(gather), indices, graph::shapeOf(source.getType())))
     counted.push_back(countedFromStart(index, copied, size, writer));
-  return tensor::ExtractOp::create(writer.body, source, counted);
+  return emitIndexCast(writer.body, tensor::ExtractOp::create(writer.body, source, counted), type);
 }
 
 } // namespace tw::frontend

@@ -26,13 +26,15 @@ public:
 
   /// Refuses ops that are not supported, and emits the checks of the gathers.
   Status check();
-  /// Copies the part of the body that `roots` depend on, and gives their copies.
+  /// Copies the part of the body that `roots` depend on, and gives their copies. An index
+  /// becomes an i64.
   Result<llvm::SmallVector<mlir::Value>> copy(mlir::ValueRange roots, GenericWriter &writer);
 
   const Shape &loopSizes() const { return loops; }
   Failure unsupportedReduction() const;
 
 private:
+  Result<llvm::SmallVector<mlir::Value>> copyAsIs(mlir::ValueRange roots, GenericWriter &writer);
   Status checkGather(mlir::Operation *gather);
   Span spanOf(mlir::Value value) const;
   mlir::Value countedFromStart(mlir::Value index, mlir::Value copy, const SizeExpr &size,

@@ -181,17 +181,17 @@ public:
     const auto read = [&](Value tensor) { return writer.read(tensor, identity); };
     const std::array elements{read(best), read(key), read(oldLeader), read(old), read(found)};
     const Value wins = emitWins(writer, elements[0], elements[1], elements[2], elements[3]);
-    const Value term = castPosition(writer, elements[4], companion.term.getType());
+    const Value term = castPosition(writer, elements[4], elements[3].getType());
     return writer.map(arith::SelectOp::create(writer.body, wins, term, elements[3]),
                       graph::shapeOf(old.getType()), identity);
   }
 
 private:
   bool termIsPosition() const {
-    Operation *cast = companion.term.getDefiningOp();
-    if (!isa_and_present<arith::IndexCastOp, arith::IndexCastUIOp>(cast))
-      return false;
-    auto index = cast->getOperand(0).getDefiningOp<linalg::IndexOp>();
+    Value term = companion.term;
+    if (isa_and_present<arith::IndexCastOp, arith::IndexCastUIOp>(term.getDefiningOp()))
+      term = term.getDefiningOp()->getOperand(0);
+    auto index = term.getDefiningOp<linalg::IndexOp>();
     return index && reducedLoops.size() == 1 && reducedLoops[0] == index.getDim();
   }
 

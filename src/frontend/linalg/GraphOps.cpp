@@ -24,10 +24,18 @@ Value emitEmpty(ImplicitLocOpBuilder &builder, const Shape &shape, Type elementT
 
 Result<ElementType> elementTypeOf(Type type) {
   for (size_t index = 0; index < kElementInfo.size(); ++index)
-    if (graph::mlirTypeOf(static_cast<ElementType>(index), type.getContext()) == type)
+    if (graph::mlirTypeOf(static_cast<ElementType>(index), type.getContext()) == storedTypeOf(type))
       return static_cast<ElementType>(index);
   return fail(ErrorKind::Unsupported, "the element type {} is not supported", printed(type))
-      .note("use f16, bf16, f32, f64, i1, i8, i16, i32 or i64");
+      .note("use f16, bf16, f32, f64, i1, i8, i16, i32, i64 or index");
+}
+
+Type storedTypeOf(Type elementType) {
+  return elementType.isIndex() ? IntegerType::get(elementType.getContext(), 64) : elementType;
+}
+
+Value emitIndexCast(ImplicitLocOpBuilder &builder, Value scalar, Type type) {
+  return scalar.getType() == type ? scalar : builder.createOrFold<arith::IndexCastOp>(type, scalar);
 }
 
 Failure unsupported(Operation *op) {
@@ -41,6 +49,7 @@ Value emitFill(ImplicitLocOpBuilder &builder, Value scalar, const Shape &shape) 
     GenericWriter writer(builder);
     return writer.map(writer.read(scalar, identity.getSliceMap(0, 0)), shape, identity);
   }
+  scalar = emitIndexCast(builder, scalar, storedTypeOf(scalar.getType()));
   const Value empty = emitEmpty(builder, shape, scalar.getType());
   return linalg::FillOp::create(builder, scalar, empty).getResult(0);
 }
@@ -87,8 +96,7 @@ Result<Value> emitScalarOp(ImplicitLocOpBuilder &builder, Operation *op, ValueRa
   Type type = op->getResult(0).getType();
   if (isa<TensorType>(type) && !operands.empty())
     type = getElementTypeOrSelf(type);
-  if (!type.isIndex())
-    TW_CHECK(elementTypeOf(type));
+  TW_CHECK(elementTypeOf(type));
   if (auto cut = dyn_cast<arith::TruncFOp>(op))
     if (cut.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
         arith::RoundingMode::to_nearest_even)
@@ -117,6 +125,10 @@ Value GenericWriter::read(Value value, AffineMap indexing) {
   return region.addArgument(tensor.getElementType(), builder.getLoc());
 }
 
+Value GenericWriter::read(Value value, AffineMap indexing, Type type) {
+  return emitIndexCast(body, read(value, indexing), type);
+}
+
 Value GenericWriter::constant(TypedAttr value) { return arith::ConstantOp::create(builder, value); }
 
 Value GenericWriter::size(const SizeExpr &size) {
@@ -141,6 +153,8 @@ bool GenericWriter::usesLoop(unsigned loop) {
 Value GenericWriter::map(Value element, const Shape &shape, AffineMap indexing) {
   if (element.getParentBlock() != &region.front())
     return emitFill(builder, element, shape);
+  if (element.getType().isIndex())
+    element = arith::IndexCastOp::create(body, builder.getI64Type(), element);
   region.addArgument(element.getType(), builder.getLoc());
   return finish(element, emitEmpty(builder, shape, element.getType()), indexing);
 }

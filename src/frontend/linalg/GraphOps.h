@@ -10,6 +10,10 @@ namespace tw::frontend {
 
 /// Integers are signless in MLIR, and users see them as signed.
 Result<ElementType> elementTypeOf(mlir::Type type);
+/// The graph has no tensors of index: they hold i64.
+mlir::Type storedTypeOf(mlir::Type elementType);
+/// Between a scalar index and its i64. Any other scalar has `type` already.
+mlir::Value emitIndexCast(mlir::ImplicitLocOpBuilder &builder, mlir::Value scalar, mlir::Type type);
 Failure unsupported(mlir::Operation *op);
 
 /// `scalar` may be a tensor of rank 0.
@@ -39,6 +43,8 @@ public:
 
   /// The element of a tensor at `indexing`. A scalar is captured as it is.
   mlir::Value read(mlir::Value value, mlir::AffineMap indexing);
+  /// The same, with the scalar `type` that the source program gives it.
+  mlir::Value read(mlir::Value value, mlir::AffineMap indexing, mlir::Type type);
   mlir::Value constant(mlir::TypedAttr value);
   /// These two have the type index.
   mlir::Value size(const SizeExpr &size);

@@ -6,7 +6,6 @@
 #include "frontend/linalg/Prepare.h"
 #include "graph/Diagnostics.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -71,9 +70,7 @@ private:
       values.learnPrintedSymbols(type, parameter.shape);
       type = getElementTypeOrSelf(type);
     }
-    const bool isIndex = argument.getType().isIndex();
-    if (isIndex)
-      type = builder.getI64Type();
+    type = storedTypeOf(type);
     TW_TRY(parameter.type, elementTypeOf(type));
     parameter.isScalar = isa<FloatType>(argument.getType());
     Block &body = function.front();
@@ -82,28 +79,17 @@ private:
       const Value passed = body.addArgument(builder.getF64Type(), argument.getLoc());
       arguments.push_back(emitFloatCast(builder, passed, type));
     } else {
-      const Value passed =
-          body.addArgument(graph::tensorType(parameter.shape, type), argument.getLoc());
-      arguments.push_back(isIndex ? emitIndexCast(passed, builder.getIndexType()) : passed);
+      arguments.push_back(
+          body.addArgument(graph::tensorType(parameter.shape, type), argument.getLoc()));
     }
     signature.arguments.push_back(std::move(parameter));
     return {};
-  }
-
-  /// An index crosses as an i64.
-  Value emitIndexCast(Value scalar, Type type) {
-    const AffineMap none = builder.getEmptyAffineMap();
-    GenericWriter writer(builder);
-    return writer.map(arith::IndexCastOp::create(writer.body, type, writer.read(scalar, none)), {},
-                      none);
   }
 
   Status addResults(func::ReturnOp end) {
     SmallVector<Value> results;
     auto add = [&](Value value, Parameter parameter) -> Status {
       Value contents = values.read(value);
-      if (value.getType().isIndex())
-        contents = emitIndexCast(contents, builder.getI64Type());
       if (!isa<TensorType>(contents.getType()))
         contents = emitFill(builder, contents, {});
       TW_TRY(parameter.type, elementTypeOf(getElementTypeOrSelf(contents)));

@@ -120,7 +120,13 @@ private:
       return define(emitFill(builder,
                              arith::ConstantOp::create(builder, splat.getSplatValue<TypedAttr>()),
                              graph::shapeOf(data.getType())));
-    return define(arith::ConstantOp::create(builder, data));
+    if (!data.getElementType().isIndex())
+      return define(arith::ConstantOp::create(builder, data));
+    const std::vector<uint8_t> bytes = graph::bytesOfConstant(data);
+    return define(arith::ConstantOp::create(
+        builder, DenseElementsAttr::getFromRawBuffer(
+                     data.getShapedType().clone(builder.getI64Type()),
+                     {reinterpret_cast<const char *>(bytes.data()), bytes.size()})));
   }
 
   Status importGlobal(memref::GetGlobalOp access) {
@@ -235,11 +241,12 @@ private:
     const AffineMap identity = builder.getMultiDimIdentityMap(shape.size());
     GenericWriter writer(builder);
     SmallVector<Value> elements;
-    for (const Value operand : operands) {
+    for (auto [operand, source] : llvm::zip(operands, op->getOperands())) {
       const Shape own = graph::shapeOf(operand.getType());
       if (!own.empty())
         TW_CHECK(requireEqual("combine", own, shape, shape));
-      elements.push_back(writer.read(operand, identity.getSliceMap(0, own.size())));
+      elements.push_back(
+          writer.read(operand, identity.getSliceMap(0, own.size()), getElementTypeOrSelf(source)));
     }
     TW_TRY(const Value element, emitScalarOp(writer.body, op, elements));
     return define(writer.map(element, shape, identity));

@@ -73,7 +73,7 @@ private:
   Value valueOf(const Number &number) {
     if (const auto *known = std::get_if<SizeExpr>(&number))
       return size(*known);
-    return read(std::get<Value>(number), identity.getSliceMap(0, 0));
+    return read(std::get<Value>(number), identity.getSliceMap(0, 0), body.getIndexType());
   }
 
   const Window &window;

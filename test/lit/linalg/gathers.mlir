@@ -60,3 +60,26 @@ func.func @resize(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
   } : tensor<?x?xf32>
   return %0 : tensor<?x?xf32>
 }
+
+// An argmax into indices, which go on through a table of them.
+// NUMPY: indices(x=i32(3, 6), shift=np.int64([0, 1, -2])) -> np.int64([5, 3, 1, 0, 2, 4])[x.argmax(1)] + shift
+func.func @indices(%x: tensor<3x6xi32>, %shift: tensor<3xindex>) -> tensor<3xindex> {
+  %table = arith.constant dense<[5, 3, 1, 0, 2, 4]> : tensor<6xindex>
+  %least = arith.constant dense<-9> : tensor<3xi32>
+  %none = tensor.empty() : tensor<3xindex>
+  %0:2 = linalg.generic {indexing_maps = [#all, #row, #row], iterator_types = ["parallel", "reduction"]}
+      ins(%x : tensor<3x6xi32>) outs(%least, %none : tensor<3xi32>, tensor<3xindex>) {
+  ^bb0(%in: i32, %max: i32, %where: index):
+    %j = linalg.index 1 : index
+    %wins = arith.cmpi sgt, %in, %max : i32
+    %greater = arith.maxsi %in, %max : i32
+    %next = arith.select %wins, %j, %where : index
+    linalg.yield %greater, %next : i32, index
+  } -> (tensor<3xi32>, tensor<3xindex>)
+  %1 = linalg.map ins(%0#1 : tensor<3xindex>) outs(%none : tensor<3xindex>) (%at: index, %out: index) {
+    %element = tensor.extract %table[%at] : tensor<6xindex>
+    linalg.yield %element : index
+  }
+  %2 = arith.addi %1, %shift : tensor<3xindex>
+  return %2 : tensor<3xindex>
+}
