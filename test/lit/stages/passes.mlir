@@ -27,7 +27,7 @@
 // PROGRAMS: tile.program_id
 // PROGRAMS-NOT: tile.parallel
 
-// BAD: no_write.mlir:1:1: error: a kernel needs one block with one write
+// BAD: no_write.mlir:1:1: error: a kernel needs one block with a write
 
 //--- matmul.mlir
 func.func @f(%a: tensor<100x32xf32>, %b: tensor<32x64xf32>, %c: tensor<100x64xf32>) -> tensor<100x64xf32> {
