@@ -47,8 +47,8 @@ Programs loadFile(const std::filesystem::path &path, std::string entry,
 
 runtime::Module compilePrograms(const Programs &programs, const CompileOptions &options) {
   return unwrapWithoutGil([&]() -> Result<runtime::Module> {
-    TW_TRY(std::string bytes, compile(programs.all, options));
-    return runtime::Module::fromBytes(std::move(bytes));
+    TW_TRY(const std::string bytes, compile(programs.all, options));
+    return runtime::Module::fromBytes(bytes);
   });
 }
 

@@ -74,8 +74,8 @@ private:
     TW_TRY(program, source.loadEntry());
     TW_TRY(const CompileOptions options, source.compileOptions());
     tolerances = {.allowTf32 = options.allowTf32, .allowRunningSums = !options.schedules.empty()};
-    TW_TRY(std::string bytes, compile({&*program, 1}, options));
-    return runtime::Module::fromBytes(std::move(bytes));
+    TW_TRY(const std::string bytes, compile({&*program, 1}, options));
+    return runtime::Module::fromBytes(bytes);
   }
 
   Result<std::vector<HostArray>> makeArguments(const Signature &signature) const {

@@ -1,5 +1,6 @@
 #include "runtime/Module.h"
 
+#include "runtime/AlignedBuffer.h"
 #include "runtime/Checksum.h"
 #include "runtime/ModuleWriter.h"
 #include "support/Files.h"
@@ -218,23 +219,42 @@ Result<const format::Module *> verifiedRoot(std::string_view bytes) {
   return root;
 }
 
+/// How far past an aligned address the module must lie for the CPU to use its largest block of
+/// constants in place. A FlatBuffer cannot align anything that well by itself.
+size_t shiftForConstants(const format::Module &root, const char *start) {
+  std::string_view largest;
+  for (const format::Function *function : *root.functions())
+    for (size_t index = 0; index < flatbuffers::VectorLength(function->variants()); ++index) {
+      const format::Variant *variant = function->variants()->Get(index);
+      if (const std::string_view constants = bytesOf(variant->constants());
+          constants.size() > largest.size() && textOf(variant->target()).starts_with("cpu"))
+        largest = constants;
+    }
+  constexpr int kHalf = kBufferAlignment / 2;
+  return !largest.empty() && (largest.data() - start) % kBufferAlignment == kHalf ? kHalf : 0;
+}
+
 } // namespace
 
-Result<Module> Module::fromBytes(std::string bytes) {
+Result<Module> Module::fromBytes(std::string_view bytes) {
+  TW_TRY(const format::Module *root, verifiedRoot(bytes));
+  const size_t shift = shiftForConstants(*root, bytes.data());
+  const auto memory = std::make_shared<AlignedBuffer>();
+  TW_CHECK(memory->reserve(shift + bytes.size()));
+  char *const start = reinterpret_cast<char *>(memory->data()) + shift;
   Module module;
-  module.contents = std::make_shared<const std::string>(std::move(bytes));
-  TW_TRY(const format::Module *root, verifiedRoot(*module.contents));
-  for (const format::Function *stored : *root->functions()) {
+  module.contents = {start, bytes.copy(start, bytes.size())};
+  for (const format::Function *stored : *format::GetModule(start)->functions()) {
     TW_TRY(Function function, FunctionReader().read(stored));
-    function.bytes = module.contents;
+    function.bytes = memory;
     module.allFunctions.push_back(std::move(function));
   }
   return module;
 }
 
 Result<Module> Module::fromFile(const std::filesystem::path &path) {
-  TW_TRY(std::string bytes, readFile(path));
-  auto module = fromBytes(std::move(bytes));
+  TW_TRY(const std::string bytes, readFile(path));
+  auto module = fromBytes(bytes);
   if (!module)
     return Failure(module.error()).at({.file = path.string()});
   return module;

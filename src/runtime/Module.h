@@ -77,7 +77,8 @@ struct Function {
 /// A module holds native code: trust it as you would a shared library.
 class Module {
 public:
-  static Result<Module> fromBytes(std::string bytes);
+  /// The bytes are copied.
+  static Result<Module> fromBytes(std::string_view bytes);
   static Result<Module> fromFile(const std::filesystem::path &path);
 
   /// At least one.
@@ -85,12 +86,12 @@ public:
   /// The empty name stands for the only function, or else for `main`.
   Result<const Function *> function(std::string_view name = {}) const;
   /// The contents of its .twm file.
-  std::string_view bytes() const { return *contents; }
+  std::string_view bytes() const { return contents; }
 
 private:
   Module() = default;
 
-  std::shared_ptr<const std::string> contents;
+  std::string_view contents; // which the functions own
   std::vector<Function> allFunctions;
 };
 

@@ -58,3 +58,9 @@ def test_out_saves_the_result():
     assert growth_during(lambda: module(x, out=y)) < 0.05 * y.nbytes
     assert y[-1] == 2
     assert growth_during(lambda: module(x)) > 0.9 * y.nbytes
+
+
+def test_constants_are_used_where_they_lie():
+    x = np.ones((1, 1024), "f4")
+    module = tw.jit(lambda x: through(x, 2048)).compile(x)
+    assert growth_during(lambda: module(x)) < 1024 * 2048 * 4 / 2

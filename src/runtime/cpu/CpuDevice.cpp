@@ -45,8 +45,12 @@ public:
   explicit CpuVariant(const Variant &variant) : variant(variant) {}
 
   Status load() {
-    TW_CHECK(constants.reserve(variant.constants.size()));
-    variant.constants.copy(reinterpret_cast<char *>(constants.data()), variant.constants.size());
+    constants = reinterpret_cast<const std::byte *>(variant.constants.data());
+    if (reinterpret_cast<uintptr_t>(constants) % kBufferAlignment != 0) {
+      TW_CHECK(alignedCopy.reserve(variant.constants.size()));
+      std::copy_n(constants, variant.constants.size(), alignedCopy.data());
+      constants = alignedCopy.data();
+    }
     for (const Launch *launch : launchesOf(variant)) {
       if (!code) {
         TW_TRY(code, SharedObject::load(variant.code));
@@ -83,12 +87,12 @@ private:
         ThreadPool::shared().run(job, memory.scratch.data());
       return faults.check();
     };
-    return runPlan(variant, call, {constants.data(), memory.workspace.data(), faults.addresses()},
-                   start);
+    return runPlan(variant, call, {constants, memory.workspace.data(), faults.addresses()}, start);
   }
 
   const Variant &variant;
-  AlignedBuffer constants;
+  const std::byte *constants = nullptr;
+  AlignedBuffer alignedCopy;
   std::unique_ptr<SharedObject> code;
   std::vector<CpuKernel> kernels; // by ordinal
 };

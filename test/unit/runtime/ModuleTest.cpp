@@ -33,6 +33,15 @@ TEST(Module, KeepsTheSignature) {
   EXPECT_THAT(outcome(module.function("g")), HasSubstr("choose one of: f"));
 }
 
+TEST(Module, AlignsTheCpusConstantsWhereverTheyAreInTheFile) {
+  Signature signature = scaleSignature();
+  for (; signature.name.size() < 64; signature.name += "more") {
+    const Module module = roundTrip(scaleModule(signature, "cpu")).value();
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(module.functions()[0].variants[0].constants.data()) % 64,
+              0);
+  }
+}
+
 TEST(Module, RefusesEveryTruncationAndEveryFlippedByte) {
   const std::string bytes = runtime::writeModule(sample()).value();
   for (size_t at = 0; at < bytes.size(); ++at) {
