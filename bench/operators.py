@@ -70,7 +70,7 @@ class TilewrightOperators(Spelled):
     def convolution_relu(
         self, x: Any, w: Any, b: Any, layout: str, stride: int, groups: int
     ) -> Any:
-        padding = w.shape[-1] // 2
+        padding = w.shape[-1 if layout == "NCHW" else 0] // 2
         y = tw.nn.conv2d(x, w, b, stride=stride, padding=padding, groups=groups, layout=layout)
         return tw.maximum(y, 0)
 

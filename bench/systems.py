@@ -13,6 +13,11 @@ from bench.workloads import Workload
 Call = Callable[..., Any]
 
 
+def _as_hwio(weights: Any) -> Any:
+    """Of a NumPy array or a tensor."""
+    return weights.swapaxes(0, 3).swapaxes(1, 2).swapaxes(0, 1)
+
+
 class System:
     devices: tuple[str, ...] = ("cpu",)
     # Whether its first call compiles, into a cache on disk.
@@ -29,7 +34,10 @@ class System:
 
 class Tilewright(System):
     def function(self, workload: Workload, weights: Inputs = (), **options: Any) -> tw.Function:
-        constants = tuple(map(tw.constant, weights))
+        own = list(weights)
+        if workload.options.get("layout") == "NHWC":
+            own[0] = _as_hwio(own[0])
+        constants = tuple(map(tw.constant, own))
         return tw.jit(workload.bind(operators.TilewrightOperators(), constants), **options)
 
 
@@ -115,7 +123,7 @@ class Jax(System):
 
         own = list(weights)
         if workload.function is workloads.convolve:
-            own[0] = own[0].transpose(2, 3, 1, 0)
+            own[0] = _as_hwio(own[0])
         return jax.jit(workload.bind(operators.JaxOperators(), tuple(map(self.convert, own))))
 
     def function(self, workload: Workload, weights: Inputs = ()) -> Call:

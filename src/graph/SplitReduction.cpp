@@ -27,6 +27,12 @@ OwningOpRef<func::FuncOp> editedCopy(const Kernel &kernel,
 
 } // namespace
 
+SizeExpr tripsOf(const Loop &loop, const SizeExpr &size) {
+  if (loop.shares == 0 || size.constant())
+    return ceilDiv(size, loop.step);
+  return min(ceilDiv(size, loop.unit), ceilDiv(size, loop.step * loop.shares) * loop.shares);
+}
+
 SplitReduction splitReduction(const Kernel &kernel, const Loop &loop) {
   MLIRContext *context = kernel.function().getContext();
   auto attr = [&](const Shape &sizes) { return graph::SizesAttr::get(context, sizes); };
@@ -34,7 +40,7 @@ SplitReduction splitReduction(const Kernel &kernel, const Loop &loop) {
   for (const Axis &axis : ArrayRef(kernel.axes()).take_front(kernel.outerCount()))
     sizes.push_back(axis.size);
   const SizeExpr results = elementCount(sizes);
-  const SizeExpr count = ceilDiv(kernel.axes()[*kernel.space().find(loop.axis)].size, loop.step);
+  const SizeExpr count = tripsOf(loop, kernel.axes()[*kernel.space().find(loop.axis)].size);
   Shape at = rowMajorStrides(sizes);
   at.resize(kernel.axes().size() + 1);
 

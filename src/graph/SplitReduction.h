@@ -29,4 +29,7 @@ struct SplitReduction {
 
 SplitReduction splitReduction(const Kernel &kernel, const Loop &loop);
 
+/// The iterations of a parallel loop over all of an axis.
+SizeExpr tripsOf(const Loop &loop, const SizeExpr &size);
+
 } // namespace tw::kernel

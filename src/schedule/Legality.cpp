@@ -10,6 +10,7 @@ namespace tw {
 namespace {
 
 constexpr int64_t kMaxStep = int64_t{1} << 40;
+constexpr int64_t kMaxShares = 65536;
 /// Unrolling copies code, and nested loops multiply the copies.
 constexpr int64_t kMaxCopies = 1024;
 
@@ -90,6 +91,12 @@ private:
                     loop.step);
     if (loop.unroll < 1)
       return refuse("the loop over '{}' has unroll {}, which is below 1", loop.axis, loop.unroll);
+    if (loop.shares < 0 || loop.shares > kMaxShares)
+      return refuse("the loop over '{}' has {} shares, which is not from 0 to {}", loop.axis,
+                    loop.shares, kMaxShares);
+    if (loop.unit < 1 || loop.step % loop.unit != 0)
+      return refuse("the loop over '{}' has unit {}, which does not divide its step of {}",
+                    loop.axis, loop.unit, loop.step);
     if (!space.isContraction &&
         std::ranges::any_of(loop.pack, [](Packed packed) { return packed <= Packed::Rhs; }))
       return refuse("the loop over '{}' packs, but only a matmul has operands to pack", loop.axis);

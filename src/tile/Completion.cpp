@@ -127,7 +127,7 @@ bool formsDot(const Nest &leaf, const kernel::Kernel &kernel, int vectorAxis) {
   if (kernel.innerDot())
     return vectorAxis != kernel.innerDot()->depth;
   const std::optional<kernel::Contraction> &dot = kernel.contraction();
-  if (!dot || !mlir::isa<mlir::FloatType>(dot->lhsFactor.getType()) ||
+  if (!dot || dot->lhsFactor.getType().isInteger(1) ||
       (vectorAxis != dot->row && vectorAxis != dot->column))
     return false;
   for (int axis = 0; axis < dot->depth; ++axis)

@@ -79,7 +79,7 @@ std::tuple<Value, SmallVector<Value>, SmallVector<bool>> Formulas::locate(const 
     sizes.push_back(isWhole ? b.valueOf(kernel->axes()[axis].size) : ends[axis]);
     strides.push_back(b.valueOf(array.strides[axis]));
     indices.push_back(starts[axis]);
-    masked.push_back(range.isMasked);
+    masked.push_back(range.isMasked && axis != array.panelAxis); // The last panel is whole too.
   }
   auto type = ViewType::get(b.getContext(), getElementTypeOrSelf(array.buffer));
   return {ViewOp::create(b, type, array.buffer, offset, sizes, strides), indices, masked};

@@ -22,6 +22,8 @@ struct Array {
   /// for each index that they cover.
   int panelAxis = -1;
   int64_t panelStride = 0;
+  /// Above 1, the elements are words, each of so many steps along the depth. See Words.h.
+  int64_t group = 1;
   mlir::Value shift; // a further offset, if it is set
 };
 

@@ -1,11 +1,16 @@
 #include "tile/Loops.h"
 
+#include "graph/SplitReduction.h"
+
 #include <bit>
 #include <numeric>
 
 using namespace mlir;
 
 namespace tw::tile {
+
+/// The code for all lengths below a step grows with its square.
+constexpr int64_t kLongestFittedStep = 6;
 
 bool Range::isOneStepOf(int64_t step) const {
   return !lengths.empty() && lengths.front() > 0 && lengths.back() <= step;
@@ -99,18 +104,63 @@ Tiles LoopEmitter::emitPlain(const Loop &loop, const Range &range, const Tiles &
   return sequential.getResults();
 }
 
+bool LoopEmitter::hasShares(const Loop &loop, const Range &range) const {
+  return loop.shares > 0 && loop.parallel && range.interiorDivisor == 0 &&
+         !space.axes[*space.find(loop.axis)].size.constant();
+}
+
+void LoopEmitter::emitShares(const Loop &loop, const Range &range,
+                             llvm::function_ref<void(Range)> body) {
+  const SizeExpr &size = space.axes[*space.find(loop.axis)].size;
+  const SizeExpr units = ceilDiv(size, loop.unit);
+  const SizeExpr count = kernel::tripsOf(loop, size);
+  const OpBuilder::InsertionGuard guard(builder);
+  auto parallel = ParallelOp::create(builder, builder.valueOf(0), builder.valueOf(count), 1,
+                                     graph::SizesAttr::get(builder.getContext(), {count}), true);
+  const Value share =
+      builder.createBlock(&parallel.getRegion(), {}, builder.getIndexType(), builder.getLoc())
+          ->getArgument(0);
+  auto startOf = [&](Value number) {
+    const Value before = builder.createOrFold<arith::DivUIOp>(
+        builder.mul(number, builder.valueOf(units)), builder.valueOf(max(count, 1)));
+    return builder.mul(before, builder.valueOf(loop.unit));
+  };
+  const Value start = startOf(share);
+  const Value end = builder.min(startOf(builder.add(share, builder.valueOf(1))), range.end);
+  const int64_t limit = std::min(loop.step, range.limit.constant().value_or(loop.step));
+  Range part{start, end, {}, limit, std::gcd(range.divisor, loop.unit)};
+  part.share = share;
+  body(part);
+}
+
+Tiles LoopEmitter::emitEachLength(const Range &rest, int64_t longest,
+                                  llvm::function_ref<Tiles(Range)> body) {
+  auto fitted = [&] {
+    Range part = withLengths(rest.start, {}, {longest});
+    part.isOneOfMany = true;
+    return body(part);
+  };
+  if (longest <= rest.divisor)
+    return fitted();
+  const Value fits = builder.compare(arith::CmpIPredicate::eq, builder.sub(rest.end, rest.start),
+                                     builder.valueOf(longest));
+  return builder.choose(fits, fitted,
+                        [&] { return emitEachLength(rest, longest - rest.divisor, body); });
+}
+
 Tiles LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Tiles carried,
                         Body body) {
   const int axis = *space.find(loop.axis);
   const Range &range = ranges[axis];
   const int64_t step = loop.step;
+  const bool isShared = hasShares(loop, range);
   auto enter = [&](Range part, const Tiles &carriedIn) {
-    const bool endsEvenly = range.interiorDivisor % step == 0;
+    const bool endsEvenly = range.interiorDivisor % step == 0 && !isShared;
     part.stop = range.stop;
     part.ahead = loop.prefetch && policy.packs ? step : range.ahead;
     part.interiorDivisor = endsEvenly ? step : 1;
     if (edge != Edge::NotLast) {
-      const bool shrinks = edge == Edge::Shrinks && policy.peelEdges;
+      const bool shrinks = edge != Edge::KeepsSize && policy.peelEdges;
       part.tileSize = shrinks ? *part.limit.constant() : tileSizeFor(step);
       part.isMasked = part.lengths.size() != 1 || part.lengths.front() != part.tileSize;
       part.masksOnlyAtAxisEnd = !policy.peelEdges && endsEvenly && part.tileSize == step;
@@ -119,6 +169,10 @@ Tiles LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Tiles
     inner[axis] = part;
     return body(inner, carriedIn);
   };
+  if (isShared) {
+    emitShares(loop, range, [&](const Range &share) { enter(share, {}); });
+    return {};
+  }
   const bool hasWholeSteps = range.limit.constant().value_or(step) >= step;
   if (edge == Edge::NotLast || !policy.peelEdges || range.divisor % step == 0 || !hasWholeSteps)
     return emitPlain(loop, range, carried, [&](Value start, const Tiles &carriedIn) {
@@ -131,9 +185,14 @@ Tiles LoopEmitter::emit(const Loop &loop, Edge edge, const Ranges &ranges, Tiles
   auto partial = [&](Value start, const Tiles &carriedIn) {
     Range rest = rangeOfStep(range, start, step);
     llvm::erase(rest.lengths, step);
-    return enter(rest.lengths.empty() ? Range{start, range.end, {}, step, rest.divisor}
-                                      : withLengths(start, range.end, rest.lengths),
-                 carriedIn);
+    if (!rest.lengths.empty())
+      return enter(withLengths(start, range.end, rest.lengths), carriedIn);
+    rest = {start, range.end, {}, step, rest.divisor};
+    if (edge != Edge::Fits || step > kLongestFittedStep ||
+        llvm::any_of(ranges, std::mem_fn(&Range::isMasked)))
+      return enter(rest, carriedIn);
+    return emitEachLength(rest, step - rest.divisor,
+                          [&](const Range &part) { return enter(part, carriedIn); });
   };
   if (loop.parallel)
     return emitPlain(loop, range, carried, [&](Value start, const Tiles &) {

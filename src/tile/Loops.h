@@ -28,12 +28,16 @@ struct Range {
   /// After the axis's last loop: the tile's size, and whether it can be longer than the range.
   int64_t tileSize = 0;
   bool isMasked = false;
+  /// The tile is one of several for a remainder, of which a call runs one.
+  bool isOneOfMany = false;
   /// A tile of the range that passes its end also passes the end of the whole axis.
   bool masksOnlyAtAxisEnd = false;
   /// Unless the range ends where the axis does, its length is a multiple of this.
   int64_t interiorDivisor = 1;
   /// If it is set, nothing from here on matters, and loops need not start an iteration there.
   mlir::Value stop;
+  /// Set in an iteration of a loop with shares: its number.
+  mlir::Value share;
   /// How far on the data lie that a loop wants prefetched.
   int64_t ahead = 0;
 
@@ -51,6 +55,7 @@ inline llvm::SmallVector<mlir::Value> startsOf(const Ranges &ranges) {
 enum class Edge : uint8_t {
   NotLast,
   Shrinks,   // it may be a smaller tile
+  Fits,      // the same, and a symbolic remainder has code for each length, if those are few
   KeepsSize, // it must fit an accumulator
 };
 
@@ -79,6 +84,10 @@ public:
 private:
   using Iteration = llvm::function_ref<Tiles(mlir::Value start, const Tiles &carried)>;
   Tiles emitPlain(const Loop &loop, const Range &range, const Tiles &carried, Iteration body);
+  bool hasShares(const Loop &loop, const Range &range) const;
+  void emitShares(const Loop &loop, const Range &range, llvm::function_ref<void(Range)> body);
+  /// Picks the code for the length of `rest`, which is a multiple of its divisor up to `longest`.
+  Tiles emitEachLength(const Range &rest, int64_t longest, llvm::function_ref<Tiles(Range)> body);
   Range rangeOfStep(const Range &range, mlir::Value start, int64_t step);
 
   IndexBuilder &builder;

@@ -15,15 +15,16 @@ constexpr llvm::StringLiteral kLayoutAttr = "tile.packing";
 constexpr int64_t kAlignment = 64;
 
 std::vector<int64_t> numbersOf(const ConstantLayout &layout) {
-  std::vector<int64_t> numbers{layout.first, layout.packedElements, layout.widens};
+  std::vector<int64_t> numbers{layout.first, layout.packedElements, layout.widens,
+                               layout.isUnsigned};
   for (const auto &[size, from, within, width, across] : layout.dimensions)
     llvm::append_values(numbers, size, from, within, width, across);
   return numbers;
 }
 
 ConstantLayout layoutFrom(ArrayRef<int64_t> numbers) {
-  ConstantLayout layout{numbers[0], numbers[1], numbers[2] != 0};
-  for (numbers = numbers.drop_front(3); !numbers.empty(); numbers = numbers.drop_front(5))
+  ConstantLayout layout{numbers[0], numbers[1], numbers[2] != 0, numbers[3] != 0};
+  for (numbers = numbers.drop_front(4); !numbers.empty(); numbers = numbers.drop_front(5))
     layout.dimensions.push_back({numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]});
   return layout;
 }
@@ -86,6 +87,10 @@ std::vector<uint8_t> packConstant(std::span<const uint8_t> data, Type type,
                                   const ConstantLayout &layout) {
   if (layout.widens && type.isBF16())
     return packAs<uint16_t>(data, layout, [](uint32_t bits) { return bits << 16; });
+  if (layout.widens && layout.isUnsigned)
+    return packAs<uint8_t>(data, layout, [](uint16_t wide) { return wide; });
+  if (layout.widens && type.isInteger(8))
+    return packAs<int8_t>(data, layout, [](int16_t wide) { return wide; });
   if (layout.widens)
     return packAs<_Float16>(data, layout, [](float wide) { return wide; });
   switch (graph::storageBytes(type)) {

@@ -11,7 +11,7 @@
 namespace tw::tile {
 
 /// Where each element of a constant goes. What no element goes to is zero. All counts are in
-/// elements, and those of 16-bit floats may be widened to f32 on the way.
+/// elements. On the way, 16-bit floats may be widened to f32, and bytes to 16 bits.
 struct ConstantLayout {
   /// Index i is `i * from` into the constant, and `i / width * across + i % width * within` into
   /// its packed form.
@@ -27,6 +27,7 @@ struct ConstantLayout {
   int64_t first = 0; // of the constant's elements
   int64_t packedElements = 0;
   bool widens = false;
+  bool isUnsigned = false;
   std::vector<Dimension> dimensions;
   auto operator<=>(const ConstantLayout &) const = default;
 };

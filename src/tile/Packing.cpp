@@ -21,9 +21,9 @@ public:
         ranges(formulas.ranges()), depth(request.dot.depth) {
     const bool isLhs = request.operand == Packed::Lhs;
     own = isLhs ? request.dot.row : request.dot.column;
-    value = isLhs ? request.dot.lhsFactor : request.dot.rhsFactor;
-    if (!isa<FloatType>(value.getType()))
-      value = kernel::beforeWidening(value);
+    factor = isLhs ? request.dot.lhsFactor : request.dot.rhsFactor;
+    value = request.isWidened ? factor : kernel::beforeWidening(factor);
+    packed.group = request.words ? request.words->group() : 1;
     for (int axis = 0; axis < depth; ++axis)
       if (axis != own && (kernel.axesOf(value) & axisBit(axis)) != 0)
         (axes[axis].isReduced ? depths : batches).push_back(axis);
@@ -54,12 +54,12 @@ public:
                     axes[axis].name)
             .note("pack inside a loop over '{}'", axes[axis].name);
     const SizeExpr elements = layOut();
-    const int64_t bytes = *(elements * graph::storageBytes(value.getType())).constant();
+    const int64_t bytes = *(elements * graph::storageBytes(packedType())).constant();
     if (bytes > maxBytes)
       return fail(ErrorKind::Schedule, "packing {} takes {} bytes of scratch, and the limit is {}",
                   request.operand == Packed::Lhs ? "lhs" : "rhs", bytes, maxBytes)
           .note("pack inside a loop with a smaller step");
-    packed.buffer = builder.scratch(*elements.constant(), value.getType());
+    packed.buffer = builder.scratch(*elements.constant(), packedType());
     packed.origins = startsOf(ranges);
     emitCopy();
     formulas.redirect(value.getDefiningOp(), packed);
@@ -67,7 +67,10 @@ public:
   }
 
 private:
-  int64_t lengthOf(int axis) const { return *ranges[axis].limit.constant(); }
+  int64_t lengthOf(int axis) const {
+    return ceilDiv(*ranges[axis].limit.constant(), axis == depth ? packed.group : 1);
+  }
+  Type packedType() const { return request.words ? builder.getI32Type() : value.getType(); }
   Dims packedAxes() const {
     return llvm::to_vector_of<int, 4>(llvm::concat<const int>(batches, ArrayRef(own), depths));
   }
@@ -111,9 +114,12 @@ private:
       reach = reach + (axes[axis].size - 1) * std::abs(*source.strides[axis].constant());
     }
     const std::optional<int64_t> width = depthIsInnermost() ? 1 : request.panelWidth;
+    auto startsAtMultiple = [&](int axis, int64_t unit) {
+      return ranges[axis].interiorDivisor % unit == 0 ||
+             knownDivisor(ranges[axis].start) % unit == 0;
+    };
     return elements != 0 && *elements.constant() <= *reach.constant() && width &&
-           (ranges[own].interiorDivisor % *width == 0 ||
-            knownDivisor(ranges[own].start) % *width == 0);
+           startsAtMultiple(own, *width) && startsAtMultiple(depth, packed.group);
   }
 
   void packAhead() {
@@ -122,18 +128,25 @@ private:
     const bool isBroadcast = request.vectorAxis != own && request.vectorAxis != depth;
     if (!isBroadcast || !value.getType().isF32() || graph::storageBytes(plainRead.getType()) != 2)
       value = plainRead;
+    const int64_t group = packed.group;
+    const bool widensBytes = group == 2 && plainRead.getType().isInteger(8);
     ConstantLayout layout{.first = *source.strides.back().constant(),
-                          .packedElements = *layOut().constant(),
-                          .widens = value != plainRead};
+                          .packedElements = *layOut().constant() * group,
+                          .widens = value != plainRead || widensBytes,
+                          .isUnsigned = widensBytes && factor.getDefiningOp<arith::ExtUIOp>()};
     for (const int axis : packedAxes()) {
       ConstantLayout::Dimension &dimension = layout.dimensions.emplace_back(
-          lengthOf(axis), *source.strides[axis].constant(), *packed.strides[axis].constant());
+          *axes[axis].size.constant(), *source.strides[axis].constant(),
+          *packed.strides[axis].constant() * group);
       if (axis == packed.panelAxis) {
         dimension.width = *request.panelWidth;
-        dimension.across = packed.panelStride * dimension.width;
+        dimension.across = packed.panelStride * dimension.width * group;
+      } else if (axis == depth && group > 1) {
+        dimension.width = group;
+        dimension.across = std::exchange(dimension.within, 1);
       }
     }
-    packed.buffer = packedArgument(cast<BlockArgument>(source.buffer), layout, value.getType());
+    packed.buffer = packedArgument(cast<BlockArgument>(source.buffer), layout, packedType());
     packed.origins = startsOf(ranges);
     formulas.redirect(value.getDefiningOp(), packed);
   }
@@ -142,7 +155,7 @@ private:
   /// memory, the copy walks them as one.
   void mergeDepths(Ranges &walked) {
     SizeExpr whole = axes[depth].size;
-    while (plainRead && depths.size() > 1 && walked[depth].lengths.size() == 1 &&
+    while (plainRead && !request.words && depths.size() > 1 && walked[depth].lengths.size() == 1 &&
            whole == walked[depth].lengths.front() &&
            source.strides[depths.end()[-2]] == source.strides[depth] * whole) {
       const int axis = depths.end()[-2];
@@ -171,13 +184,20 @@ private:
       nest.push_back({axes[axis].name, 1});
     const int64_t across = packed.panelAxis == own ? *request.panelWidth : kCopyWidth;
     const Loop overOwn{axes[own].name, depthIsInnermost() && readsAlongDepth() ? 1 : across};
-    const Loop overDepth{axes[depth].name, overOwn.step == 1 ? kCopyWidth : kCopyDepth};
+    const Loop overDepth{axes[depth].name, (overOwn.step == 1 ? kCopyWidth : kCopyDepth) *
+                                               (readsAlongDepth() ? packed.group : 1)};
     llvm::append_values(nest, readsAlongDepth() ? overOwn : overDepth,
                         readsAlongDepth() ? overDepth : overOwn);
-    const Dims dims = depthIsInnermost() ? Dims{own, depth} : Dims{depth, own};
+    // Words are made before any transposing, which then has fewer elements to move.
+    const bool runsAlongDepth = request.words ? readsAlongDepth() : depthIsInnermost();
+    const Dims dims = runsAlongDepth ? Dims{own, depth} : Dims{depth, own};
     loops.emitAll(nest, walked, [&](const Ranges &tile) {
       Formulas here = formulas.at(tile, dims);
-      here.store(here.evaluate(value), target);
+      if (request.words)
+        inWords(builder, here, target, depth)
+            .store(wordsOf(builder, here, factor, depth, *request.words), target);
+      else
+        here.store(here.evaluate(value), target);
     });
   }
 
@@ -191,7 +211,8 @@ private:
   int own = 0;
   Dims batches; // the other outer axes that the operand varies along
   Dims depths;
-  Value value;
+  Value factor;
+  Value value; // what is packed: the factor, or what it is a widening of
   Array source;
   kernel::ReadOp plainRead; // if the value is that, or its widening, from the kernel's buffer
   Array packed;

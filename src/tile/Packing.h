@@ -8,7 +8,7 @@
 // A constant is not copied. The compiler stores all of it in that layout: see PackedConstant.h.
 #pragma once
 
-#include "tile/Formulas.h"
+#include "tile/Words.h"
 
 namespace tw::tile {
 
@@ -19,6 +19,10 @@ struct PackRequest {
   /// The tiles' size along the operand's own outer axis, if every tile below starts at a multiple
   /// of it. Otherwise the operand becomes one panel.
   std::optional<int64_t> panelWidth;
+  /// Whether to store the factor, and not what it is a widening of.
+  bool isWidened = false;
+  /// Set if the tiles below take words.
+  std::optional<WordForm> words;
 };
 
 /// Emits the copy for the ranges of `formulas`, and has them read from it.

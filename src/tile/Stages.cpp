@@ -34,7 +34,8 @@ Stages::Stages(const kernel::Kernel &kernel, int vectorAxis, const TilingPolicy 
                IndexBuilder &builder, LoopEmitter &loops)
     : kernel(kernel), axes(kernel.axes()), vectorAxis(vectorAxis), policy(policy), builder(builder),
       loops(loops), written(kernel.write().getValue()),
-      kept(policy.keepsCostlyValues ? valueWorthKeeping(kernel) : Value()) {}
+      kept(policy.keepsCostlyValues ? valueWorthKeeping(kernel) : Value()),
+      wordForm(wordFormOf(kernel, policy.wordDots)) {}
 
 Dims Stages::dimsOf(const Nest &leaf, kernel::AxisSet wanted) const {
   kernel::AxisSet ofDots = 0;
@@ -52,6 +53,22 @@ Dims Stages::dimsOf(const Nest &leaf, kernel::AxisSet wanted) const {
       dims.push_back(axis);
   std::stable_partition(dims.begin(), dims.end(), [&](int axis) { return axis != vectorAxis; });
   return dims;
+}
+
+bool Stages::takesWords(const Nest &leaf) const {
+  return wordForm && formsDot(leaf, kernel, vectorAxis) &&
+         tileStep(leaf, axes[kernel.contraction()->depth]) % wordForm->group() == 0;
+}
+
+/// Only dots can read words, and only in tiles that start where a word does.
+bool Stages::packsWords(Rest rest, Packed operand) const {
+  return rest.isLeaf() && takesWords(*rest.nest) &&
+         llvm::count(rest.loops.front().pack, operand) == 1 &&
+         llvm::all_of(rest.next().loops, [&](const Loop &loop) {
+           return !llvm::is_contained(loop.pack, operand) &&
+                  (axisOf(loop.axis) != kernel.contraction()->depth ||
+                   loop.step % wordForm->group() == 0);
+         });
 }
 
 Formulas Stages::enter(Rest rest, Formulas formulas) {
@@ -74,6 +91,9 @@ Formulas Stages::enter(Rest rest, Formulas formulas) {
           return loop.axis != own.name || loop.step % width == 0;
         }))
       request.panelWidth = width;
+    request.isWidened = isa<FloatType>(dot.lhsFactor.getType()) && !takesWords(rest.firstLeaf());
+    if (packsWords(rest, operand))
+      request.words = wordForm;
     if (status)
       status = packOperand(builder, loops, kernel, policy, request, formulas);
   }
@@ -207,7 +227,7 @@ Value Stages::accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &for
   const bool reducesEachTile = kernel.innerDot() && !reduce.getInner();
   if (rest.loops.empty()) {
     if (dot != nullptr)
-      return emitDot(*dot, formulas, total);
+      return takesWords(*rest.nest) ? emitWordDot(formulas, total) : emitDot(*dot, formulas, total);
     if (!reducesEachTile)
       return join(combiner, total, emitTerm(reduce, formulas));
     Formulas wide = formulas.at(formulas.ranges(),
@@ -216,8 +236,10 @@ Value Stages::accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &for
                 wide.reduceTile(combiner, emitTerm(reduce, wide), kernel.reducedAxes()));
   }
   Loop loop = rest.loops.front();
-  // A masked edge runs seldom, and its code is the longest.
-  if (policy.peelEdges && llvm::any_of(formulas.ranges(), std::mem_fn(&Range::isMasked)))
+  // The edges of symbolic axes run seldom, and are most of the code.
+  if (policy.peelEdges && llvm::any_of(formulas.ranges(), [](const Range &range) {
+        return range.isMasked || range.isOneOfMany;
+      }))
     loop.unroll = 1;
   const Edge edge = LoopEmitter::edgeOf(
       rest.loops, dot != nullptr || reducesEachTile ? Edge::Shrinks : Edge::KeepsSize);
@@ -315,6 +337,22 @@ Value Stages::emitDot(kernel::Contraction dot, const Formulas &formulas, Value a
     std::swap(lhs, rhs);
   const bool isTf32 = policy.allowTf32 && getElementTypeOrSelf(lhs).isF32();
   return DotOp::create(builder, lhs, rhs, accumulator, isTf32);
+}
+
+Value Stages::emitWordDot(const Formulas &formulas, Value accumulator) {
+  kernel::Contraction dot = *kernel.contraction();
+  WordForm form = *wordForm;
+  if (vectorAxis == dot.row) {
+    std::swap(dot.lhsFactor, dot.rhsFactor);
+    std::swap(dot.row, dot.column);
+    std::swap(form.lhs, form.rhs);
+  }
+  auto operand = [&](Value factor, const Dims &dims) {
+    return wordsOf(builder, formulas.at(formulas.ranges(), dims), factor, dot.depth, form);
+  };
+  const Value lhs = operand(dot.lhsFactor, {dot.row, dot.depth});
+  const Value rhs = operand(dot.rhsFactor, {dot.depth, dot.column});
+  return WordDotOp::create(builder, lhs, rhs, accumulator, form.lhs, form.rhs);
 }
 
 } // namespace tw::tile

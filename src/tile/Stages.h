@@ -4,7 +4,7 @@
 // carries its accumulator through them in registers.
 #pragma once
 
-#include "tile/Formulas.h"
+#include "tile/Words.h"
 
 namespace tw::tile {
 
@@ -76,6 +76,9 @@ public:
 private:
   /// The dot that a leaf makes of `reduce`, if it makes one.
   const kernel::Contraction *dotOf(kernel::ReduceOp reduce, const Nest &leaf) const;
+  bool takesWords(const Nest &leaf) const;
+  bool packsWords(Rest rest, Packed operand) const;
+  mlir::Value emitWordDot(const Formulas &formulas, mlir::Value accumulator);
   mlir::Value emitReduction(kernel::ReduceOp reduce, Rest rest, Formulas &formulas);
   mlir::Value accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &formulas,
                          mlir::Value total);
@@ -87,6 +90,7 @@ private:
 
   mlir::Value written;
   mlir::Value kept; // what the last reduction leaves in the output for the write, if anything
+  std::optional<WordForm> wordForm;
 };
 
 } // namespace tw::tile

@@ -38,6 +38,12 @@ private:
   bool isReduced(const std::string &name) const { return axes[axisOf(name)].isReduced; }
   Value written() const { return kernel.write().getValue(); }
 
+  /// The axis along which a dot's tile has its rows of registers, or -1.
+  int tallAxis() const {
+    const std::optional<kernel::Contraction> &dot = kernel.contraction();
+    return !dot ? -1 : vectorAxis == dot->row ? dot->column : dot->row;
+  }
+
   /// `sums` is where unfinished sums wait, once there are any.
   void walk(Rest rest, const Formulas &formulas, const UnfinishedSums *sums) {
     if (kernel.online() && isReduced(rest.loops.front().axis) && !rest.loops.front().parallel)
@@ -58,7 +64,9 @@ private:
       return walkSegments(*rest.nest, formulas, sums);
 
     const Loop &loop = rest.loops.front();
-    const Edge last = isReduced(axis) ? Edge::KeepsSize : Edge::Shrinks;
+    const Edge last = isReduced(axis)              ? Edge::KeepsSize
+                      : axisOf(axis) == tallAxis() ? Edge::Fits
+                                                   : Edge::Shrinks;
     const Edge edge = rest.isLeaf() ? LoopEmitter::edgeOf(rest.loops, last) : Edge::NotLast;
     loops.emit(loop, edge, formulas.ranges(), {}, [&](const Ranges &ranges, const Tiles &) {
       Formulas inner = stages.enter(rest, formulas.at(ranges, {}));
@@ -75,8 +83,10 @@ private:
   /// Each iteration of a split reduction writes a part of its own.
   void selectPart(const Loop &loop, Formulas &formulas) {
     auto stride = kernel.function()->getAttrOfType<graph::SizesAttr>(kernel::kPartStrideAttr);
-    const Value part = builder.createOrFold<arith::DivUIOp>(
-        formulas.ranges()[axisOf(loop.axis)].start, builder.valueOf(loop.step));
+    const Range &range = formulas.ranges()[axisOf(loop.axis)];
+    const Value part =
+        range.share ? range.share
+                    : builder.createOrFold<arith::DivUIOp>(range.start, builder.valueOf(loop.step));
     for (const kernel::WriteOp write : kernel.writes()) {
       Array parts = formulas.arrayOf(write);
       parts.shift = builder.mul(part, builder.valueOf(stride.getSizes().front()));
@@ -165,7 +175,11 @@ private:
     std::vector<Loop> nest;
     for (Rest ahead = rest; ahead.hasParallelLoop(); ahead = ahead.next())
       if (const Loop &loop = ahead.loops.front(); !isReduced(loop.axis))
-        nest.push_back({loop.axis, loop.step, loop.parallel});
+        nest.push_back({.axis = loop.axis,
+                        .step = loop.step,
+                        .parallel = loop.parallel,
+                        .shares = loop.shares,
+                        .unit = loop.unit});
     Dims dims = stages.dimsOf(rest.firstLeaf(), kernel.outerAxes());
     // Peeling copies the body for each edge, so a row at a time keeps a long epilogue's code small.
     if (policy.peelEdges && dims.size() > 1)

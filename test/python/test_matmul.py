@@ -55,6 +55,12 @@ def test_symbolic(device, dtype, rng):
     device.check_compiled(module, matmul, *strided)
 
 
+def test_each_remainder_of_symbolic_sizes(device, rng):
+    module = device.compile(matmul, tw.Spec(("m", 45)), tw.Spec((45, "n")))
+    for m in range(1, 25):
+        device.check_compiled(module, matmul, *operands_of(rng, (m, 9 * m, 45), tw.float32))
+
+
 @pytest.mark.sample(8)
 @pytest.mark.parametrize("size", ["row", "aligned", "tiles"])
 @pytest.mark.parametrize("side", ["lhs", "rhs", "both"])

@@ -1,6 +1,7 @@
 """No legal schedule changes an answer. Inputs are small integers, so every order of summation
 gives exactly NumPy's result."""
 
+import math
 import random
 
 import numpy as np
@@ -31,6 +32,9 @@ def draw_loops(rng, axes, can_pack):
         loop = {"axis": axis, "step": rng.choice(STEPS), "parallel": rng.random() < 0.4}
         loop["buffer"] = rng.random() < 0.15
         loop["unroll"] = rng.choice([1, 1, 1, 1, 1, 2])
+        if rng.random() < 0.3:
+            loop["shares"] = rng.randint(1, 3)
+            loop["unit"] = math.gcd(loop["step"], rng.choice(STEPS))
         if can_pack and rng.random() < 0.25:
             loop["pack"] = [rng.choice(["lhs", "rhs"])]
         loops.append(loop)
@@ -64,7 +68,10 @@ def test_random_schedule(seed, device):
     rng = random.Random(seed)
     name = list(PROGRAMS)[seed % len(PROGRAMS)]
     shapes, formula = PROGRAMS[name]
-    dtype = rng.choice([np.float32, np.float32, np.float64, np.float16])
+    floats = [np.float32, np.float32, np.float64, np.float16]
+    dtype = rng.choice(
+        [*floats, np.int16, np.int16] if name in ("matmul", "transposed", "dense") else floats
+    )
     sizes = {"b": rng.randint(2, 3)} | {letter: rng.randint(2, 45) for letter in "mnk"}
     symbols = rng.sample("mnk", rng.choice([0, 0, 1, 3]))
     specs = [
@@ -85,6 +92,8 @@ def test_random_schedule(seed, device):
         sized = sizes | changed
         args = [data.integers(-3, 4, [sized[x] for x in shape]).astype(dtype) for shape in shapes]
         expected = formula(np, *(arg.astype(np.float64) for arg in args))
-        result = ~expected if expected.dtype == bool else np.full(expected.shape, np.nan, dtype)
+        result = ~expected if expected.dtype == bool else np.empty(expected.shape, dtype)
+        if expected.dtype != bool:
+            tw.reference.poison(result)
         module(*args, out=result)
         np.testing.assert_array_equal(result, expected.astype(result.dtype), err_msg=str(schedule))

@@ -1,9 +1,11 @@
 #include "backend/cpu/CpuBackend.h"
 
 #include "backend/Llvm.h"
+#include "backend/cpu/LateEdits.h"
 #include "backend/cpu/Linker.h"
 #include "backend/cpu/Schedules.h"
 #include "backend/cpu/VectorLowering.h"
+#include "backend/cpu/WordInstructions.h"
 #include "backend/math/VectorMath.h"
 
 using namespace mlir;
@@ -16,7 +18,8 @@ constexpr std::string_view kPipeline =
 
 class CpuBackend : public Backend {
 public:
-  CpuBackend(const CpuChip &chip, const BackendOptions &options) : machine{chip, options.threads} {}
+  CpuBackend(const CpuChip &chip, const BackendOptions &options)
+      : machine{chip, options.threads, wordDotsOf(chip, options.allowTf32)} {}
 
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
     if (kernel.innerDot() || kernel.online())
@@ -32,7 +35,8 @@ public:
     return {.peelEdges = true,
             .keepsCostlyValues = true,
             .maxTileElements = maxTileElements(machine.chip),
-            .maxScratchBytes = int64_t{1} << 26};
+            .maxScratchBytes = int64_t{1} << 26,
+            .wordDots = machine.wordDots};
   }
 
   int64_t cores() const override { return machine.threads; }
@@ -53,6 +57,8 @@ public:
     context.setDiscardValueNames(true);
     TW_TRY(const auto translated, translateToLlvm(module, *target, context));
     TW_CHECK(optimize(*translated, *target, kPipeline));
+    outlineMaskedAccesses(*translated, *target);
+    freezeBounds(*translated);
     if (form == CodeForm::LlvmIr) {
       llvm::raw_string_ostream(generated.code) << *translated;
     } else if (form == CodeForm::Binary) {

@@ -7,8 +7,13 @@
 //   streamed   There are too few rows to repay packing. The wide operand is read once, a few of its
 //              rows at a time, which the hardware prefetches well.
 //   packed     A block of the wide operand is packed into L2, and all rows pass over it.
+//
+// Narrow factors have to be converted: floats are widened, and integers grouped into words. Packing
+// does that once, so both of those operands are packed wherever they are used often enough.
 #include "backend/cpu/RegisterTile.h"
 #include "backend/cpu/Schedules.h"
+#include "graph/KernelConstants.h"
+#include "tile/Words.h"
 
 #include <numeric>
 
@@ -19,15 +24,19 @@ constexpr double kCyclesToTransposeElement = 0.7;
 
 /// Up to this many rows, packing costs more than it saves.
 constexpr int64_t kFewRows = 16;
+/// Up to this many, a register tile has all rows, and room to be wider.
+constexpr int64_t kFewestRows = 4;
 constexpr int64_t kStreamedDepth = 12;
 constexpr int64_t kTermsWorthAPart = 48; // for each row
 constexpr int64_t kPageBytes = 4096;
-/// Of 4-byte elements. Deep blocks visit the result seldom, and a tile's rows still fit in L1.
+/// In steps of 4 bytes. Deep blocks visit the result seldom, and a tile's rows still fit in L1.
 constexpr int64_t kPackedDepth = 1280;
 /// Packing an operand, or only reading it, takes as long as multiplying it with this many rows.
 constexpr int64_t kRowsWorthAPack = 8;
 constexpr int64_t kRowsWorthARead = 2;
 constexpr int64_t kMostPackedRows = 1024;
+/// The longest share of a symbolic side that takes no more scratch for being longer.
+constexpr int64_t kLongestShare = 4096;
 /// An epilogue that costs more would crowd the accumulators out of their registers.
 constexpr int64_t kCheapEpilogue = 10;
 
@@ -39,6 +48,7 @@ struct Side {
   bool isContiguousAcross;
   bool isContiguousInDepth;
   bool isContiguousInResult;
+  bool isConstant; // and so is packed ahead of time
   int64_t tile = 1;
 };
 
@@ -57,6 +67,10 @@ public:
         depth(estimate(axes[dot.depth])), row(sideOf(dot.row, dot.lhs, Packed::Lhs)),
         column(sideOf(dot.column, dot.rhs, Packed::Rhs)) {
     row.size = rows.value_or(row.size);
+    if (const auto words = tile::wordFormOf(kernel, machine.wordDots))
+      group = words->group();
+    converts = group > 1 || (isFloat() && (dot.lhsFactor != dot.lhs || dot.rhsFactor != dot.rhs));
+    stepBytes = converts ? graph::storageBytes(dot.reduce.getType()) : bytes;
   }
 
   Schedule plan() {
@@ -69,12 +83,15 @@ public:
     const int64_t wideBytes = best.wide.size * depth * bytes;
     const bool isReadable =
         best.isAlongDepth ? best.wide.isContiguousInDepth : best.wide.isContiguousAcross;
-    const bool isNarrow = best.wide.size <= 2 * best.wide.tile;
+    const bool staysNear =
+        wideBytes <= machine.chip.level1Bytes || best.wide.size <= 2 * best.wide.tile;
+    // Bytes that are widened ahead of time are twice as much to read.
+    const bool isPrepacked = best.wide.isConstant && !(bytes == 1 && group == 2);
     if (isDeep())
       planDeep(isReadable);
-    else if (isReadable && (wideBytes <= machine.chip.level1Bytes || isNarrow || best.isAlongDepth))
+    else if (isReadable && (best.isAlongDepth || (staysNear && !converts)))
       planResident();
-    else if (isReadable && best.tall.size <= kFewRows)
+    else if (isReadable && best.tall.size <= kFewRows && !staysNear && !isPrepacked)
       planStreamed();
     else
       planPacked();
@@ -92,7 +109,8 @@ private:
             estimate(axes[axis]),
             isSingle || kernel::strideOf(read, axis) == 1,
             kernel::strideOf(read, dot.depth) == 1,
-            isSingle || kernel::strideOf(kernel.write(), axis) == 1};
+            isSingle || kernel::strideOf(kernel.write(), axis) == 1,
+            kernel::readsConstant(read)};
   }
 
   /// Picks the register tile for a grid of accumulators, and gives its cycles for one step.
@@ -112,9 +130,10 @@ private:
 
   Plan outerProducts(const Side &tall, const Side &wide) const {
     Plan plan{tall, wide, false};
-    plan.cycles = chooseTile(plan, ceilDiv(wide.size, lanes)) * static_cast<double>(depth) +
-                  transposing(!wide.isContiguousAcross, wide.size, depth) +
-                  transposing(!wide.isContiguousInResult, 2 * tall.size, wide.size);
+    plan.cycles =
+        chooseTile(plan, ceilDiv(wide.size, lanes)) * static_cast<double>(ceilDiv(depth, group)) +
+        transposing(!wide.isContiguousAcross && !wide.isConstant, wide.size, depth) +
+        transposing(!wide.isContiguousInResult, 2 * tall.size, wide.size);
     plan.wide.tile *= lanes;
     return plan;
   }
@@ -153,6 +172,18 @@ private:
       addLoop(axes[axis], 1);
   }
 
+  /// Where `side` is symbolic, has its parallel loop cut it into equal shares when its size is
+  /// known.
+  void shareOut(const Side &side, int64_t shares, int64_t longest) {
+    for (Loop &loop : schedule.nest.loops)
+      if (loop.axis == side.axis->name && !side.axis->size.constant())
+        loop = {.axis = loop.axis,
+                .step = std::max<int64_t>(longest / side.tile, 1) * side.tile,
+                .parallel = true,
+                .shares = shares,
+                .unit = side.tile};
+  }
+
   double reducedRepeats() const {
     double repeats = 1;
     for (int axis = dot.column + 1; axis < dot.depth; ++axis)
@@ -175,9 +206,11 @@ private:
   /// A tile with few results needs several sums for each, to cover the latency.
   int64_t depthTile() const {
     return best.isAlongDepth ? lanes * std::max<int64_t>(1, 4 / (best.tall.tile * best.wide.tile))
-                             : 1;
+                             : group;
   }
-  int64_t unroll() const { return best.isAlongDepth ? 1 : 4; }
+  /// LLVM would reorder the adds of unrolled integer sums, and run out of registers.
+  int64_t unroll() const { return best.isAlongDepth || !isFloat() ? 1 : 4; }
+  bool isFloat() const { return mlir::isa<mlir::FloatType>(dot.lhsFactor.getType()); }
 
   bool isDeep() const {
     const double side = static_cast<double>(std::max(row.size, column.size));
@@ -194,7 +227,9 @@ private:
     addLoop(best.tall, roundUp(best.tall.size, best.tall.tile));
     addLoop(best.wide, roundUp(best.wide.size, best.wide.tile)).buffer = true;
     Loop &blocks = addLoop(axes[dot.depth], block);
-    if (!isReadable)
+    if (converts && !best.isAlongDepth)
+      blocks.pack = {Packed::Lhs, Packed::Rhs};
+    else if (!isReadable)
       blocks.pack = {best.wide.operand};
     addLoop(best.tall, best.tall.tile);
     addLoop(best.wide, best.wide.tile);
@@ -233,15 +268,25 @@ private:
     // A thread reads fastest if it takes whole rows. That leaves it sums of its own to add to the
     // others', which pays if they are few. Otherwise it takes a long run of every row.
     const int64_t parts = partsForThreads();
-    const bool cutsDepth = hasThreeAxes() && axes[dot.depth].size.constant() &&
-                           depth >= kTermsWorthAPart * best.tall.size * parts &&
-                           best.cycles > 8 * kCyclesForAProgram;
-    const Side wide = inBlocks(best.wide, machine.chip.level1Bytes / (best.tall.size * bytes),
-                               cutsDepth ? 1 : parts);
-    if (!cutsDepth)
+    const bool isDepthFixed = axes[dot.depth].size.constant().has_value();
+    // A symbolic depth may be long, and so is summed in parts anyway.
+    const bool cutsDepth =
+        hasThreeAxes() && (!isDepthFixed || (depth >= kTermsWorthAPart * best.tall.size * parts &&
+                                             best.cycles > 8 * kCyclesForAProgram));
+    const int64_t longest = machine.chip.level1Bytes / (best.tall.size * stepBytes);
+    Side wide = inBlocks(best.wide, longest, cutsDepth ? 1 : parts);
+    if (!wide.axis->size.constant())
+      wide.tile = roundUp(longest, best.wide.tile);
+    if (!cutsDepth || !isDepthFixed) {
       addProgramLoops({wide});
+      shareOut(best.wide, cutsDepth ? 1 : parts, longest);
+    }
     addSplitLoop(schedule.nest, axes[dot.depth], cutsDepth ? parts : 1, kStreamedDepth,
                  kStreamedDepth * kTermsInABlock);
+    if (cutsDepth && !isDepthFixed) {
+      schedule.nest.loops.back().shares = parts;
+      schedule.nest.loops.back().unit = kTermsWorthAPart;
+    }
     // Sums stay in the thread's L1: in the result, they would share prefetched lines with
     // another's.
     addLoop(wide, wide.tile).buffer = true;
@@ -250,18 +295,28 @@ private:
     const SizeExpr &stride =
         kernel::strideOf(wide.operand == Packed::Lhs ? dot.lhs : dot.rhs, dot.depth);
     const bool rowsCollide = (stride * bytes).divisor() % kPageBytes == 0;
-    addLoop(axes[dot.depth],
-            rowsCollide && best.tall.size <= best.tall.tile ? kStreamedDepth / 3 : kStreamedDepth);
+    Loop &steps = addLoop(axes[dot.depth], rowsCollide && best.tall.size <= best.tall.tile
+                                               ? kStreamedDepth / 3
+                                               : kStreamedDepth);
+    if (converts)
+      steps.pack = {best.tall.operand};
     addLoop(best.wide, best.wide.tile);
     addLoop(best.tall, best.tall.tile);
-    addLoop(axes[dot.depth], 1).unroll = unroll();
+    addLoop(axes[dot.depth], depthTile()).unroll = unroll();
   }
+
+  struct Shares {
+    Side tall;
+    Side wide;
+    int64_t down = 1;
+    int64_t across = 1;
+  };
 
   /// Cuts both sides so that each thread has an equal share. Each share of the rows packs the wide
   /// operand again, and each share of the wide side reads the rows again.
-  std::pair<Side, Side> sharesOfThreads(bool packsTall) const {
+  Shares sharesOfThreads(bool packsTall) const {
     const int64_t parts = partsForThreads();
-    std::pair shares{best.tall, best.wide};
+    Shares shares{best.tall, best.wide};
     double least = INFINITY;
     for (int64_t across = parts; across > 0; --across) {
       const Side wide = inBlocks(best.wide, best.wide.size, across);
@@ -274,31 +329,35 @@ private:
           static_cast<double>(wide.tile + (packsTall ? kRowsWorthAPack : kRowsWorthARead));
       if (parts % across == 0 && work < least) {
         least = work;
-        shares = {tall, wide};
+        shares = {tall, wide, parts / across, across};
       }
     }
     return shares;
   }
 
   void planPacked() {
-    const int64_t deepest = kPackedDepth * 4 / std::max<int64_t>(bytes, 4);
+    const int64_t deepest = kPackedDepth * 4 / std::max<int64_t>(stepBytes, 4) * group;
     const int64_t blockDepth =
         axes[dot.depth].size.constant()
             ? roundUp(ceilDiv(depth, ceilDiv(depth, deepest)), 8 * depthTile())
             : deepest;
     // A block has to share L2 with the rows that pass over it, which it should use a few times.
-    const int64_t eighth = machine.chip.level2Bytes / 8 / (blockDepth * bytes);
+    const int64_t eighth = machine.chip.level2Bytes / 8 / (blockDepth / group * stepBytes);
     const int64_t fitting = std::clamp(4 * best.wide.tile, 3 * eighth, 5 * eighth);
     const bool packsTall = !best.tall.isContiguousInDepth && best.wide.size > 2 * best.wide.tile;
-    const auto [tall, share] = sharesOfThreads(packsTall);
+    const auto [tall, share, down, across] = sharesOfThreads(packsTall);
     Side wide = best.wide;
     wide.size = share.tile;
     wide = inBlocks(wide, fitting, 1);
     addProgramLoops({tall, share});
+    shareOut(best.tall, down, packsTall ? kMostPackedRows : kLongestShare);
+    shareOut(best.wide, across, packsTall ? kLongestShare : wide.tile);
 
     if (packsTall) {
-      addLoop(tall, tall.tile);
-      addLoop(share, share.tile);
+      addLoop(tall,
+              tall.axis->size.constant() ? tall.tile : roundUp(kMostPackedRows, best.tall.tile));
+      addLoop(share,
+              share.axis->size.constant() ? share.tile : roundUp(kLongestShare, best.wide.tile));
       addEarlierReducedLoops();
       addLoop(axes[dot.depth], blockDepth).pack = {tall.operand};
       addLoop(wide, wide.tile).pack = {wide.operand};
@@ -311,7 +370,9 @@ private:
       addEarlierReducedLoops();
       addLoop(axes[dot.depth], blockDepth).pack = {wide.operand};
     }
-    addTallLoop();
+    Loop &rows = addTallLoop();
+    if (converts && !packsTall && !best.isAlongDepth)
+      rows.pack = {tall.operand};
     addLoop(wide, best.wide.tile);
     addLoop(axes[dot.depth], depthTile()).unroll = unroll();
   }
@@ -323,6 +384,10 @@ private:
   int64_t lanes;
   int64_t bytes;
   int64_t depth;
+  /// Each step of a register tile takes `group` terms, and `stepBytes` of each packed operand.
+  int64_t group = 1;
+  int64_t stepBytes = 0;
+  bool converts = false;
   Side row;
   Side column;
   Plan best{};
@@ -333,10 +398,13 @@ private:
 
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine) {
   std::vector<GuardedSchedule> schedules;
-  if (const SizeExpr &rows = kernel.axes()[kernel.contraction()->row].size; !rows.constant())
-    for (const Guard &guard :
-         {Guard{Guard::Kind::Equal, rows, 1}, Guard{Guard::Kind::AtMost, rows, kFewRows}})
-      schedules.push_back({{guard}, MatmulPlanner(kernel, machine, guard.right.constant()).plan()});
+  const kernel::Contraction &dot = *kernel.contraction();
+  // Packed weights serve any number of rows, and each other schedule would store them again.
+  if (const SizeExpr &rows = kernel.axes()[dot.row].size;
+      !rows.constant() && !kernel::readsConstant(dot.rhs))
+    for (const int64_t most : {kFewestRows, kFewRows})
+      schedules.push_back(
+          {{Guard{Guard::Kind::AtMost, rows, most}}, MatmulPlanner(kernel, machine, most).plan()});
   schedules.push_back({{}, MatmulPlanner(kernel, machine, std::nullopt).plan()});
   return schedules;
 }

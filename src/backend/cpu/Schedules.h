@@ -9,6 +9,7 @@ namespace tw::cpu {
 struct Machine {
   const CpuChip &chip;
   int threads;
+  tile::WordDots wordDots;
 };
 
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine);

@@ -34,6 +34,22 @@ Value lanesFrom(ImplicitLocOpBuilder &builder, Value a, Value b, int64_t first, 
   return shuffle(builder, a, b, count, [&](int64_t lane) { return first + lane; });
 }
 
+Value joinIntoWords(ImplicitLocOpBuilder &builder, Pieces parts, bool isLaneByLane) {
+  const int64_t words = widthOf(parts.front());
+  for (int64_t run = 1; parts.size() > 1; run *= 2) {
+    const int64_t width = widthOf(parts.front());
+    auto pick = [&](int64_t lane) {
+      return isLaneByLane ? lane / run % 2 * width + lane / (2 * run) * run + lane % run : lane;
+    };
+    Pieces joined;
+    for (size_t pair = 0; pair < parts.size(); pair += 2)
+      joined.push_back(shuffle(builder, parts[pair], parts[pair + 1], 2 * width, pick));
+    parts = std::move(joined);
+  }
+  return LLVM::BitcastOp::create(builder, VectorType::get(words, builder.getI32Type()),
+                                 parts.front());
+}
+
 Pieces transposeSquare(ImplicitLocOpBuilder &builder, Pieces rows) {
   for (int64_t bit = std::ssize(rows) / 2; bit > 0; bit /= 2)
     for (int64_t row = 0; row < std::ssize(rows); ++row)

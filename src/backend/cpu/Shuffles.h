@@ -15,6 +15,10 @@ mlir::Value shuffle(mlir::ImplicitLocOpBuilder &builder, mlir::Value a, mlir::Va
 mlir::Value lanesFrom(mlir::ImplicitLocOpBuilder &builder, mlir::Value a, mlir::Value b,
                       int64_t first, int64_t count);
 
+/// The vector of words that `parts` make: 2 or 4 vectors of narrow elements. With `isLaneByLane` a
+/// word has an element of each part. Otherwise the parts are laid end to end.
+mlir::Value joinIntoWords(mlir::ImplicitLocOpBuilder &builder, Pieces parts, bool isLaneByLane);
+
 /// Transposes n vectors of n lanes, in n log n shuffles.
 Pieces transposeSquare(mlir::ImplicitLocOpBuilder &builder, Pieces rows);
 

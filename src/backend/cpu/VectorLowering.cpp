@@ -2,6 +2,7 @@
 
 #include "backend/cpu/Memory.h"
 #include "backend/cpu/Shuffles.h"
+#include "backend/cpu/WordInstructions.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -28,12 +29,16 @@ int64_t widestElementBytes(func::FuncOp function) {
   return widest;
 }
 
+bool isWidening(Operation *op) {
+  return isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(op);
+}
+
 /// Each element of a dot's left operand is broadcast, which is free when it comes from memory.
 bool isOnlyBroadcast(Value tile) {
   return llvm::all_of(tile.getUses(), [](OpOperand &use) {
-    if (auto widening = dyn_cast<arith::ExtFOp>(use.getOwner()))
-      return isOnlyBroadcast(widening);
-    return isa<tile::DotOp>(use.getOwner()) && use.getOperandNumber() == 0;
+    if (isWidening(use.getOwner()))
+      return isOnlyBroadcast(use.getOwner()->getResult(0));
+    return isa<tile::DotOp, tile::WordDotOp>(use.getOwner()) && use.getOperandNumber() == 0;
   });
 }
 
@@ -89,8 +94,8 @@ private:
 
   int64_t lanesOf(Value tile) const {
     Value source = tile;
-    if (auto widening = tile.getDefiningOp<arith::ExtFOp>())
-      source = widening.getIn();
+    while (isWidening(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
     if (source.getDefiningOp<tile::LoadOp>() && isOnlyBroadcast(source))
       return 1;
     return std::min<int64_t>(lanes, llvm::PowerOf2Ceil(shapeOf(tile).back()));
@@ -139,8 +144,8 @@ private:
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](tile::ProgramIdOp id) { define(id, {program}); })
         .Case<tile::ScratchOp, tile::LoadOp, tile::StoreOp, tile::IotaOp, tile::BroadcastOp,
-              tile::GatherOp, tile::PrefetchOp, tile::DotOp, tile::ReduceOp, tile::ScanOp>(
-            [&](auto typed) { emit(typed); });
+              tile::GatherOp, tile::PrefetchOp, tile::DotOp, tile::GroupOp, tile::WordDotOp,
+              tile::ReduceOp, tile::ScanOp>([&](auto typed) { emit(typed); });
     return {};
   }
 
@@ -228,6 +233,47 @@ private:
   void emit(tile::DotOp op) {
     for (const Value operand : {op.getLhs(), op.getRhs()})
       widen(operand, op.getType().getElementType());
+    emitProducts(op, [&](Value a, Value b, Value sum) -> Value {
+      if (isa<FloatType>(op.getType().getElementType()))
+        return math::FmaOp::create(builder, a, b, sum);
+      return arith::AddIOp::create(builder, sum, arith::MulIOp::create(builder, a, b));
+    });
+  }
+
+  void emit(tile::WordDotOp op) {
+    emitProducts(op, [&](Value a, Value b, Value sum) {
+      return multiplyWords(builder, chip, {a, op.getLhsElement()}, {b, op.getRhsElement()}, sum);
+    });
+  }
+
+  void emit(tile::GroupOp op) {
+    const Value source = op.getSource();
+    const int64_t dim = static_cast<int64_t>(op.getDim());
+    const int64_t bits = op.getSource().getType().getElementTypeBitWidth();
+    const int64_t group = 32 / bits;
+    const int64_t width = lanesOf(op);
+    const auto integers = VectorType::get(lanesOf(source), builder.getIntegerType(bits));
+    const Value zeros = arith::ConstantOp::create(builder, builder.getZeroAttr(integers));
+    // The `width` elements of a row from `place` on, with zeros past the end of `dim`.
+    auto partAt = [&](SmallVector<int64_t> place) {
+      const int64_t left = shapeOf(source)[dim] - place[dim];
+      const Value piece =
+          left > 0 ? builder.createOrFold<arith::BitcastOp>(integers, pieceAt(source, place))
+                   : zeros;
+      return shuffle(builder, piece, zeros, width, [&](int64_t lane) {
+        return dim == 0 || lane < left ? place.back() % widthOf(zeros) + lane : widthOf(zeros);
+      });
+    };
+    defineByPosition(op, [&](SmallVector<int64_t> place) {
+      Pieces parts;
+      for (place[dim] *= group; std::ssize(parts) < group; place[dim] += dim == 0 ? 1 : width)
+        parts.push_back(partAt(place));
+      return joinIntoWords(builder, parts, dim == 0);
+    });
+  }
+
+  template <typename Dot>
+  void emitProducts(Dot op, llvm::function_ref<Value(Value, Value, Value)> multiplyAdd) {
     Pieces sums = piecesOf(op.getAccumulator());
     const int64_t width = lanesOf(op);
     const int64_t across = gridOf(op).back();
@@ -236,7 +282,7 @@ private:
         const Value factor = spread(op.getLhs(), {row, k}, width);
         for (int64_t piece = 0; piece < across; ++piece) {
           Value &sum = sums[row * across + piece];
-          sum = math::FmaOp::create(builder, factor, pieceAt(op.getRhs(), {k, piece * width}), sum);
+          sum = multiplyAdd(factor, pieceAt(op.getRhs(), {k, piece * width}), sum);
         }
       }
     define(op, sums);

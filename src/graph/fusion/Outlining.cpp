@@ -5,6 +5,7 @@
 #include "graph/fusion/AxisOrder.h"
 #include "graph/fusion/Host.h"
 #include "graph/fusion/IndexFormulas.h"
+#include "graph/fusion/NarrowSums.h"
 #include "graph/fusion/Ops.h"
 #include "graph/fusion/Rounding.h"
 #include "graph/fusion/ScalarOps.h"
@@ -280,6 +281,7 @@ Result<OwningOpRef<ModuleOp>> tryOutlining(const Program &program, int64_t cores
     const kernel::Kernel kernel = writer.finish(number++);
     vetoFailedTrials(group, kernel, cores, vetoes);
     relaxRounding(kernel);
+    widenNarrowSums(kernel::Kernel(kernel.function()));
   }
   return module;
 }

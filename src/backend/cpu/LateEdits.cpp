@@ -1,0 +1,68 @@
+#include "backend/cpu/LateEdits.h"
+
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+namespace tw::cpu {
+namespace {
+
+bool isEmulated(const llvm::Function &intrinsic, llvm::CallInst &call,
+                const llvm::TargetMachine &machine) {
+  const bool isLoad = intrinsic.getIntrinsicID() == llvm::Intrinsic::masked_load;
+  llvm::Type *type = isLoad ? call.getType() : call.getArgOperand(0)->getType();
+  // A constant mask needs no branches. Wider elements are loaded among accumulators, which a call
+  // would push out of their registers.
+  if (llvm::isa<llvm::Constant>(call.getArgOperand(isLoad ? 1 : 2)) ||
+      type->getScalarSizeInBits() > 16)
+    return false;
+  return !machine.getTargetTransformInfo(*call.getFunction())
+              .isLegalMaskedLoad(type, llvm::Align(1), /*AddressSpace=*/0);
+}
+
+llvm::Function *createWrapper(llvm::Function &intrinsic) {
+  auto *wrapper =
+      llvm::Function::Create(intrinsic.getFunctionType(), llvm::Function::InternalLinkage,
+                             "outlined." + intrinsic.getName(), intrinsic.getParent());
+  wrapper->setDoesNotThrow();
+  llvm::IRBuilder<> builder(llvm::BasicBlock::Create(intrinsic.getContext(), "", wrapper));
+  llvm::Value *result = builder.CreateCall(
+      &intrinsic, llvm::to_vector_of<llvm::Value *>(llvm::make_pointer_range(wrapper->args())));
+  builder.CreateRet(result->getType()->isVoidTy() ? nullptr : result);
+  return wrapper;
+}
+
+bool isBound(const llvm::Instruction &instruction) {
+  return instruction.getType()->isIntegerTy(64) &&
+         (instruction.isIntDivRem() || llvm::isa<llvm::MinMaxIntrinsic>(instruction) ||
+          instruction.getOpcode() == llvm::Instruction::And);
+}
+
+} // namespace
+
+void outlineMaskedAccesses(llvm::Module &module, const llvm::TargetMachine &machine) {
+  for (llvm::Function &intrinsic : module) {
+    if (intrinsic.getIntrinsicID() != llvm::Intrinsic::masked_load &&
+        intrinsic.getIntrinsicID() != llvm::Intrinsic::masked_store)
+      continue;
+    llvm::Function *wrapper = nullptr;
+    for (llvm::User *user : llvm::to_vector(intrinsic.users()))
+      if (auto *call = llvm::cast<llvm::CallInst>(user); isEmulated(intrinsic, *call, machine)) {
+        wrapper = wrapper != nullptr ? wrapper : createWrapper(intrinsic);
+        call->setCalledFunction(wrapper);
+      }
+  }
+}
+
+void freezeBounds(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &bound : llvm::instructions(function))
+      if (isBound(bound)) {
+        auto *frozen = new llvm::FreezeInst(&bound, "", std::next(bound.getIterator()));
+        bound.replaceAllUsesWith(frozen);
+        frozen->setOperand(0, &bound);
+      }
+}
+
+} // namespace tw::cpu
