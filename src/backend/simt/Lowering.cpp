@@ -10,6 +10,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>
@@ -52,6 +53,19 @@ bool laterProgramsRunLonger(func::FuncOp function) {
     return loop.getNumResults() > 1 && getConstantIntValue(loop.getLowerBound()) &&
            dependsOnProgramId(loop.getUpperBound());
   });
+}
+
+/// Moves what a loop's dots take in every iteration out of the loop, loads included.
+void hoistOperands(scf::ForOp loop) {
+  if (loop.getOps<tile::DotOp>().empty())
+    return;
+  moveLoopInvariantCode(
+      {&loop.getRegion()},
+      [&](Value value, Region *) { return loop.isDefinedOutsideOfLoop(value); },
+      [](Operation *op, Region *) {
+        return isa<tile::LoadOp, tile::GatherOp>(op) ? !isWritten(Access(op).buffer()) : isPure(op);
+      },
+      [&](Operation *op, Region *) { loop.moveOutOfLoop(op); });
 }
 
 /// Tiles that share nothing but a constant need not share a layout.
@@ -394,6 +408,7 @@ tile::TilingPolicy tilingPolicy(const Vendor &vendor, const BackendOptions &opti
 
 Result<LaunchNeeds> lowerToThreads(const TiledKernel &kernel, const Vendor &vendor) {
   func::FuncOp function = kernel.function;
+  function.walk(hoistOperands);
   unshareLeaves(function);
   Result<LaunchNeeds> needs = blockFor(kernel, vendor.limits()).and_then([&](ThreadBlock block) {
     return Lowering(kernel, vendor, block).run();

@@ -31,6 +31,9 @@ public:
   GuardedSchedule plan() {
     chooseRowsAndColumns();
     warps = std::max<int64_t>(1, sums() / sumsPerThread() / limits.lanesPerSubgroup);
+    // Loads through registers take many instructions, and only other warps can hide their waits.
+    if (!isAsync(lhs) || !isAsync(rhs))
+      warps = std::min(2 * warps, kMaxWarps);
     chooseDepth();
     // Small tiles still take a few warps, as long as each has something to multiply.
     warps =
@@ -129,20 +132,21 @@ private:
         std::max(std::min(depth(), ceilPowerOfTwo(workload.sizes[dot.depth])), instructionDepth);
   }
 
-  /// What a thread needs for one stage: an address for each instruction, and the data itself unless
-  /// it is copied asynchronously.
+  /// What a thread needs for one stage: the data itself unless it is copied asynchronously, and an
+  /// address for each instruction unless they lie a fixed way apart.
   int64_t registersToFetch() {
     int64_t registers = 0;
     for (auto [stream, axis] : {std::pair{&lhs, dot.row}, {&rhs, dot.column}}) {
       const int64_t width = workload.widthOf(*stream);
-      registers += tile[axis] * depth() / width *
-                   (isAsync(*stream) ? 1 : 1 + ceilDiv(width * stream->bytes, 4));
+      const bool isFixed = stream->at[axis].constant() && stream->at[dot.depth].constant();
+      const int64_t data = isAsync(*stream) ? 0 : ceilDiv(width * stream->bytes, 4);
+      registers += tile[axis] * depth() / width * std::max<int64_t>(1, data + (isFixed ? 0 : 1));
     }
     return registers / (warps * limits.lanesPerSubgroup);
   }
 
   void fitStages() {
-    constexpr int64_t kMostRegistersToFetch = 40;
+    constexpr int64_t kMostRegistersToFetch = 48;
     stages = isAsync(lhs) || isAsync(rhs) ? 3 : 2;
     // Few warps cannot hide each other's waits, so two such blocks have to fit on a core.
     const int64_t room =

@@ -77,6 +77,7 @@ private:
 
   int64_t elementsOf(const Stream &stream) const { return workload.countOf(setOf(stream.axes)); }
   bool runsAlongReducedAxis() const { return kernel.axes()[fastestAxis()].isReduced; }
+  bool canSplit() const { return !kernel.reduces().empty() && !kernel.space().hasSeveralPasses; }
   /// One vector for each thread of a usual block.
   int64_t smallestTile() const { return kUsualWarps * lanes * width; }
 
@@ -147,7 +148,7 @@ private:
   /// Where the outer axes leave most cores idle, the first reduced axis gives the rest their work.
   std::optional<Loop> splitOverBlocks() const {
     constexpr int64_t kFewestTrips = 8; // that repay a second launch
-    if (kernel.reduces().empty() || kernel.space().hasSeveralPasses || isWindow())
+    if (!canSplit() || isWindow())
       return std::nullopt;
     const int first = kernel.outerCount();
     const int64_t blocks =
@@ -176,7 +177,8 @@ private:
     const int64_t terms = workload.countOf(reduced);
     const int64_t results = workload.countOf(outer);
     // Where the outer axes give few blocks, each block is made large.
-    const int64_t fewestAcross = runsAlongReducedAxis() ? 1 : 2 * width;
+    // A single pass can be split over blocks, and so can afford whole cache lines.
+    const int64_t fewestAcross = runsAlongReducedAxis() ? 1 : width * (canSplit() ? 8 : 2);
     const int64_t mostAcross =
         floorPowerOfTwo(std::max({results / (2 * cores), fewestAcross, smallestTile() / terms}));
     int64_t total = smallestTile();
@@ -186,11 +188,13 @@ private:
       total *= 4;
 
     coverTranspositions();
-    if (!runsAlongReducedAxis()) {
-      grow(outer, std::min(mostAcross, lanes * width), total);
-    } else if (keepsRow()) {
+    if (!runsAlongReducedAxis())
+      grow(outer, fewestAcross, total);
+    if (keepsRow()) {
       for (int axis = kernel.outerCount(); axis < std::ssize(tile); ++axis)
         tile[axis] = ceilPowerOfTwo(workload.sizes[axis]);
+    } else if (!runsAlongReducedAxis()) {
+      grow(outer, std::min(mostAcross, lanes * width), total);
     } else {
       // A row that stays within a warp needs no barrier.
       grow(reduced, lanes * width * kVectorsPerThread, total);
