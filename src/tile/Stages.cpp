@@ -72,9 +72,12 @@ bool Stages::packsWords(Rest rest, Packed operand) const {
 }
 
 Formulas Stages::enter(Rest rest, Formulas formulas) {
-  if (!policy.packs || !status)
+  if (!status)
     return formulas;
   for (const Packed operand : rest.loops.front().pack) {
+    if (!policy.packs &&
+        (operand != Packed::Padded || formsDot(rest.firstLeaf(), kernel, vectorAxis)))
+      continue;
     if (operand == Packed::Padded || operand == Packed::Transposed) {
       status = status.and_then([&] {
         return packWindows(builder, loops, kernel, policy,

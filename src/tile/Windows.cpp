@@ -58,15 +58,17 @@ std::optional<std::vector<Dimension>> dimensionsOf(kernel::ReadOp read, int axis
 class WindowPacker {
 public:
   WindowPacker(IndexBuilder &builder, LoopEmitter &loops, const std::vector<Axis> &axes,
-               Formulas &formulas, kernel::ReadOp read, std::vector<Dimension> dimensions)
-      : builder(builder), loops(loops), axes(axes), formulas(formulas), ranges(formulas.ranges()),
-        read(read), last(read), dimensions(std::move(dimensions)), walked(ranges),
-        source(formulas.arrayOf(read)) {
-    if (read->hasOneUse() && isa<arith::ExtFOp>(*read->user_begin()))
+               Formulas &formulas, kernel::ReadOp read, std::vector<Dimension> dimensions,
+               const TilingPolicy &policy)
+      : policy(policy), builder(builder), loops(loops), axes(axes), formulas(formulas),
+        ranges(formulas.ranges()), read(read), last(read), dimensions(std::move(dimensions)),
+        walked(ranges), source(formulas.arrayOf(read)) {
+    if (policy.packs && read->hasOneUse() && isa<arith::ExtFOp>(*read->user_begin()))
       last = *read->user_begin();
   }
 
-  Status run(int64_t maxBytes) {
+  Status run() {
+    const int64_t maxBytes = policy.maxScratchBytes;
     for (const Dimension &dimension : dimensions)
       for (const int axis : llvm::make_first_range(dimension.steps))
         if (!ranges[axis].limit.constant())
@@ -94,7 +96,7 @@ public:
     target.buffer = packed.buffer = builder.scratch(*elements.constant(), type);
     target.origins = startsOf(walked);
     packed.origins = startsOf(ranges);
-    emitCopy(target, kCopyBytes / bytes);
+    emitCopy(target, (policy.packs ? kCopyBytes : std::bit_floor<uint64_t>(maxBytes)) / bytes);
     formulas.redirect(last, packed);
     return {};
   }
@@ -132,7 +134,15 @@ private:
     for (const Dimension &dimension : dimensions)
       nest.push_back({axes[dimension.axis()].name, &dimension == &dimensions.back() ? width : 1});
     Dims dims{dimensions.back().axis()};
-    if (read.isPlain()) {
+    // A whole block of threads shares the copy, so its tile takes in further dimensions.
+    if (!policy.packs) {
+      dims.clear();
+      for (auto [loop, dimension] : llvm::zip(llvm::reverse(nest), llvm::reverse(dimensions))) {
+        loop.step = std::min(width, loops.tileSizeFor(*walked[dimension.axis()].limit.constant()));
+        width /= loop.step;
+        dims.insert(dims.begin(), dimension.axis());
+      }
+    } else if (read.isPlain()) {
       nest.back().step = nest.end()[-2].step = kSquareSide;
       std::swap(nest.back(), nest.end()[-2]);
       dims.insert(dims.begin(), dimensions.end()[-2].axis());
@@ -163,6 +173,7 @@ private:
     });
   }
 
+  const TilingPolicy &policy;
   IndexBuilder &builder;
   LoopEmitter &loops;
   const std::vector<Axis> &axes;
@@ -200,8 +211,12 @@ Status packWindows(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kern
         continue;
       std::rotate(across, across + 1, dimensions->end());
     }
-    TW_CHECK(WindowPacker(builder, loops, kernel.axes(), formulas, read, std::move(*dimensions))
-                 .run(policy.maxScratchBytes));
+    Status status =
+        WindowPacker(builder, loops, kernel.axes(), formulas, read, std::move(*dimensions), policy)
+            .run();
+    // Without `packs` the copy is a hint, so that a schedule for a CPU's larger scratch still runs.
+    if (!status && policy.packs)
+      return status;
   }
   return {};
 }

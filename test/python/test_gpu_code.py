@@ -1,20 +1,14 @@
 """The code for NVIDIA GPUs: its instructions, its memory traffic and its numbers."""
 
-import math
 import re
 
-import numpy as np
 import pytest
-from harness import Device
+from gpu_traffic import assert_no_spills, blocks_of, counters_of, simulated
 from samples import LAYOUTS, any_layout, ordinary
 
 import tilewright as tw
 
 F16, BF16, F32, F64 = tw.float16, tw.bfloat16, tw.float32, tw.float64
-
-
-def simulated(chip):
-    return Device("sim", f"cuda:{chip}")
 
 
 def loop(axis, step, **settings):
@@ -42,17 +36,6 @@ def softmax(xp, x):
 def operands(rng, m, n, k, dtype, layouts=("contiguous", "contiguous")):
     shapes = zip([(m, k), (k, n)], layouts, strict=True)
     return [LAYOUTS[layout](ordinary(rng, shape, dtype)) for shape, layout in shapes]
-
-
-def counters_of(module):
-    """Runs the first launch of a module with one kernel and fixed sizes, on zeros."""
-    ptx = module.emit("ptx")
-    (kernel,) = module.kernels
-    loops, entry = module.emit("tile").split("func.func")[1], ptx.split(".entry")[1]
-    blocks = math.prod(map(int, re.findall(r"trips <(\d+)>", loops)))
-    threads = int(re.search(r"\.reqntid (\d+)", entry)[1])
-    buffers = [np.zeros(1 << 17) for _ in re.findall(r"\.param \.u64", entry)]
-    return tw.sim.launch(ptx, kernel.name, blocks, threads, *buffers)
 
 
 def assert_moves_each_byte_once(counters, read, written):
@@ -128,7 +111,7 @@ def test_a_reduction_reads_whole_sectors_once(axis, rng):
 
 def test_a_long_sum_spreads_over_blocks():
     module = simulated("sm_90a").compile(lambda xp, x: xp.sum(x), tw.Spec((1 << 26,), F32))
-    assert int(re.search(r"trips <(\d+)>", module.emit("tile"))[1]) >= 132
+    assert blocks_of(module)[0] >= 132
 
 
 def test_only_the_last_tile_of_an_odd_length_is_narrow(rng):
@@ -169,9 +152,7 @@ def specs_of(dtype, *shapes):
 )
 @pytest.mark.sample(10)
 def test_default_schedules_do_not_spill(program, shapes, dtype, chip):
-    sass = simulated(chip).compile(program, *specs_of(dtype, *shapes)).emit("sass")
-    assert "STG" in sass
-    assert not re.search(r"\b(LDL|STL)\b", sass)
+    assert_no_spills(simulated(chip).compile(program, *specs_of(dtype, *shapes)))
 
 
 def random_knobs(rng):

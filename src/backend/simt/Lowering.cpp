@@ -2,6 +2,7 @@
 
 #include "backend/simt/Assignment.h"
 #include "backend/simt/Facts.h"
+#include "backend/simt/Prepare.h"
 #include "backend/simt/Recompute.h"
 #include "backend/simt/Reduction.h"
 #include "backend/simt/Scan.h"
@@ -10,7 +11,6 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>
@@ -53,31 +53,6 @@ bool laterProgramsRunLonger(func::FuncOp function) {
     return loop.getNumResults() > 1 && getConstantIntValue(loop.getLowerBound()) &&
            dependsOnProgramId(loop.getUpperBound());
   });
-}
-
-/// Moves what a loop's dots take in every iteration out of the loop, loads included.
-void hoistOperands(scf::ForOp loop) {
-  if (loop.getOps<tile::DotOp>().empty())
-    return;
-  moveLoopInvariantCode(
-      {&loop.getRegion()},
-      [&](Value value, Region *) { return loop.isDefinedOutsideOfLoop(value); },
-      [](Operation *op, Region *) {
-        return isa<tile::LoadOp, tile::GatherOp>(op) ? !isWritten(Access(op).buffer()) : isPure(op);
-      },
-      [&](Operation *op, Region *) { loop.moveOutOfLoop(op); });
-}
-
-/// Tiles that share nothing but a constant need not share a layout.
-void unshareLeaves(func::FuncOp function) {
-  SmallVector<Operation *> leaves;
-  function.walk([&](Operation *op) {
-    if (isa<arith::ConstantOp, tile::SplatOp, tile::IotaOp>(op) && isTile(op->getResult(0)))
-      leaves.push_back(op);
-  });
-  for (Operation *leaf : leaves)
-    while (!leaf->use_empty() && !leaf->hasOneUse())
-      leaf->use_begin()->set(OpBuilder(leaf).clone(*leaf)->getResult(0));
 }
 
 Result<ThreadBlock> blockFor(const TiledKernel &kernel, const GpuLimits &limits) {
@@ -220,10 +195,15 @@ private:
     return {arith::IndexCastUIOp::create(builder, builder.getIndexType(), number)};
   }
 
-  /// A block that reads what it wrote may do so in other threads.
+  /// A block that reads what it wrote may do so in other threads. Loads need no barrier between
+  /// them.
   Window open(const Access &access, const Layout &layout) {
-    if (isRead(access.buffer()) && isWritten(access.buffer()))
-      vendor.barrier(builder);
+    if (isRead(access.buffer()) && isWritten(access.buffer())) {
+      Block *loadsIn = access.padding ? builder.getBlock() : nullptr;
+      if (std::exchange(lastLoadedIn[access.buffer()], loadsIn) != builder.getBlock() ||
+          loadsIn == nullptr)
+        vendor.barrier(builder);
+    }
     return {thread, access, values, layout};
   }
 
@@ -392,6 +372,7 @@ private:
                     [this](Operation *op, ArrayRef<Pieces> tiles) {
                       return applyToPieces(op, getElementTypeOrSelf(op->getResult(0)), tiles);
                     }};
+  DenseMap<Value, Block *> lastLoadedIn; // for each buffer, unless it has been stored to since
   DenseMap<Operation *, StagedLoop *> stagedLoops; // those around the current op
 };
 
@@ -408,8 +389,7 @@ tile::TilingPolicy tilingPolicy(const Vendor &vendor, const BackendOptions &opti
 
 Result<LaunchNeeds> lowerToThreads(const TiledKernel &kernel, const Vendor &vendor) {
   func::FuncOp function = kernel.function;
-  function.walk(hoistOperands);
-  unshareLeaves(function);
+  prepare(function);
   Result<LaunchNeeds> needs = blockFor(kernel, vendor.limits()).and_then([&](ThreadBlock block) {
     return Lowering(kernel, vendor, block).run();
   });

@@ -111,13 +111,20 @@ private:
       columns /= 2;
   }
 
-  /// Where the rows leave cores idle, parts of the reduced axis give them work.
+  /// Where the rows leave cores idle, parts of the reduced axis give them work. They also keep a
+  /// very long online sum accurate.
   std::optional<Loop> splitOverBlocks() const {
     constexpr int64_t kFewestTrips = 4; // that repay a second launch
+    constexpr int64_t kLongestPart = 1 << 15;
     const int64_t size = workload.sizes[columnAxis];
+    // Each part writes its sums, which should be little beside what it reads.
+    const int64_t shortest =
+        std::max(kFewestTrips * columns, std::min<int64_t>(rows, 4) * 192 / bytes);
     const int64_t wanted = limits.typicalCores * (warps == kUsualWarps ? 2 : 4);
-    const int64_t parts = std::min(wanted / blocks(), size / columns / kFewestTrips);
-    if (parts < 2 || (warps == kUsualWarps && 2 * blocks() > limits.typicalCores))
+    const bool fillsCores = warps == kUsualWarps && 2 * blocks() > limits.typicalCores;
+    const int64_t parts = std::max(fillsCores ? 1 : std::min(wanted / blocks(), size / shortest),
+                                   kernel.online() ? ceilDiv(size, kLongestPart) : 1);
+    if (parts < 2)
       return std::nullopt;
     return Loop{kernel.axes()[columnAxis].name, roundUp(ceilDiv(size, parts), columns), true};
   }

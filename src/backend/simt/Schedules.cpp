@@ -28,8 +28,10 @@ std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel, cons
         choice.schedule.knobs[kFlattenKnob] = 1;
       return schedules;
     }
-  return isMatmul(kernel) ? matmulSchedules(kernel, vendor, allowTf32)
-                          : streamingSchedules(kernel, vendor);
+  if (isMatmul(kernel))
+    return matmulSchedules(kernel, vendor, allowTf32);
+  std::vector<GuardedSchedule> schedules = windowSchedules(kernel, vendor);
+  return schedules.empty() ? streamingSchedules(kernel, vendor) : schedules;
 }
 
 OwningOpRef<func::FuncOp> rewriteFor(const Schedule &schedule, const kernel::Kernel &kernel) {

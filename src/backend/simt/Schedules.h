@@ -26,6 +26,8 @@ std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const
 bool isMatmul(const kernel::Kernel &kernel);
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Vendor &vendor,
                                              bool allowTf32);
+/// Empty unless each result takes a few terms that its neighbours take too, as in a pool.
+std::vector<GuardedSchedule> windowSchedules(const kernel::Kernel &kernel, const Vendor &vendor);
 /// For all other kernels, whose speed is that of memory.
 std::vector<GuardedSchedule> streamingSchedules(const kernel::Kernel &kernel, const Vendor &vendor);
 

@@ -42,8 +42,7 @@ public:
       if (elementsOf(stream) == elementsOf(*largest))
         bytes = std::max(bytes, stream.bytes);
     width = kWidestAccess / bytes;
-    // The neighbours of a window's centre lie as the results do.
-    order = isWindow() ? workload.streams.back().axes : largest->axes;
+    order = largest->axes;
     for (int axis = static_cast<int>(tile.size()); axis-- > 0;)
       if (!llvm::is_contained(order, axis))
         order.push_back(axis);
@@ -52,7 +51,7 @@ public:
   int fastestAxis() const { return order.front(); }
 
   GuardedSchedule plan() {
-    if (kernel.reducedAxes() == 0 || isWindow())
+    if (kernel.reducedAxes() == 0)
       planElementwise();
     else
       planReduction();
@@ -61,7 +60,8 @@ public:
       schedule.nest.loops.push_back({kernel.axes()[axis].name, tile[axis], true});
     if (const std::optional<Loop> split = splitOverBlocks())
       schedule.nest.loops.push_back(*split);
-    llvm::append_range(schedule.nest.loops, reducedLoops());
+    llvm::append_range(schedule.nest.loops,
+                       workload.reducedLoops(tile, kernel.online() ? kNoLongestRun : kLongestRun));
     if (kernel.contraction()) // keeps the tiler from forming a dot
       schedule.vectorAxis = kernel.axes().back().name;
     const int64_t vectors = elementsIn(kAll) / width / lanes;
@@ -102,36 +102,6 @@ private:
     }
   }
 
-  /// Whether each result takes a few terms, which its neighbours take too, as in a pool.
-  bool isWindow() const {
-    constexpr int64_t kLargestWindow = 256;
-    if (kernel.reduces().empty() || kernel.space().hasSeveralPasses ||
-        workload.countOf(kernel.reducedAxes()) > kLargestWindow)
-      return false;
-    for (auto [inner, outer] : llvm::zip(largest->axes, llvm::drop_begin(largest->axes))) {
-      const std::optional<int64_t> reach = (largest->at[inner] * workload.sizes[inner]).constant();
-      const std::optional<int64_t> stride = largest->at[outer].constant();
-      if (reach && stride && *stride != 0 && std::abs(*reach) > std::abs(*stride) &&
-          kernel.axes()[inner].isReduced != kernel.axes()[outer].isReduced)
-        return true;
-    }
-    return false;
-  }
-
-  std::vector<Loop> reducedLoops() const {
-    constexpr int64_t kMostCopies = 32;
-    std::vector<Loop> loops =
-        workload.reducedLoops(tile, kernel.online() ? kNoLongestRun : kLongestRun);
-    int64_t copies = 1;
-    for (Loop &loop : llvm::reverse(loops)) {
-      const int64_t trips = workload.sizes[*kernel.space().find(loop.axis)];
-      if (!isWindow() || (copies *= trips) > kMostCopies)
-        break;
-      loop.unroll = trips;
-    }
-    return loops;
-  }
-
   /// Where large arrays disagree on the fastest axis, each gets whole cache lines along its own.
   void coverTranspositions() {
     AxisSet fastest = 0;
@@ -148,7 +118,7 @@ private:
   /// Where the outer axes leave most cores idle, the first reduced axis gives the rest their work.
   std::optional<Loop> splitOverBlocks() const {
     constexpr int64_t kFewestTrips = 8; // that repay a second launch
-    if (!canSplit() || isWindow())
+    if (!canSplit())
       return std::nullopt;
     const int first = kernel.outerCount();
     const int64_t blocks =
@@ -164,11 +134,10 @@ private:
   void planElementwise() {
     constexpr int64_t kCostlyFormula = 60; // from which one vector gives a thread enough to do
     const bool isLarge = workload.countOf(kAll) >= 4 * cores * smallestTile();
-    const bool isCheap =
-        kernel.reduces().empty() && kernel.cost(kernel.write().getValue()) < kCostlyFormula;
+    const bool isCheap = kernel.cost(kernel.write().getValue()) < kCostlyFormula;
     const int64_t total = smallestTile() * (isLarge && isCheap ? 2 : 1);
     coverTranspositions();
-    grow(kernel.outerAxes(), total, total);
+    grow(kAll, total, total);
   }
 
   void planReduction() {
