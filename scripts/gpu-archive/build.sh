@@ -6,6 +6,7 @@ cd "$(dirname "$0")/../.."
 
 home=${XDG_CACHE_HOME:-$HOME/.cache}/tilewright-dev
 venv=$home/venv-3.12
+build=build-archive
 folder=dist/tilewright-gpu
 limit_bytes=60000000
 
@@ -21,27 +22,45 @@ if [ ! -x "$venv/bin/pip" ]; then
 fi
 pip=("$venv/bin/python" -m pip --disable-pip-version-check)
 
-# Without isolation the headers stay in one place, so that a second build is quick.
-"${pip[@]}" install --quiet scikit-build-core --requirement scripts/packages/build-pip.txt
-rm -rf "$folder" "$folder.tar.xz"
-"${pip[@]}" install --no-build-isolation --no-compile --target "$folder/site" . pytest pytest-xdist
+# Others' packages are installed again only when what we ask for changes.
+packages=$home/archive-packages-$(cat pyproject.toml scripts/packages/build-pip.txt | sha256sum | cut -c-12)
+if [ ! -d "$packages" ]; then
+  "${pip[@]}" install --quiet scikit-build-core --requirement scripts/packages/build-pip.txt
+  mapfile -t needed < <("$venv/bin/python" -c 'import tomllib
+print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")')
+  fresh=$(mktemp --directory "$packages.XXXXXX")
+  "${pip[@]}" install --quiet --no-compile --target "$fresh" "${needed[@]}" pytest pytest-xdist
+  # Of NVIDIA's packages we use two files.
+  find "$fresh/nvidia" ! -type d ! -name ptxas ! -name 'libdevice*' -delete
+  find "$fresh/numpy" -type d -name tests -prune -exec rm -r {} +
+  find "$fresh" -type d -empty -delete
+  chmod 755 "$fresh"
+  mv --no-target-directory "$fresh" "$packages"
+fi
 
-# Of NVIDIA's packages we use two files.
-find "$folder/site/nvidia" ! -type d ! -name ptxas ! -name 'libdevice*' -delete
-find "$folder/site/numpy" -type d -name tests -prune -exec rm -r {} +
-find "$folder/site" -type d -empty -delete
+# The build folder is kept, and shares ccache with the ordinary one.
+cmake --preset default -B "$build" -DTILEWRIGHT_TESTS=OFF -DPython_EXECUTABLE="$venv/bin/python" >/dev/null
+cmake --build "$build" --target tilewright tilewright_python ${JOBS:+--parallel "$JOBS"}
+rm -rf "$folder" "$folder.tar.xz"
+mkdir -p "$folder"
+cp -r "$packages" "$folder/site"
+cmake --install "$build" --component python --prefix "$PWD/$folder/site" >/dev/null
 llvm-strip-22 "$folder/site/tilewright/libtilewright.so"
 
 cp -r --parents pyproject.toml bench test/python "$folder"
 cp scripts/gpu-archive/run.py "$folder"
 git describe --always --dirty >"$folder/REVISION" || echo unknown >"$folder/REVISION"
-tar --create --file "$folder.tar.xz" --use-compress-program 'xz --x86 --lzma2=preset=6 -T0' \
-  --exclude __pycache__ --owner 0 --group 0 --directory dist "${folder#dist/}"
-rm -r "$folder"
 
-bytes=$(stat --format %s "$folder.tar.xz")
-echo "$folder.tar.xz: $((bytes / 1000000)) MB"
-if [ "$bytes" -ge "$limit_bytes" ]; then
-  echo "error: the archive must be smaller than $((limit_bytes / 1000000)) MB" >&2
-  exit 1
-fi
+# The first preset is several times faster, and mostly small enough.
+for preset in 0 6; do
+  tar --create --file "$folder.tar.xz" --use-compress-program "xz --x86 --lzma2=preset=$preset -T0" \
+    --exclude __pycache__ --owner 0 --group 0 --directory dist "${folder#dist/}"
+  bytes=$(stat --format %s "$folder.tar.xz")
+  if [ "$bytes" -lt "$limit_bytes" ]; then
+    rm -r "$folder"
+    echo "$folder.tar.xz: $((bytes / 1000000)) MB"
+    exit
+  fi
+done
+echo "error: the archive has $((bytes / 1000000)) MB, and must have less than $((limit_bytes / 1000000))" >&2
+exit 1
