@@ -8,6 +8,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 namespace tw::python {
 namespace {
@@ -20,7 +21,32 @@ sim::HostBuffer bufferOf(const Array &array) {
   return {{lowest, size_t(extent.bytes())}, !array.isWritable, size_t(-extent.begin)};
 }
 
+/// From the fields of a tilewright.sim.TensorMap, whose dimensions run the other way.
+sim::TensorMap tensorMapOf(const Array &array, const std::vector<uint32_t> &box, uint32_t swizzle) {
+  const ArrayView &view = array.view;
+  const size_t rank = view.shape.size();
+  if (rank < 1 || rank > sim::kMaxTensorRank || box.size() != rank || view.strides.back() != 1)
+    raise(fail(ErrorKind::Input,
+               "a tensor map needs 1 to {} dimensions, the last of them contiguous, and a side of "
+               "its box for each",
+               sim::kMaxTensorRank));
+  sim::TensorMap map{.rank = uint32_t(rank), .swizzle = swizzle};
+  for (size_t dim = 0; dim < rank; ++dim) {
+    map.sizes[dim] = view.shape[rank - 1 - dim];
+    map.strides[dim] = view.strides[rank - 1 - dim] * bytesOf(view.type);
+    map.box[dim] = box[rank - 1 - dim];
+  }
+  return map;
+}
+
 sim::HostArgument argumentOf(nb::handle value, Arena &arena, std::vector<Array> &keptAlive) {
+  if (nb::hasattr(value, "swizzle")) {
+    const Array &array = keptAlive.emplace_back(readHostArray(value.attr("array"), arena));
+    sim::HostBuffer buffer = bufferOf(array);
+    buffer.map = tensorMapOf(array, nb::cast<std::vector<uint32_t>>(value.attr("box")),
+                             nb::cast<uint32_t>(value.attr("swizzle")));
+    return buffer;
+  }
   if (nb::isinstance<nb::bytes>(value)) {
     const auto bytes = nb::borrow<nb::bytes>(value);
     const auto *first = static_cast<const std::byte *>(bytes.data());

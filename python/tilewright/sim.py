@@ -5,6 +5,7 @@ counters = tw.sim.launch(ptx, "saxpy", (n + 127) // 128, 128, 2.0, x, y, n)
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,24 @@ import numpy as np
 from tilewright import _native
 from tilewright._errors import InputError, located
 
-__all__ = ["launch"]
+__all__ = ["TensorMap", "launch"]
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    """An argument that stands for a CUtensorMap of a host array.
+
+    `box` has a side for each of the array's dimensions, in their order. `swizzle` is 32, 64 or 128
+    bytes, or 0 for none.
+    """
+
+    array: Any
+    box: Sequence[int]
+    swizzle: int = 0
+
+    def __post_init__(self) -> None:
+        if not all(0 <= operator.index(size) < 2**32 for size in (*self.box, self.swizzle)):
+            raise located(InputError, "a tensor map's box or swizzle is out of range")
 
 
 def launch(

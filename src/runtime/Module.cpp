@@ -100,14 +100,36 @@ private:
     return operand;
   }
 
+  Result<TensorMap::Dimension> read(const format::TensorDimension *stored) {
+    TensorMap::Dimension dimension{.box = stored->box()};
+    TW_TRY(dimension.size, read(stored->size()));
+    TW_TRY(dimension.stride, read(stored->stride()));
+    return dimension;
+  }
+
+  Result<TensorMap> read(const format::TensorMap *stored) {
+    TensorMap map{.operand = stored->operand(), .swizzle = stored->swizzle()};
+    TW_TRY(map.offset, read(stored->offset()));
+    TW_CHECK(readAll(stored->dimensions(), map.dimensions));
+    TW_CHECK(require(!map.dimensions.empty() && map.dimensions.size() <= TensorMap::kMostDimensions,
+                     "a tensor map has no dimensions, or too many"));
+    return map;
+  }
+
   Result<Launch> read(const format::Launch *stored) {
     Launch launch{.symbol = textOf(stored->symbol()),
                   .scratchBytes = stored->scratch_bytes(),
                   .threads = stored->threads(),
-                  .ordinal = launchCount++};
+                  .ordinal = launchCount++,
+                  .residentCluster = stored->resident_cluster()};
     TW_CHECK(readAll(stored->operands(), launch.operands));
     TW_TRY(launch.programs, read(stored->programs()));
-    TW_CHECK(require(launch.scratchBytes >= 0 && launch.threads >= 0, "a launch is out of range"));
+    TW_CHECK(require(launch.scratchBytes >= 0 && launch.threads >= 0 && launch.residentCluster >= 0,
+                     "a launch is out of range"));
+    TW_CHECK(readAll(stored->tensor_maps(), launch.tensorMaps));
+    for (const TensorMap &map : launch.tensorMaps)
+      TW_CHECK(require(map.operand >= 0 && map.operand < std::ssize(launch.operands),
+                       "a tensor map has no buffer"));
     return launch;
   }
 

@@ -2,6 +2,7 @@
 // fields. Executable.h shows how to call a function.
 #pragma once
 
+#include "runtime/TensorMap.h"
 #include "support/Signature.h"
 #include "target/Target.h"
 
@@ -37,6 +38,8 @@ struct Launch {
   int64_t scratchBytes = 0;
   int threads = 1;
   int ordinal = 0; // among all the launches of its variant
+  std::vector<TensorMap> tensorMaps;
+  int residentCluster = 0;
 };
 
 struct Alternative {

@@ -42,6 +42,20 @@ std::unique_ptr<format::GuardT> toFormat(const Guard &guard) {
   return stored;
 }
 
+std::unique_ptr<format::TensorMapT> toFormat(const TensorMap &map) {
+  auto stored = std::make_unique<format::TensorMapT>();
+  stored->operand = map.operand;
+  stored->offset = map.offset.str();
+  stored->swizzle = map.swizzle;
+  for (const TensorMap::Dimension &dimension : map.dimensions) {
+    auto &added = *stored->dimensions.emplace_back(std::make_unique<format::TensorDimensionT>());
+    added.size = dimension.size.str();
+    added.stride = dimension.stride.str();
+    added.box = dimension.box;
+  }
+  return stored;
+}
+
 std::unique_ptr<format::SignatureT> toFormat(const Signature &signature) {
   auto stored = std::make_unique<format::SignatureT>();
   stored->name = signature.name;

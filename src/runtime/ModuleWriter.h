@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/ModuleFormat_generated.h"
+#include "runtime/TensorMap.h"
 #include "support/Signature.h"
 
 #include <memory>
@@ -14,6 +15,7 @@ namespace tw::runtime {
 inline constexpr uint32_t kModuleVersion = 2;
 
 std::unique_ptr<format::GuardT> toFormat(const Guard &guard);
+std::unique_ptr<format::TensorMapT> toFormat(const TensorMap &map);
 std::unique_ptr<format::SignatureT> toFormat(const Signature &signature);
 
 /// The bytes of a .twm. Sets the version and adds the checksum.

@@ -98,6 +98,12 @@ Result<std::vector<Bytes>> encodeArguments(const Kernel &kernel,
     const HostArgument &argument = arguments[index];
     std::optional<Bytes> value =
         std::visit(Encoder{addresses[index], parameter.size, type}, argument);
+    if (const auto *buffer = std::get_if<HostBuffer>(&argument); buffer && buffer->map) {
+      TensorMap map = *buffer->map;
+      map.address = addresses[index];
+      TW_TRY(const TensorMap::Bytes encoded, map.encode());
+      value = bytesOfValue(encoded);
+    }
     // Some compilers declare every parameter as untyped bits, which could be a float.
     const bool isFloatForInteger = std::holds_alternative<double>(argument) && !isFloat(type) &&
                                    type != bitsType(bitsOf(type));

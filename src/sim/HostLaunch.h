@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/Simulator.h"
+#include "sim/TensorMap.h"
 
 #include <optional>
 #include <variant>
@@ -14,6 +15,8 @@ struct HostBuffer {
   bool isReadOnly = false;
   /// Where in the bytes the address points.
   size_t offset = 0;
+  /// If there is one, it is given that address and is passed in its place.
+  std::optional<TensorMap> map;
 };
 
 /// A scalar or a struct, which must have exactly its parameter's size.

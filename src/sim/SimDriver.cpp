@@ -2,6 +2,7 @@
 // memory. All work is done before a call returns, so streams have nothing to order.
 #include "runtime/cuda/CudaDriver.h"
 #include "sim/Simulator.h"
+#include "sim/TensorMap.h"
 #include "sim/ptx/Program.h"
 
 #include <algorithm>
@@ -32,6 +33,8 @@ using cuda::DevicePointer;
 
 /// The newest CUDA release whose PTX the simulator has been tried on.
 constexpr int kDriverVersion = 13020;
+/// So few that blocks which stay on their cores take several programs, even of a small launch.
+constexpr int kCores = 4;
 
 /// Never destroyed: buffers may be freed while the process exits.
 DeviceMemory &memory() {
@@ -92,8 +95,10 @@ Code deviceGetName(char *name, int capacity, int device) {
 
 Code deviceGetAttribute(int *value, cuda::DeviceAttribute attribute, int device) {
   return withChip(device, [&](const NvidiaChip &chip) {
-    *value =
-        attribute == cuda::DeviceAttribute::ComputeCapabilityMajor ? chip.sm / 10 : chip.sm % 10;
+    using enum cuda::DeviceAttribute;
+    *value = attribute == MultiprocessorCount      ? kCores
+             : attribute == ComputeCapabilityMajor ? chip.sm / 10
+                                                   : chip.sm % 10;
   });
 }
 
@@ -192,6 +197,34 @@ Code launchKernel(cuda::FunctionHandle function, unsigned gridX, unsigned gridY,
   return Code::Success;
 }
 
+Code tensorMapEncodeTiled(cuda::EncodedTensorMap *encoded, cuda::TensorType type, uint32_t rank,
+                          void *address, const uint64_t *sizes, const uint64_t *strides,
+                          const uint32_t *box, const uint32_t *steps,
+                          cuda::TensorInterleave interleave, cuda::TensorSwizzle swizzle,
+                          cuda::TensorPromotion, cuda::TensorFill fill) {
+  using enum cuda::TensorType;
+  if ((type != U8 && type != U16 && type != U32 && type != U64) ||
+      interleave != cuda::TensorInterleave::None || fill != cuda::TensorFill::Zeros ||
+      std::count(steps, steps + rank, 1) != rank)
+    return refuse(Code::InvalidValue, "the simulator knows only dense tensor maps of unsigned "
+                                      "integers that are filled with zeros");
+  TensorMap map{.rank = rank,
+                .address = reinterpret_cast<Address>(address),
+                .strides = {type == U64 ? 8U : 1U << int(type)},
+                .swizzle = swizzle == cuda::TensorSwizzle::None ? 0 : 16U << int(swizzle)};
+  for (uint32_t dim = 0; dim < std::min<uint32_t>(rank, kMaxTensorRank); ++dim) {
+    map.sizes[dim] = sizes[dim];
+    map.box[dim] = box[dim];
+    if (dim > 0)
+      map.strides[dim] = strides[dim - 1];
+  }
+  const Result<TensorMap::Bytes> bytes = map.encode();
+  if (!bytes)
+    return refuse(Code::InvalidValue, Failure(bytes.error()));
+  encoded->opaque = *bytes;
+  return Code::Success;
+}
+
 //===--- Memory ---===//
 
 Code memAllocAtOffset(DevicePointer *pointer, size_t bytes, size_t offset) {
@@ -286,6 +319,7 @@ constexpr cuda::Simulator kSimulator{
                .moduleGetFunction = moduleGetFunction,
                .funcSetAttribute = funcSetAttribute,
                .launchKernel = launchKernel,
+               .tensorMapEncodeTiled = tensorMapEncodeTiled,
                .memAlloc = memAlloc,
                .memFree = memFree,
                .memHostAlloc = memHostAlloc,

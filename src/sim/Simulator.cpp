@@ -2,7 +2,7 @@
 
 #include "runtime/Device.h"
 #include "runtime/cpu/ThreadPool.h"
-#include "sim/exec/Block.h"
+#include "sim/exec/Cluster.h"
 #include "sim/ptx/Parser.h"
 
 #include <algorithm>
@@ -14,6 +14,7 @@ namespace {
 
 constexpr Dim3 kLargestGrid{0x7FFFFFFF, 65535, 65535};
 constexpr Dim3 kLargestBlock{1024, 1024, 64};
+constexpr Dim3 kLargestCluster{8, 8, 8};
 
 bool isWithin(Dim3 sizes, Dim3 largest) {
   return sizes.x - 1 < largest.x && sizes.y - 1 < largest.y && sizes.z - 1 < largest.z;
@@ -48,28 +49,28 @@ public:
 private:
   /// Blocks are taken in order, so one may wait for an earlier one, as on a GPU.
   void runBlocks() {
-    const uint64_t count = launch.options.grid.count();
-    uint64_t number = nextBlock++;
+    const uint64_t count = launch.options.grid.count() / launch.kernel.cluster.count();
+    uint64_t number = nextCluster++;
     if (number >= count)
       return;
     std::fenv_t callers; // which may flush subnormals, or round in another direction
     std::fegetenv(&callers);
     std::fesetenv(FE_DFL_ENV);
-    Block block(launch);
-    for (; number < count && !block.isStopped(); number = nextBlock++)
-      block.run(number);
+    Cluster cluster(launch);
+    for (; number < count && !cluster.isStopped; number = nextCluster++)
+      cluster.run(number);
     std::fesetenv(&callers);
 
     const std::scoped_lock lock(mutex);
-    block.tally.addTo(counters);
-    if (block.error && !launch.ledger.isSerial())
+    cluster.tally.addTo(counters);
+    if (cluster.error && !launch.ledger.isSerial())
       launch.ledger.requestSerial();
-    else if (block.error)
-      error = std::move(block.error);
+    else if (cluster.error)
+      error = std::move(cluster.error);
   }
 
   Launch &launch;
-  std::atomic<uint64_t> nextBlock = 0;
+  std::atomic<uint64_t> nextCluster = 0;
   std::mutex mutex;
   Counters counters;
   std::optional<Error> error;
@@ -125,6 +126,13 @@ Status checkLaunch(const Kernel &kernel, const LaunchOptions &options, const Gpu
   if (!isWithin(block, kLargestBlock) || block.count() > uint64_t(limits.maxThreadsPerGroup))
     return refuse(fmt::format("the block {} is not between (1,1,1) and {} with at most {} threads",
                               block.str(), kLargestBlock.str(), limits.maxThreadsPerGroup));
+  const Dim3 cluster = kernel.cluster;
+  if (!isWithin(cluster, kLargestCluster) || cluster.count() > kLargestCluster.x)
+    return refuse(fmt::format("the cluster {} does not have 1 to {} blocks", cluster.str(),
+                              kLargestCluster.x));
+  if (options.grid.x % cluster.x || options.grid.y % cluster.y || options.grid.z % cluster.z)
+    return refuse(fmt::format("the grid {} is not made of whole clusters of {}", options.grid.str(),
+                              cluster.str()));
   if (kernel.requiredBlock && block != *kernel.requiredBlock)
     return refuse(fmt::format("the block is {}, but its .reqntid asks for {}", block.str(),
                               kernel.requiredBlock->str()));
@@ -145,7 +153,7 @@ Status checkLaunch(const Kernel &kernel, const LaunchOptions &options, const Gpu
 Result<Counters> launch(const Kernel &kernel, const LaunchOptions &options,
                         const void *const *parameters) {
   static const uint64_t cores = runtime::defaultThreadCount();
-  const int threads = std::min(cores, options.grid.count());
+  const int threads = std::min(cores, options.grid.count() / kernel.cluster.count());
   Launch launch{kernel, options, packParameters(*kernel.entry, parameters),
                 GlobalLedger(*kernel.program->memory, threads == 1)};
   while (true) {

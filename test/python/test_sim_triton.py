@@ -1,4 +1,7 @@
-"""The simulator on Triton's PTX. Its matmuls are the proof of mma's and ldmatrix's layouts."""
+"""The simulator on Triton's PTX. Its matmuls are the proof of the layouts of mma, ldmatrix,
+wgmma and tensor maps."""
+
+from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
@@ -20,21 +23,45 @@ POINTEES = {
 }
 
 
-def launch(kernel, sm, grid, *args, stages=3, **constants):
+@dataclass
+class Descriptor:
+    array: np.ndarray
+    box: tuple
+
+    def arguments(self, facts):
+        """The compiler chooses the swizzle, and may move a tile in several boxes."""
+        array = self.array.view(f"u{self.array.itemsize}")
+        swizzle = facts["swizzle"] and 16 << facts["swizzle"]
+        strides = [stride // array.itemsize for stride in array.strides]
+        return [tw.sim.TensorMap(array, facts["block_size"], swizzle), *array.shape, *strides]
+
+
+def type_of(arg):
+    if isinstance(arg, Descriptor):
+        return f"tensordesc<{POINTEES[arg.array.dtype.name]}{list(arg.box)}>"
+    return f"*{POINTEES[arg.dtype.name]}" if isinstance(arg, np.ndarray) else "i32"
+
+
+def launch(kernel, sm, grid, *args, stages=3, options=None, **constants):
     """Like Triton's own launcher, it tells the compiler which arguments are multiples of 16."""
-    is_array = [isinstance(arg, np.ndarray) for arg in args]
-    types = [
-        f"*{POINTEES[a.dtype.name]}" if array else "i32"
-        for a, array in zip(args, is_array, strict=True)
-    ]
-    signature = dict(zip(kernel.arg_names, types + ["constexpr"] * len(constants), strict=True))
+    types = [*map(type_of, args), *["constexpr"] * len(constants)]
+    signature = dict(zip(kernel.arg_names, types, strict=True))
     hints = {
-        (i,): [["tt.divisibility", 16]] for i, a in enumerate(args) if is_array[i] or a % 16 == 0
+        (i,): [["tt.divisibility", 16]]
+        for i, arg in enumerate(args)
+        if isinstance(arg, np.ndarray) or (isinstance(arg, int) and arg % 16 == 0)
     }
     source = triton.compiler.ASTSource(kernel, signature, constants, hints)
-    compiled = triton.compile(source, GPUTarget("cuda", sm, 32), {"num_stages": stages})
-    values = [a.view(np.uint8) if array else a for a, array in zip(args, is_array, strict=True)]
+    options = {"num_stages": stages, **(options or {})}
+    compiled = triton.compile(source, GPUTarget("cuda", sm, 32), options)
     facts = compiled.metadata
+    maps = iter(facts.tensordesc_meta or [])
+    values = []
+    for arg in args:
+        if isinstance(arg, Descriptor):
+            values += arg.arguments(next(maps))
+        else:
+            values.append(arg.view(np.uint8) if isinstance(arg, np.ndarray) else arg)
     return tw.sim.launch(
         compiled.asm["ptx"],
         facts.name,
@@ -71,6 +98,10 @@ def matmul(a, b, c, m, n, k, transposed: tl.constexpr, side: tl.constexpr):
         (80, np.float64, np.float64, False, 112),
         (80, np.int8, np.int32, True, 112),
         (89, ml_dtypes.float8_e4m3fn, np.float32, True, 112),
+        (90, np.float16, np.float16, False, 112),
+        (90, np.float32, np.float32, True, 112),
+        (90, np.int8, np.int32, True, 112),
+        (90, ml_dtypes.float8_e4m3fn, np.float32, True, 45),
         (120, np.float16, np.float32, False, 112),
     ],
 )
@@ -81,8 +112,50 @@ def test_matmul(sm, operand, accumulator, transposed, k, rng):
     stored_b = np.ascontiguousarray(b.T) if transposed else b
     counters = launch(matmul, sm, (2, 2), a, stored_b, c, m, n, k, transposed=transposed, side=64)
     np.testing.assert_array_equal(c, np.float64(a) @ np.float64(b))
-    assert counters["instructions.mma"] > 0
+    assert counters["instructions.wgmma" if sm == 90 else "instructions.mma"] > 0
     assert ("instructions.cp" in counters) == (k % 16 == 0)
+
+
+@triton.jit
+def described_matmul(a, b, c, k, flip_a: tl.constexpr, flip_b: tl.constexpr):
+    rows: tl.constexpr = c.block_shape[0]
+    columns: tl.constexpr = c.block_shape[1]
+    i, j = tl.program_id(0) * rows, tl.program_id(1) * columns
+    total = tl.zeros((rows, columns), tl.float32)
+    for first in range(0, k, a.block_shape[0 if flip_a else 1]):
+        left = a.load([first, i]).T if flip_a else a.load([i, first])
+        right = b.load([j, first]).T if flip_b else b.load([first, j])
+        total = tl.dot(left, right, total)
+    c.store([i, j], total.to(c.dtype))
+
+
+@pytest.mark.parametrize(
+    ("tile", "flip_a", "flip_b", "result", "options"),
+    [
+        ((128, 128, 64), False, False, np.float16, {}),
+        ((128, 64, 128), True, True, np.float32, {"num_warps": 8}),
+        ((64, 32, 32), False, False, np.float16, {}),
+        ((64, 16, 16), False, False, np.float16, {}),
+        ((64, 8, 16), False, True, np.float16, {}),
+        ((128, 64, 64), False, True, np.float16, {"num_ctas": 2}),
+    ],
+    ids=["plain", "transposed", "swizzle-64", "swizzle-32", "no-swizzle", "cluster"],
+)
+def test_tensor_maps_and_wgmma(tile, flip_a, flip_b, result, options, rng):
+    (rows, columns, depth), (m, n, k) = tile, (136, 72, 264)
+    a, b = (rng.integers(-2, 3, shape).astype(np.float16) for shape in ((m, k), (k, n)))
+    c = np.full((m, n), 77, result)
+    described = [
+        Descriptor(np.ascontiguousarray(x.T), box[::-1]) if flip else Descriptor(x, box)
+        for x, box, flip in [(a, (rows, depth), flip_a), (b, (depth, columns), flip_b)]
+    ]
+    constants = {"flip_a": flip_a, "flip_b": flip_b}
+    grid = (-(-m // rows) * options.get("num_ctas", 1), -(-n // columns))
+    args = (*described, Descriptor(c, (rows, columns)), k)
+    counters = launch(described_matmul, 90, grid, *args, options=options, **constants)
+    np.testing.assert_array_equal(c, np.float64(a) @ np.float64(b))
+    assert counters["instructions.wgmma"] > 0
+    assert counters["global_store_bytes"] == c.nbytes
 
 
 @triton.jit
@@ -125,10 +198,12 @@ def attention(q, k, v, out, length, side: tl.constexpr):
     tl.store(out + tile, total / weight[:, None])
 
 
-def test_attention(rng):
-    q, k, v = (rng.normal(0, 0.5, (rows, 32)).astype(np.float16) for rows in (32, 128, 128))
-    out = np.zeros((32, 32), np.float32)
-    launch(attention, 80, 1, q, k, v, out, 128, side=32)
+@pytest.mark.parametrize(("sm", "side"), [(80, 32), (90, 64)])
+def test_attention(sm, side, rng):
+    """On sm_90, the second wgmma takes its left operand from registers."""
+    q, k, v = (rng.normal(0, 0.5, (rows, side)).astype(np.float16) for rows in (side, 128, 128))
+    out = np.zeros((side, side), np.float32)
+    launch(attention, sm, 1, q, k, v, out, 128, side=side)
     powers = np.exp(np.float64(q) @ np.float64(k).T)
     weights = powers / powers.sum(1, keepdims=True)
     rounding_of_powers = 2**-11 * (weights @ abs(v))

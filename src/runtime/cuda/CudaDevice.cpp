@@ -4,6 +4,7 @@
 #include "runtime/Plan.h"
 #include "runtime/cuda/CallMemory.h"
 #include "runtime/cuda/FaultWords.h"
+#include "runtime/cuda/TensorMaps.h"
 
 namespace tw::cuda {
 namespace {
@@ -100,14 +101,30 @@ private:
     for (const std::string &message : variant.faults) {
       TW_TRY(faults.emplace_back(), resources.faults.addressOf(queue, message));
     }
-    std::pmr::vector<void *> parameters(call.memory());
     const auto start = [&](const Launch &launch, std::span<uint64_t> operands, int64_t programs) {
-      parameters.resize(operands.size());
-      std::ranges::transform(operands, parameters.begin(), [](uint64_t &it) { return &it; });
-      return gpu.launch(kernels[launch.ordinal], {programs, launch.threads, launch.scratchBytes},
-                        parameters.data(), memory.stream());
+      return launchOne(launch, operands, programs, call, memory.stream());
     };
     return runPlan(variant, call, {constants.get(), workspace, faults}, start);
+  }
+
+  Status launchOne(const Launch &launch, std::span<uint64_t> operands, int64_t programs, Call &call,
+                   Stream stream) const {
+    std::pmr::vector<void *> parameters(call.memory());
+    parameters.reserve(operands.size() + launch.tensorMaps.size());
+    for (uint64_t &operand : operands)
+      parameters.push_back(&operand);
+    std::pmr::vector<EncodedTensorMap> maps(call.memory());
+    maps.reserve(launch.tensorMaps.size());
+    for (const TensorMap &map : launch.tensorMaps) {
+      TW_TRY(maps.emplace_back(), encode(gpu, map, operands, call.symbols));
+      parameters.push_back(&maps.back());
+    }
+    int64_t blocks = programs;
+    // Too many programs for a grid are too many for the kernel's own count, and are refused alike.
+    if (const int cluster = launch.residentCluster; cluster > 0 && programs <= INT32_MAX)
+      blocks = std::min<int64_t>(programs, std::max(gpu.cores / cluster, 1) * cluster);
+    return gpu.launch(kernels[launch.ordinal], {blocks, launch.threads, launch.scratchBytes},
+                      parameters.data(), stream);
   }
 
   /// Each array has the same strides on the GPU as on the host, and is aligned no better than

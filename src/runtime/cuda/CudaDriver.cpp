@@ -26,6 +26,7 @@ Result<Driver> openDriver() {
   TW_CUDA_FUNCTIONS(TW_FIND)
   if (missing != nullptr)
     return noGpu(fmt::format("the CUDA driver is too old to have {}", missing));
+  TW_OPTIONAL_CUDA_FUNCTIONS(TW_FIND)
 
   if (const Code code = driver.init(0); code != Code::Success)
     return noGpu(fmt::format("the CUDA driver says: {}", describe(driver, code)));

@@ -7,6 +7,7 @@
 #include "support/Error.h"
 #include "target/Target.h"
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -33,9 +34,22 @@ enum class Code : int {
   LaunchFailed = 719,
 };
 
-enum class DeviceAttribute : int { ComputeCapabilityMajor = 75, ComputeCapabilityMinor = 76 };
+enum class DeviceAttribute : int {
+  MultiprocessorCount = 16,
+  ComputeCapabilityMajor = 75,
+  ComputeCapabilityMinor = 76
+};
 enum class FunctionAttribute : int { MaxDynamicSharedSizeBytes = 8 };
 enum class JitOption : int { ErrorLogBuffer = 5, ErrorLogBufferSizeBytes = 6 };
+
+enum class TensorType : int { U8 = 0, U16 = 1, U32 = 2, U64 = 4 };
+enum class TensorInterleave : int { None = 0 };
+enum class TensorSwizzle : int { None = 0, Bytes32 = 1, Bytes64 = 2, Bytes128 = 3 };
+enum class TensorPromotion : int { Bytes128 = 2 };
+enum class TensorFill : int { Zeros = 0 };
+struct alignas(64) EncodedTensorMap {
+  std::array<std::byte, 128> opaque;
+};
 
 /// A kernel must opt in, with MaxDynamicSharedSizeBytes, to more shared memory than this.
 inline constexpr int kDefaultSharedBytes = 48 * 1024;
@@ -72,6 +86,11 @@ struct Driver {
   Code (*launchKernel)(FunctionHandle function, unsigned gridX, unsigned gridY, unsigned gridZ,
                        unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
                        Stream stream, void **parameters, void **extra);
+  /// Null in a driver that is too old for any chip that has a use for it.
+  Code (*tensorMapEncodeTiled)(EncodedTensorMap *map, TensorType type, uint32_t rank, void *address,
+                               const uint64_t *sizes, const uint64_t *strides, const uint32_t *box,
+                               const uint32_t *steps, TensorInterleave interleave,
+                               TensorSwizzle swizzle, TensorPromotion promotion, TensorFill fill);
 
   Code (*memAlloc)(DevicePointer *pointer, size_t bytes);
   Code (*memFree)(DevicePointer pointer);
@@ -108,6 +127,8 @@ struct Driver {
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2)                                                         \
   X(memcpyDtoHAsync, cuMemcpyDtoHAsync_v2)                                                         \
   X(streamSynchronize, cuStreamSynchronize)
+
+#define TW_OPTIONAL_CUDA_FUNCTIONS(X) X(tensorMapEncodeTiled, cuTensorMapEncodeTiled)
 
 /// The initialized table of the installed driver.
 Result<const Driver *> installedDriver();

@@ -23,6 +23,8 @@ Result<Gpu> Gpu::open(const Driver &driver, int ordinal, const Simulator *simula
   TW_CHECK(ask(driver.deviceGetName(product.data(), product.size() - 1, device)));
   TW_CHECK(ask(driver.deviceGetAttribute(&major, DeviceAttribute::ComputeCapabilityMajor, device)));
   TW_CHECK(ask(driver.deviceGetAttribute(&minor, DeviceAttribute::ComputeCapabilityMinor, device)));
+  TW_CHECK(
+      ask(driver.deviceGetAttribute(&gpu.cores, DeviceAttribute::MultiprocessorCount, device)));
   TW_CHECK(ask(driver.devicePrimaryCtxRetain(&gpu.context, device)));
   gpu.ordinal = ordinal;
   gpu.product = product.data();
@@ -115,6 +117,21 @@ Result<FunctionHandle> Gpu::findKernel(const LoadedCode &code, const std::string
                    fmt::format("give the kernel '{}' {} bytes of shared memory on sm_{}", name,
                                sharedBytes, sm)));
   return kernel;
+}
+
+Result<EncodedTensorMap> Gpu::encodeTensorMap(const Tensor &tensor) const {
+  if (driver.tensorMapEncodeTiled == nullptr)
+    return fail(ErrorKind::Device, "the CUDA driver is too old to have tensor maps")
+        .note("update it to CUDA 12.0 or later");
+  constexpr std::array<uint32_t, 5> kEveryElement{1, 1, 1, 1, 1};
+  EncodedTensorMap map{};
+  TW_CHECK(check(driver.tensorMapEncodeTiled(
+                     &map, tensor.type, tensor.sizes.size(),
+                     reinterpret_cast<void *>(tensor.address), tensor.sizes.data(), tensor.strides,
+                     tensor.box, kEveryElement.data(), TensorInterleave::None, tensor.swizzle,
+                     TensorPromotion::Bytes128, TensorFill::Zeros),
+                 "describe an array to the GPU's copy engine"));
+  return map;
 }
 
 Status Gpu::launch(FunctionHandle kernel, Grid grid, void **parameters, Stream stream) const {

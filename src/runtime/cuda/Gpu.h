@@ -55,6 +55,17 @@ public:
   Result<FunctionHandle> findKernel(const LoadedCode &code, const std::string &name,
                                     int64_t sharedBytes) const;
 
+  /// `strides` are in bytes, and start with the second dimension's.
+  struct Tensor {
+    TensorType type;
+    DevicePointer address;
+    std::span<const uint64_t> sizes;
+    const uint64_t *strides;
+    const uint32_t *box;
+    TensorSwizzle swizzle;
+  };
+  Result<EncodedTensorMap> encodeTensorMap(const Tensor &tensor) const;
+
   struct Grid {
     int64_t blocks;
     int threads;
@@ -68,6 +79,7 @@ public:
   int ordinal = 0;
   std::string product;   // "NVIDIA H100 PCIe"
   int sm = 0;            // 90
+  int cores = 0;         // 132
   int driverVersion = 0; // 13000 for CUDA 13.0
 
 private:

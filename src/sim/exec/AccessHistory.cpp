@@ -74,12 +74,22 @@ std::optional<Conflict> AccessHistory::check(Cell &cell, const WarpClock &clock,
   return std::nullopt;
 }
 
-void AccessHistory::record(Cell &cell, const WarpClock &clock, const Access &access,
-                           ByteMask bytes) {
+std::optional<Conflict> AccessHistory::findUnfenced(const Cell &cell, const WarpClock &clock,
+                                                    int lane, ByteMask bytes) {
+  for (uint32_t id = cell[size_t(Write)]; holds(id); id = node(id).next) {
+    const Node &old = node(id);
+    if (old.bytes & bytes)
+      if (const LaneMask lanes = clock.unfenced(lane, old.warp, old.lanes, old.time))
+        return Conflict{{Write, firstLane(lanes), old.time, old.line}, old.warp, true};
+  }
+  return std::nullopt;
+}
+
+void AccessHistory::record(Cell &cell, const Actor &actor, const Access &access, ByteMask bytes) {
   uint32_t &head = cell[size_t(access.kind)];
   const LaneMask lane = laneBit(access.lane);
   // A warp runs for long stretches, so the accesses to merge with or replace are at the front.
-  for (uint32_t *link = &head; holds(*link) && node(*link).warp == clock.warp;) {
+  for (uint32_t *link = &head; holds(*link) && node(*link).warp == actor.warp;) {
     Node &old = node(*link);
     const bool hasSameBytes = old.bytes == bytes;
     if (hasSameBytes && old.time == access.time &&
@@ -88,13 +98,13 @@ void AccessHistory::record(Cell &cell, const WarpClock &clock, const Access &acc
       return;
     }
     if (hasSameBytes &&
-        (old.time < clock.warpHorizon || (old.lanes == lane && old.time < access.time)))
+        (old.time < actor.warpHorizon || (old.lanes == lane && old.time < access.time)))
       unlink(*link);
     else
       link = &old.next;
   }
 
-  const Node fresh{clock.warp, bytes, lane, access.time, access.line, head};
+  const Node fresh{actor.warp, bytes, lane, access.time, access.line, head};
   if (freeIds.empty()) {
     head = firstId + nodes.size();
     nodes.push_back(fresh);

@@ -37,6 +37,8 @@ struct Access {
 struct Conflict {
   Access access;
   uint64_t warp;
+  /// It does come before the other, but no proxy fence lies between them.
+  bool lacksProxyFence = false;
 };
 
 class AccessHistory {
@@ -51,7 +53,10 @@ public:
   /// `changesNothing` says that a write stores what its bytes hold already.
   std::optional<Conflict> check(Cell &cell, const WarpClock &clock, const Access &access,
                                 ByteMask bytes, bool changesNothing);
-  void record(Cell &cell, const WarpClock &clock, const Access &access, ByteMask bytes);
+  /// A write that the asynchronous proxy may not see when `lane` has it read these bytes.
+  std::optional<Conflict> findUnfenced(const Cell &cell, const WarpClock &clock, int lane,
+                                       ByteMask bytes);
+  void record(Cell &cell, const Actor &actor, const Access &access, ByteMask bytes);
   /// Gives an access that was in flight its time.
   void complete(Cell &cell, const WarpClock &clock, const Access &access, ByteMask bytes);
 

@@ -1,5 +1,7 @@
 #include "sim/exec/Block.h"
 
+#include "sim/exec/Cluster.h"
+
 #include <algorithm>
 
 namespace tw::sim {
@@ -10,18 +12,21 @@ constexpr size_t kMaxDeadlockNotes = 8;
 
 } // namespace
 
-Block::Block(Launch &launch)
-    : launch(launch), sharedVariables(launch.kernel.staticShared),
-      sharedBytes(launch.kernel.dynamicSharedStart + launch.options.dynamicSharedBytes),
-      races(launch.ledger, sharedBytes.size()) {
+Block::Block(Cluster &cluster, int rank)
+    : cluster(cluster), rank(rank), launch(cluster.launch),
+      sharedVariables(launch.kernel.staticShared), sharedBytes(launch.sharedSpan()),
+      races(cluster.races), tally(cluster.tally), stopped(cluster.isStopped) {
   sharedVariables.push_back({launch.kernel.dynamicSharedStart,
                              uint64_t(launch.options.dynamicSharedBytes), "dynamic shared memory"});
   for (uint64_t first = 0; first < launch.options.block.count(); first += kLanes)
     warps.emplace_back(*this, warps.size());
 }
 
-void Block::run(uint64_t number) {
-  index = launch.options.grid.point(number);
+void Block::start(Dim3 place) {
+  const Dim3 grid = launch.options.grid;
+  const uint64_t number = (uint64_t{place.z} * grid.y + place.y) * grid.x + place.x;
+  index = place;
+  mbarriers.clear();
   instructionsRun = 0;
   barriers = {};
   liveWarps = warps.size();
@@ -30,14 +35,6 @@ void Block::run(uint64_t number) {
     const uint64_t threadsLeft = launch.options.block.count() - uint64_t(warp.index) * kLanes;
     warp.start(number, threadsLeft >= kLanes ? kAllLanes : laneBit(threadsLeft) - 1);
   }
-
-  while (!stopped && liveWarps > 0) {
-    stopped = launch.ledger.mustRestart();
-    if (!giveEachWarpATurn() && !stopped)
-      reportDeadlock();
-  }
-  if (!stopped)
-    races.finishBlock();
 }
 
 bool Block::giveEachWarpATurn() {
@@ -49,6 +46,8 @@ bool Block::giveEachWarpATurn() {
     anyRan = true;
     warp.run(std::clamp<int64_t>(limit - instructionsRun, 0, kInstructionsPerTurn) + 1);
     instructionsRun += warp.instructionsThisTurn();
+    if (!warp.stalledAt)
+      cluster.noteProgress();
     if (instructionsRun > limit && warp.live)
       fault(warp, firstLane(warp.live), "step limit reached",
             {fmt::format("the block has executed more than {} warp instructions", limit),
@@ -92,6 +91,22 @@ void Block::noteExit() {
   for (uint32_t id = 0; id < kBarrierCount; ++id)
     if (barriers[id].arrivedWarps > 0)
       releaseIfComplete(id);
+  cluster.releaseIfComplete();
+  if (hasExited()) {
+    checkStoresAreRead();
+    cluster.checkVisitsAreOver(*this);
+  }
+}
+
+void Block::checkStoresAreRead() {
+  for (Warp &warp : warps)
+    for (const auto &[lane, stores] : warp.bulkStores)
+      if (stores.groupsRead < stores.groupsToRead) {
+        warp.current = stores.lastIssued;
+        return fault(warp, lane, "unfinished asynchronous copy",
+                     {"the block ends, and gives up its shared memory, before the thread has "
+                      "waited for this copy to read it"});
+      }
 }
 
 void Block::releaseIfComplete(uint32_t id) {
@@ -110,6 +125,7 @@ void Block::releaseIfComplete(uint32_t id) {
   for (Warp &warp : warps)
     if (warp.barrier == id) {
       warp.barrier.reset();
+      cluster.noteProgress();
       warp.barrierThreads = barrier.threads;
       warp.barrierVotes = barrier.votes;
       warp.clock.learn(kAllLanes, barrier.published);
@@ -124,10 +140,12 @@ void Block::orderWholeBlock() {
     horizon = std::max(horizon, warp.clock.now + 1);
     learned.add(warp.clock.learned(kAllLanes));
   }
-  races.passBlockBarrier();
+  const bool hasForgotten = races.passBlockBarrier();
   for (Warp &warp : warps) {
     warp.clock.passBlockBarrier(horizon);
     warp.clock.learn(kAllLanes, learned);
+    if (!hasForgotten)
+      continue;
     for (const AsyncCopy &copy : warp.copiesInFlight) {
       if (copy.source.isWatched())
         races.addUnchecked(copy.source, warp.clock,
@@ -145,10 +163,10 @@ void Block::fault(Warp &warp, int lane, std::string_view what, std::vector<std::
     return;
   const Kernel &kernel = launch.kernel;
   notes.insert(notes.begin(), describeLine(warp.current->line));
-  error = {ErrorKind::Simulation,
-           fmt::format("{} in kernel '{}', {}", what, kernel.entry->name,
-                       describeThread(warp.clock.warp, lane)),
-           kernel.program->locate(warp.current->line), std::move(notes)};
+  cluster.error = {ErrorKind::Simulation,
+                   fmt::format("{} in kernel '{}', {}", what, kernel.entry->name,
+                               describeThread(warp.clock.warp, lane)),
+                   kernel.program->locate(warp.current->line), std::move(notes)};
   abandon(warp);
 }
 
@@ -160,7 +178,12 @@ void Block::abandon(Warp &warp) {
 void Block::reportDeadlock() {
   std::vector<std::string> notes;
   for (const Warp &warp : warps) {
-    if (warp.barrier)
+    if (warp.live && warp.stalledAt)
+      notes.push_back(fmt::format("warp {} waits for an mbarrier, {}", warp.index,
+                                  describeLine(warp.stalledAt->line)));
+    else if (warp.barrier == kClusterBarrier)
+      notes.push_back(fmt::format("warp {} waits for its cluster", warp.index));
+    else if (warp.barrier)
       notes.push_back(fmt::format("warp {} waits at barrier {}, {}", warp.index, *warp.barrier,
                                   describeLine(warp.current->line)));
     for (const Party &party : warp.waitingParties())
@@ -169,8 +192,13 @@ void Block::reportDeadlock() {
   }
   notes.resize(std::min(notes.size(), kMaxDeadlockNotes));
 
-  // Lanes that wait for each other are the likelier cause, and barriers the effect.
-  auto stuck = std::ranges::find_if(warps, [](Warp &w) { return !w.waitingParties().empty(); });
+  // An mbarrier, or else lanes that wait for each other, are the likelier cause than a barrier.
+  auto stuck = std::ranges::find_if(warps, [](Warp &w) { return w.live && w.stalledAt; });
+  if (stuck != warps.end()) {
+    stuck->current = stuck->stalledAt;
+    return fault(*stuck, firstLane(stuck->live), "deadlock", std::move(notes));
+  }
+  stuck = std::ranges::find_if(warps, [](Warp &w) { return !w.waitingParties().empty(); });
   if (stuck != warps.end()) {
     stuck->current = stuck->waitingParties()[0].step;
     return fault(*stuck, firstLane(stuck->waitingParties()[0].lanes), "deadlock", std::move(notes));

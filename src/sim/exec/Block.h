@@ -1,11 +1,13 @@
-// Runs blocks, one after another: gives their warps turns, and keeps their barriers and their
-// shared memory. Each thread of the simulator has one.
+// A block of a Cluster: gives its warps turns, and keeps their barriers and their shared memory.
 #pragma once
 
+#include "sim/exec/Mbarrier.h"
 #include "sim/exec/Tally.h"
 #include "sim/exec/Warp.h"
 
 namespace tw::sim {
+
+class Cluster;
 
 /// What all blocks have in common.
 struct Launch {
@@ -13,9 +15,16 @@ struct Launch {
   const LaunchOptions &options;
   std::vector<std::byte> parameters;
   GlobalLedger ledger;
+
+  /// The bytes from a block's shared address 0 to past its last, in whole cells.
+  uint64_t sharedSpan() const {
+    return alignUp(kernel.dynamicSharedStart + options.dynamicSharedBytes, kCellBytes);
+  }
 };
 
 inline constexpr uint32_t kBarrierCount = 16;
+/// What Warp::barrier holds in a barrier.cluster.wait.
+inline constexpr int kClusterBarrier = kBarrierCount;
 
 struct BarrierArrival {
   uint32_t id = 0;
@@ -27,11 +36,14 @@ struct BarrierArrival {
 
 class Block {
 public:
-  explicit Block(Launch &launch);
+  Block(Cluster &cluster, int rank);
   Block(const Block &) = delete;
 
-  /// `number` counts the blocks of the grid, with x running fastest.
-  void run(uint64_t number);
+  void start(Dim3 place);
+  /// False if no warp could run.
+  bool giveEachWarpATurn();
+  bool hasExited() const { return liveWarps == 0; }
+  void reportDeadlock();
 
   void arrive(Warp &warp, const BarrierArrival &arrival);
   void noteExit();
@@ -47,15 +59,19 @@ public:
   /// "line 12: add.s32 %r1, %r2, 1;"
   std::string describeLine(int line) const;
 
+  Cluster &cluster;
+  const int rank;
   Launch &launch;
   Dim3 index;
   int64_t instructionsRun = 0;
   std::vector<Extent> sharedVariables;
   std::vector<std::byte> sharedBytes;
-  RaceDetector races;
+  std::map<Address, Mbarrier> mbarriers;
+  std::deque<Warp> warps;
   std::vector<Region *> knownRegions;
-  Tally tally;
-  std::optional<Error> error;
+  // These are the cluster's.
+  RaceDetector &races;
+  Tally &tally;
 
 private:
   struct Barrier {
@@ -67,15 +83,13 @@ private:
     Knowledge published;
   };
 
-  bool giveEachWarpATurn();
   void releaseIfComplete(uint32_t id);
   void orderWholeBlock();
-  void reportDeadlock();
+  void checkStoresAreRead();
 
-  std::deque<Warp> warps;
   uint32_t liveWarps = 0;
   std::array<Barrier, kBarrierCount> barriers;
-  bool stopped = false;
+  bool &stopped;
 };
 
 } // namespace tw::sim

@@ -1,10 +1,14 @@
 #include "sim/exec/Clock.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace tw::sim {
 namespace {
+
+/// Set in the subject of a fact that a proxy fence has made.
+constexpr uint64_t kFenced = uint64_t{1} << 63;
 
 uint64_t threadSubject(uint64_t warp, int lane) { return warp * 2 * kLanes + lane; }
 uint64_t warpSubject(uint64_t warp) { return threadSubject(warp, kLanes); }
@@ -31,6 +35,18 @@ void Knowledge::add(const Knowledge &other) {
     facts = other.facts;
     return;
   }
+  // The lanes of a warp learn the same news one by one, and should go on sharing what they know.
+  thread_local std::array<Knowledge, 3> last; // both terms, and their sum
+  if (last[0] != *this || last[1] != other) {
+    last[0] = *this;
+    last[1] = other;
+    merge(other);
+    last[2] = *this;
+  }
+  *this = last[2];
+}
+
+void Knowledge::merge(const Knowledge &other) {
   std::vector<Fact> all(facts->size() + other.facts->size());
   std::ranges::merge(*facts, *other.facts, all.begin(), [](const Fact &a, const Fact &b) {
     return a.subject != b.subject ? a.subject < b.subject : a.time > b.time;
@@ -42,6 +58,16 @@ void Knowledge::add(const Knowledge &other) {
     facts = std::make_shared<const std::vector<Fact>>(std::move(all));
 }
 
+Knowledge Knowledge::fenced() const {
+  std::vector<Fact> shifted;
+  for (const Fact &fact : facts ? std::span(*facts) : std::span<const Fact>())
+    if (fact.subject < threadSubject(kFirstAsyncActor, 0))
+      shifted.push_back({fact.subject | kFenced, fact.time});
+  return Knowledge(std::move(shifted));
+}
+
+Knowledge Actor::before(Time time) const { return Knowledge({{warpSubject(warp), time}}); }
+
 void WarpClock::reset(uint64_t warpNumber) {
   warp = warpNumber;
   passBlockBarrier(0);
@@ -49,14 +75,22 @@ void WarpClock::reset(uint64_t warpNumber) {
     known = observed = atLastFence = {};
 }
 
-LaneMask WarpClock::unknownTo(const Knowledge &facts, uint64_t other, LaneMask lanes, Time time) {
-  if (time < facts.timeOf(blockSubject(other)) || time < facts.timeOf(warpSubject(other)))
+LaneMask WarpClock::unknownTo(const Knowledge &facts, uint64_t other, LaneMask lanes, Time time,
+                              uint64_t kind) {
+  if (time < facts.timeOf(warpSubject(other) | kind) ||
+      time < facts.timeOf(blockSubject(other) | kind))
     return 0;
   for (int lane : LanesOf{lanes})
-    if (time < facts.timeOf(threadSubject(other, lane)))
+    if (time < facts.timeOf(threadSubject(other, lane) | kind))
       lanes &= ~laneBit(lane);
   return lanes;
 }
+
+LaneMask WarpClock::unfenced(int lane, uint64_t other, LaneMask lanes, Time time) const {
+  return other >= kFirstAsyncActor ? 0 : unknownTo(known[lane], other, lanes, time, kFenced);
+}
+
+void WarpClock::fenceProxy(LaneMask lanes) { learn(lanes, publish(lanes).fenced()); }
 
 Knowledge WarpClock::publish(LaneMask lanes) {
   ++now;

@@ -6,6 +6,10 @@
 //   a fact that it learned  from anything else: a partial barrier, a release and an acquire
 //
 // The horizons settle nearly every case with one comparison. Facts are a sparse vector clock.
+//
+// Bulk copies and wgmma are carried out by actors that are no warps, and are known only from facts.
+// They read shared memory through another proxy, and so see a thread's write only after a proxy
+// fence. That fence turns all facts about threads into a second kind, which they go by.
 #pragma once
 
 #include "sim/ptx/Lanes.h"
@@ -38,13 +42,30 @@ public:
   bool isEmpty() const { return !facts; }
   Time timeOf(uint64_t subject) const;
   void add(const Knowledge &other);
+  /// The facts about threads, as facts about what the asynchronous proxy sees.
+  Knowledge fenced() const;
   bool operator==(const Knowledge &) const = default;
 
 private:
+  void merge(const Knowledge &other);
+
   std::shared_ptr<const std::vector<Fact>> facts; // by subject
 };
 
-class WarpClock {
+/// The numbers from this one up are those of actors that are no warps.
+inline constexpr uint64_t kFirstAsyncActor = uint64_t{1} << 47;
+
+/// Whoever makes accesses, and stamps them with its time.
+struct Actor {
+  /// The fact that all its accesses before `time` are complete.
+  Knowledge before(Time time) const;
+
+  uint64_t warp = 0;
+  Time now = 0;
+  Time warpHorizon = 0;
+};
+
+class WarpClock : public Actor {
 public:
   void reset(uint64_t warpNumber);
 
@@ -56,6 +77,10 @@ public:
       lanes = 0;
     return lanes && isInformed ? unknownTo(known[lane], other, lanes, time) : lanes;
   }
+
+  /// The same for a write that `lane` is about to have read through the asynchronous proxy.
+  LaneMask unfenced(int lane, uint64_t other, LaneMask lanes, Time time) const;
+  void fenceProxy(LaneMask lanes);
 
   /// All that is behind these lanes, their own accesses included.
   Knowledge publish(LaneMask lanes);
@@ -73,12 +98,9 @@ public:
   /// What a relaxed write passes on: all that was behind the thread at its last fence.
   const Knowledge &fenced(int lane) const { return atLastFence[lane]; }
 
-  uint64_t warp = 0;
-  Time now = 0;
-  Time warpHorizon = 0;
-
 private:
-  static LaneMask unknownTo(const Knowledge &facts, uint64_t other, LaneMask lanes, Time time);
+  static LaneMask unknownTo(const Knowledge &facts, uint64_t other, LaneMask lanes, Time time,
+                            uint64_t kind = 0);
 
   Time blockHorizon = 0;
   bool isInformed = false; // if not, the rows below are empty

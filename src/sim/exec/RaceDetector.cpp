@@ -4,8 +4,9 @@
 
 namespace tw::sim {
 
-RaceDetector::RaceDetector(GlobalLedger &ledger, uint64_t sharedBytes)
-    : ledger(ledger), sharedCells(alignUp(sharedBytes, kCellBytes) / kCellBytes) {}
+RaceDetector::RaceDetector(GlobalLedger &ledger, uint64_t sharedBytes, bool keepsHistories)
+    : ledger(ledger), keepsHistories(keepsHistories),
+      sharedCells(alignUp(sharedBytes, kCellBytes) / kCellBytes) {}
 
 RaceDetector::Line &RaceDetector::lineOf(const Place &place) {
   const uint64_t number = place.address / kLineBytes;
@@ -23,7 +24,8 @@ template <typename Visit>
 void RaceDetector::forEachCell(const Place &place, AccessKind kind, Visit visit) {
   AccessHistory &history = place.sharing == Sharing::Contended ? launchHistory : blockHistory;
   uint64_t bytes = ((uint64_t{1} << place.size) - 1) << place.address % kCellBytes;
-  for (uint64_t cell = place.address / kCellBytes; bytes != 0; ++cell, bytes >>= kCellBytes) {
+  for (uint64_t cell = (place.address + place.shift) / kCellBytes; bytes != 0;
+       ++cell, bytes >>= kCellBytes) {
     Line *line = place.space == Space::Global ? &lineOf(place) : nullptr;
     if (line)
       line->footprints[cell % kLineCells] |= footprintOf(kind, ByteMask(bytes));
@@ -43,6 +45,19 @@ std::optional<Conflict> RaceDetector::add(const Place &place, const WarpClock &c
   return conflict;
 }
 
+std::optional<Conflict> RaceDetector::addFor(const Actor &actor, const Place &place,
+                                             const WarpClock &clock, const Access &access) {
+  std::optional<Conflict> conflict;
+  forEachCell(place, access.kind, [&](AccessHistory &history, Cell &cell, ByteMask bytes) {
+    if (!conflict)
+      conflict = history.check(cell, clock, access, bytes, false);
+    if (!conflict && place.space == Space::Shared && !isWrite(access.kind))
+      conflict = history.findUnfenced(cell, clock, access.lane, bytes);
+    history.record(cell, actor, access, bytes);
+  });
+  return conflict;
+}
+
 void RaceDetector::addUnchecked(const Place &place, const WarpClock &clock, const Access &access) {
   forEachCell(place, access.kind, [&](AccessHistory &history, Cell &cell, ByteMask bytes) {
     history.record(cell, clock, access, bytes);
@@ -57,18 +72,25 @@ void RaceDetector::complete(const Place &place, const WarpClock &clock, const Ac
 
 Knowledge RaceDetector::releasedAt(const Place &place) {
   const auto &released = releasedIn(place.space);
-  const auto found = released.find(place.address);
+  const auto found = released.find(place.address + place.shift);
   return found == released.end() ? Knowledge() : found->second;
 }
 
 void RaceDetector::setReleased(const Place &place, Knowledge knowledge) {
   if (knowledge.isEmpty())
-    releasedIn(place.space).erase(place.address);
+    releasedIn(place.space).erase(place.address + place.shift);
   else
-    releasedIn(place.space)[place.address] = std::move(knowledge);
+    releasedIn(place.space)[place.address + place.shift] = std::move(knowledge);
 }
 
-void RaceDetector::finishBlock() {
+bool RaceDetector::passBlockBarrier() {
+  if (keepsHistories)
+    return false;
+  blockHistory.forget();
+  return true;
+}
+
+void RaceDetector::finishCluster() {
   for (const auto &[number, line] : exclusiveLines)
     for (uint64_t cell = 0; cell < kLineCells; ++cell)
       if (line.footprints[cell] != 0)

@@ -1,4 +1,4 @@
-// The histories of one thread of the simulator: of its block's shared memory, and of the global
+// The histories of one thread of the simulator: of its cluster's shared memory, and of the global
 // memory that its blocks touch, kept for as long as the GlobalLedger asks.
 #pragma once
 
@@ -14,16 +14,24 @@ struct Place {
   uint32_t size = 0;
   Address address = 0;
   Region *region = nullptr; // in global memory
+  /// Added to a shared address, it gives the place among the bytes of the whole cluster.
+  uint64_t shift = 0;
 
   bool isWatched() const { return sharing != Sharing::ReadOnly && size > 0; }
 };
 
 class RaceDetector {
 public:
-  RaceDetector(GlobalLedger &ledger, uint64_t sharedBytes);
+  /// `keepsHistories` says that a block's barrier does not put everything behind its threads, since
+  /// there are other blocks in its cluster, or asynchronous actors.
+  RaceDetector(GlobalLedger &ledger, uint64_t sharedBytes, bool keepsHistories);
 
   std::optional<Conflict> add(const Place &place, const WarpClock &clock, const Access &access,
                               bool changesNothing);
+  /// An access that a lane with that clock has an asynchronous actor make.
+  std::optional<Conflict> addFor(const Actor &actor, const Place &place, const WarpClock &clock,
+                                 const Access &access);
+  Actor newActor() { return {nextActor++}; }
   void addUnchecked(const Place &place, const WarpClock &clock, const Access &access);
   void complete(const Place &place, const WarpClock &clock, const Access &access);
 
@@ -31,9 +39,10 @@ public:
   Knowledge releasedAt(const Place &place);
   void setReleased(const Place &place, Knowledge knowledge);
 
-  /// All that the block has done is behind all its threads. Add the accesses in flight again.
-  void passBlockBarrier() { blockHistory.forget(); }
-  void finishBlock();
+  /// All that the block has done is behind all its threads. True if that has emptied the histories,
+  /// so that the cp.async in flight must be added again.
+  bool passBlockBarrier();
+  void finishCluster();
 
 private:
   static constexpr uint64_t kLineCells = 16;
@@ -54,6 +63,8 @@ private:
   }
 
   GlobalLedger &ledger;
+  const bool keepsHistories;
+  uint64_t nextActor = kFirstAsyncActor;
   AccessHistory blockHistory;
   AccessHistory launchHistory;
   std::vector<Cell> sharedCells;

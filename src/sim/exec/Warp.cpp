@@ -28,6 +28,9 @@ void Warp::start(uint64_t blockNumber, LaneMask lanes) {
   clock.reset(blockNumber * kWarpsPerBlock + index);
   copiesInFlight.clear();
   copyGroupsCommitted = {};
+  bulkStores.clear();
+  multiplier.reset();
+  clusterArrivals = clusterWaits = 0;
   for (std::vector<std::byte> &bytes : localMemory)
     bytes.clear();
   frames.resize(1);
@@ -41,11 +44,24 @@ void Warp::run(int64_t turn) {
   turnLength = turn;
   executed = 0;
   polls = 0;
+  stalledAt = nullptr;
   while (canRun() && !shouldYield() && !block.isStopped()) {
     runPath(takeNextPath());
     while (!block.isStopped() && completeAnyMeeting())
       ;
   }
+}
+
+void Warp::stall() {
+  polls = kPollsPerTurn;
+  stalledAt = current;
+}
+
+BulkStores &Warp::bulkStoresOf(int lane) {
+  const auto [found, isNew] = bulkStores.try_emplace(lane);
+  if (isNew)
+    found->second = {block.races.newActor(), block.races.newActor()};
+  return found->second;
 }
 
 bool Warp::shouldYield() const { return executed >= turnLength || polls >= kPollsPerTurn; }

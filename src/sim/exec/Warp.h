@@ -85,6 +85,16 @@ struct AsyncCopy {
   uint32_t group;
 };
 
+/// One thread's bulk copies to global memory. The time of both actors is the number of its groups.
+struct BulkStores {
+  Actor reader;
+  Actor writer;
+  /// How many groups must have read their sources before the block may end, and how many have.
+  Time groupsToRead = 0;
+  Time groupsRead = 0;
+  const Step *lastIssued = nullptr;
+};
+
 class Warp {
 public:
   Warp(Block &block, int index) : block(block), index(index) {}
@@ -104,10 +114,13 @@ public:
   void meet(const Collective &collective, LaneMask lanes);
   /// Says that the lanes may be waiting for another thread's write, so others should get a turn.
   void poll() { ++polls; }
+  /// Says that the lanes do wait for another thread, so the turn should end.
+  void stall();
   /// Leaves the running path after this step.
   void interrupt() { stopRank = 0; }
 
   std::byte *localBytes(int lane, Address address) { return localMemory[lane].data() + address; }
+  BulkStores &bulkStoresOf(int lane);
   std::span<const Party> waitingParties() const { return waiting; }
 
   Block &block;
@@ -127,6 +140,13 @@ public:
   uint32_t barrierVotes = 0;
   std::vector<AsyncCopy> copiesInFlight;
   Row<uint32_t> copyGroupsCommitted{};
+  std::map<int, BulkStores> bulkStores; // by lane
+  /// Carries out its wgmma, from its first wgmma.fence on. The time is the number of groups.
+  std::optional<Actor> multiplier;
+  uint32_t clusterArrivals = 0;
+  uint32_t clusterWaits = 0;
+  /// The wait for an mbarrier that failed in its last turn.
+  const Step *stalledAt = nullptr;
 
 private:
   struct Path {

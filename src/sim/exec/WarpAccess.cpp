@@ -1,5 +1,7 @@
 #include "sim/exec/WarpAccess.h"
 
+#include "sim/exec/Cluster.h"
+
 #include <algorithm>
 
 namespace tw::sim {
@@ -77,23 +79,49 @@ std::string describePlace(const Place &place, const Extent &extent) {
                      extent.size);
 }
 
-std::string_view describeKind(AccessKind kind, Time time) {
-  if (time == kInFlight)
+std::string_view describeKind(AccessKind kind, bool isAsync) {
+  if (isAsync)
     return isWrite(kind) ? "asynchronous write" : "asynchronous read";
   constexpr std::array kNames{"read", "write", "atomic or volatile read",
                               "atomic or volatile write"};
   return kNames[size_t(kind)];
 }
 
+std::string_view describeCause(const Conflict &conflict) {
+  if (conflict.lacksProxyFence)
+    return "no fence.proxy.async lies between the two";
+  if (conflict.warp >= kFirstAsyncActor)
+    return "an asynchronous operation owns its bytes until a wait has shown it to be complete";
+  if (conflict.access.time == kInFlight)
+    return "a copy owns its bytes until the thread that issued it has waited for it";
+  return "no barrier, and no release and acquire, orders the two";
+}
+
 } // namespace
 
 WarpAccess::~WarpAccess() {
+  if (!isCounted)
+    return;
   Tally::Traffic &traffic = isWrite(kind) ? block.tally.stores : block.tally.loads;
-  traffic.globalBytes += globalBytes;
-  traffic.globalSectors += countSectors(global.byLane, global.lanes);
-  if (shared.lanes) {
-    traffic.sharedBytes += std::popcount(shared.lanes) * size;
+  traffic.globalBytes += counted.globalBytes;
+  traffic.globalSectors += counted.globalSectors + countSectors(global.byLane, global.lanes);
+  traffic.sharedBytes += counted.sharedBytes + std::popcount(shared.lanes) * size;
+  if (shared.lanes)
     block.tally.bankConflicts += countBankConflicts(shared.byLane, shared.lanes, size);
+}
+
+inline void WarpAccess::countAccess(int lane) {
+  const bool isGlobal = place.space == Space::Global;
+  counted.globalBytes += isGlobal ? place.size : 0;
+  if (!actor) [[likely]] {
+    Addresses &seen = isGlobal ? global : shared;
+    seen.byLane[lane] = place.address;
+    seen.lanes |= laneBit(lane);
+  } else if (isGlobal) {
+    const uint64_t sector = place.address / kSectorBytes;
+    counted.globalSectors += std::exchange(lastSector, sector) != sector;
+  } else {
+    counted.sharedBytes += place.size;
   }
 }
 
@@ -142,20 +170,18 @@ std::byte *WarpAccess::reachPart(int lane, Address start, uint32_t offset, uint3
   if (space == Space::Local)
     return warp.localBytes(lane, address);
 
-  if (space == Space::Global || space == Space::Shared) {
-    Addresses &seen = space == Space::Global ? global : shared;
-    seen.byLane[lane] = address;
-    seen.lanes |= laneBit(lane);
-    globalBytes += space == Space::Global ? count : 0;
-  }
+  if (space == Space::Global || space == Space::Shared)
+    countAccess(lane);
   std::byte *bytes = extentBytes + (address - extent.start);
   return !place.isWatched() || checkRaces(lane, bytes, stored) ? bytes : nullptr;
 }
 
 bool WarpAccess::checkRaces(int lane, const std::byte *bytes, const void *stored) {
   const bool changesNothing = stored && std::memcmp(bytes, stored, place.size) == 0;
+  const Access access{kind, lane, time, warp.current->line};
   const std::optional<Conflict> conflict =
-      block.races.add(place, warp.clock, {kind, lane, time, warp.current->line}, changesNothing);
+      actor ? block.races.addFor(*actor, place, warp.clock, access)
+            : block.races.add(place, warp.clock, access, changesNothing);
   if (conflict) [[unlikely]]
     reportRace(lane, *conflict);
   return !conflict;
@@ -163,6 +189,7 @@ bool WarpAccess::checkRaces(int lane, const std::byte *bytes, const void *stored
 
 bool WarpAccess::findExtent(int lane, Space space) {
   place.space = space;
+  place.shift = 0;
   place.sharing = space == Space::Shared ? Sharing::Exclusive : Sharing::ReadOnly;
   if (space == Space::Global)
     return findGlobalExtent(lane);
@@ -172,15 +199,23 @@ bool WarpAccess::findExtent(int lane, Space space) {
   }
 
   const Kernel &kernel = block.launch.kernel;
-  const Extent *nearest = nullptr;
-  const auto consider = [&](const Extent &candidate) {
+  std::optional<Extent> nearest;
+  Address window = 0; // of a block in the cluster
+  const auto consider = [&](Extent candidate) {
+    candidate.start += window;
     if (!nearest || distance(candidate, place.address) < distance(*nearest, place.address))
-      nearest = &candidate;
+      nearest = candidate;
   };
   std::byte *spaceBytes = nullptr;
   if (space == Space::Shared) {
-    std::ranges::for_each(block.sharedVariables, consider);
-    spaceBytes = block.sharedBytes.data();
+    Block *owner = findSharedOwner(lane);
+    if (!owner)
+      return false;
+    if (block.cluster.ownerOf(place.address, block) != nullptr)
+      window = place.address >> kRankShift << kRankShift;
+    place.shift = owner->rank * owner->sharedBytes.size() - window;
+    std::ranges::for_each(owner->sharedVariables, consider);
+    spaceBytes = owner->sharedBytes.data();
   } else if (space == Space::Param) {
     std::ranges::for_each(kernel.entry->parameters, consider);
     spaceBytes = block.launch.parameters.data();
@@ -191,12 +226,27 @@ bool WarpAccess::findExtent(int lane, Space space) {
     std::ranges::for_each(warp.frames, consider, &Frame::locals);
   }
   if (!nearest || !nearest->contains(place.address, place.size)) {
-    reportOutOfBounds(lane, nearest);
+    reportOutOfBounds(lane, nearest ? &*nearest : nullptr);
     return false;
   }
   extent = *nearest;
-  extentBytes = spaceBytes ? spaceBytes + extent.start : nullptr;
+  extentBytes = spaceBytes ? spaceBytes + (extent.start - window) : nullptr;
   return true;
+}
+
+/// An address that lies in no block is out of the bounds of the thread's own.
+Block *WarpAccess::findSharedOwner(int lane) {
+  Block *owner = block.cluster.ownerOf(place.address, block);
+  if (!owner || owner == &block)
+    return &block;
+  if (!actor && isCounted) // An arrival at an mbarrier is noted there, and a copy's signal is none.
+    block.cluster.noteVisit(*owner, warp, lane);
+  if (!owner->hasExited())
+    return owner;
+  block.fault(warp, lane, describeAccess() + " in a block that has ended",
+              {fmt::format("block {} must stay until others no longer use its shared memory",
+                           owner->index.str())});
+  return nullptr;
 }
 
 bool WarpAccess::findGlobalExtent(int lane) {
@@ -239,16 +289,16 @@ void WarpAccess::reportOutOfBounds(int lane, const Extent *nearest) {
 
 void WarpAccess::reportRace(int lane, const Conflict &conflict) {
   const Access &earlier = conflict.access;
+  const bool hasActor = conflict.warp >= kFirstAsyncActor;
   block.fault(
       warp, lane, fmt::format("data race on {} memory", nameOf(place.space)),
-      {fmt::format("this {} of {} bytes is {}", describeKind(kind, time), place.size,
-                   describePlace(place, extent)),
-       fmt::format("it races with the {} by {} at {}", describeKind(earlier.kind, earlier.time),
-                   block.describeThread(conflict.warp, earlier.lane),
+      {fmt::format("this {} of {} bytes is {}", describeKind(kind, actor || time == kInFlight),
+                   place.size, describePlace(place, extent)),
+       fmt::format("it races with the {}{} at {}",
+                   describeKind(earlier.kind, hasActor || earlier.time == kInFlight),
+                   hasActor ? "" : " by " + block.describeThread(conflict.warp, earlier.lane),
                    block.describeLine(earlier.line)),
-       earlier.time == kInFlight
-           ? "a copy owns its bytes until the thread that issued it has waited for it"
-           : "no barrier, and no release and acquire, orders the two"});
+       std::string(describeCause(conflict))});
 }
 
 } // namespace tw::sim

@@ -18,6 +18,10 @@ public:
   WarpAccess(Warp &warp, Space space, AccessKind kind, uint32_t size, bool isAsync = false)
       : warp(warp), block(warp.block), declaredSpace(space), kind(kind), size(size),
         time(isAsync ? kInFlight : warp.clock.now) {}
+  /// For an asynchronous actor, which one lane has make any number of accesses of up to 16 bytes.
+  WarpAccess(Warp &warp, Space space, AccessKind kind, const Actor &actor)
+      : warp(warp), block(warp.block), declaredSpace(space), kind(kind), size(kCellBytes),
+        time(actor.now), actor(&actor) {}
   WarpAccess(const WarpAccess &) = delete;
   ~WarpAccess();
 
@@ -26,6 +30,11 @@ public:
   std::byte *reach(int lane, Address address, uint32_t count, const void *stored = nullptr) {
     return reachPart(lane, address, 0, count, stored);
   }
+
+  /// The same, `offset` bytes further on.
+  std::byte *reachPart(int lane, Address start, uint32_t offset, uint32_t count,
+                       const void *stored = nullptr);
+  void leaveUncounted() { isCounted = false; }
 
   bool load(int lane, Address address, void *value);
   /// Touches only the bytes of the mask. The others read as poison.
@@ -41,10 +50,10 @@ private:
     LaneMask lanes = 0;
   };
 
-  std::byte *reachPart(int lane, Address start, uint32_t offset, uint32_t count,
-                       const void *stored);
+  void countAccess(int lane);
   bool findExtent(int lane, Space space);
   bool findGlobalExtent(int lane);
+  Block *findSharedOwner(int lane);
   bool checkRaces(int lane, const std::byte *bytes, const void *stored);
   std::string describeAccess() const;
   void reportOutOfBounds(int lane, const Extent *nearest);
@@ -56,6 +65,8 @@ private:
   const AccessKind kind;
   const uint32_t size;
   const Time time;
+  const Actor *const actor = nullptr;
+  bool isCounted = true;
 
   /// The variable or allocation that the last lane reached, and its bytes unless it is local.
   Extent extent;
@@ -63,7 +74,8 @@ private:
 
   Addresses global;
   Addresses shared;
-  int64_t globalBytes = 0;
+  Tally::Traffic counted;
+  uint64_t lastSector = 0; // of an actor
 };
 
 /// Like memcpy, but fast for the sizes that accesses have.

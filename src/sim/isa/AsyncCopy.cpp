@@ -73,7 +73,9 @@ void decodeCopy(Decoder &d) {
 
 void decodeCp(Decoder &d) {
   d.require("async");
-  if (d.take("commit_group")) {
+  if (d.take("bulk")) {
+    decodeBulkCopy(d);
+  } else if (d.take("commit_group")) {
     d.emit(commitGroup);
   } else if (d.take("wait_group")) {
     d.emit([newest = d.literal(0)](Warp &warp, LaneMask lanes) {

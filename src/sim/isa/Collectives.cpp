@@ -11,12 +11,6 @@ namespace {
 
 using enum Type;
 
-void emitCollective(Decoder &d, Collective collective) {
-  d.emit([collective = std::move(collective)](Warp &warp, LaneMask lanes) {
-    warp.meet(collective, lanes);
-  });
-}
-
 /// For an instruction with `.sync` and a member mask as its last operand.
 void emitWithMembers(Decoder &d, std::vector<Slot> results, std::vector<Slot> inputs,
                      size_t membersIndex, decltype(Collective::complete) complete) {
@@ -226,7 +220,20 @@ void decodeBar(Decoder &d) {
     decodeBlockBarrier(d, true);
 }
 
+void decodeBarrier(Decoder &d) {
+  if (d.take("cluster"))
+    decodeClusterBarrier(d);
+  else
+    decodeBlockBarrier(d, d.take("aligned"));
+}
+
 } // namespace
+
+void emitCollective(Decoder &d, Collective collective) {
+  d.emit([collective = std::move(collective)](Warp &warp, LaneMask lanes) {
+    warp.meet(collective, lanes);
+  });
+}
 
 void emitForWholeWarp(Decoder &d, std::function<void(Warp &)> action) {
   d.require("sync");
@@ -242,14 +249,9 @@ void emitForWholeWarp(Decoder &d, std::function<void(Warp &)> action) {
 }
 
 Opcodes collectiveOpcodes() {
-  return {{"shfl", decodeShuffle},
-          {"vote", decodeVote},
-          {"match", decodeMatch},
-          {"redux", decodeRedux},
-          {"elect", decodeElect},
-          {"activemask", decodeActivemask},
-          {"bar", decodeBar},
-          {"barrier", [](Decoder &d) { decodeBlockBarrier(d, d.take("aligned")); }}};
+  return {{"shfl", decodeShuffle}, {"vote", decodeVote},      {"match", decodeMatch},
+          {"redux", decodeRedux},  {"elect", decodeElect},    {"activemask", decodeActivemask},
+          {"bar", decodeBar},      {"barrier", decodeBarrier}};
 }
 
 } // namespace tw::sim

@@ -3,6 +3,35 @@
 #include "sim/isa/FloatFormats.h"
 
 namespace tw::sim {
+namespace {
+
+/// Calls `use(valueOf)` with the function from an element's bits to its value.
+template <typename Use>
+void withDecoder(Type type, Use use) {
+  const int64_t signBit = isSigned(type) ? int64_t{1} << (bitsOf(type) - 1) : 0;
+  if (type == Type::F64)
+    use([](uint64_t bits) { return std::bit_cast<double>(bits); });
+  else if (type == Type::F32)
+    use([](uint64_t bits) { return std::bit_cast<float>(uint32_t(bits)); });
+  else if (isFloat(type))
+    use([format = FloatFormat::of(type)](uint64_t bits) { return format.decode(bits); });
+  else
+    use([=](uint64_t bits) { return double((int64_t(bits) ^ signBit) - signBit); });
+}
+
+} // namespace
+
+void decodeElements(Type type, std::span<const std::byte> bytes, double *values, int stride) {
+  const size_t size = bytesOf(type);
+  withDecoder(type, [&](auto valueOf) {
+    for (size_t first = 0; first < bytes.size(); first += size, values += stride) {
+      uint64_t bits = 0;
+      for (size_t byte = 0; byte < size; ++byte)
+        bits |= uint64_t(bytes[first + byte]) << 8 * byte;
+      *values = valueOf(bits);
+    }
+  });
+}
 
 Fragment::Fragment(MatrixShape shape, MatrixRole role, Type type)
     : type(type), rows(role == MatrixRole::B ? shape.k : shape.m),
@@ -67,19 +96,10 @@ void Fragment::readBits(Registers registers, Matrix<uint64_t> &bits) const {
 }
 
 void Fragment::readValues(Registers registers, Matrix<double> &values) const {
-  const auto read = [&](auto valueOf) {
+  withDecoder(type, [&](auto valueOf) {
     forEachElement(registers,
                    [&](int position, uint64_t bits) { values[position] = valueOf(bits); });
-  };
-  const int64_t signBit = isSigned(type) ? int64_t{1} << (bitsOf(type) - 1) : 0;
-  if (type == Type::F64)
-    read([](uint64_t bits) { return std::bit_cast<double>(bits); });
-  else if (type == Type::F32)
-    read([](uint64_t bits) { return std::bit_cast<float>(uint32_t(bits)); });
-  else if (isFloat(type))
-    read([format = FloatFormat::of(type)](uint64_t bits) { return format.decode(bits); });
-  else
-    read([=](uint64_t bits) { return double((int64_t(bits) ^ signBit) - signBit); });
+  });
 }
 
 void Fragment::writeBits(Registers registers, const Matrix<uint64_t> &bits) const {

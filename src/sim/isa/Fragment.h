@@ -6,7 +6,7 @@
 
 namespace tw::sim {
 
-inline constexpr int kMaxMatrixElements = 16 * 64;
+inline constexpr int kMaxMatrixElements = 16 * 256;
 
 template <typename T>
 using Matrix = std::array<T, kMaxMatrixElements>;
@@ -19,6 +19,9 @@ struct MatrixShape {
 };
 
 enum class MatrixRole : uint8_t { A, B, Accumulator };
+
+/// The values of elements of 8 to 32 bits that lie side by side, stored `stride` apart.
+void decodeElements(Type type, std::span<const std::byte> bytes, double *values, int stride);
 
 class Fragment {
 public:

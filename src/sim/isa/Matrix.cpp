@@ -1,9 +1,10 @@
 // mma and wmma. Products are exact and are summed in f64, then rounded once; the hardware may keep
 // fewer bits. For f64 itself it is a chain of fused multiply-adds along k.
+#include "sim/isa/Matrix.h"
+
 #include "sim/exec/WarpAccess.h"
 #include "sim/isa/Collectives.h"
 #include "sim/isa/FloatFormats.h"
-#include "sim/isa/Fragment.h"
 #include "sim/isa/Lanewise.h"
 #include "sim/isa/Opcodes.h"
 
@@ -21,6 +22,41 @@ struct ProductTypes {
   Type c;
 };
 
+template <typename MultiplyAdd>
+void accumulate(const Fragment &result, const double *left, const double *right, int depth,
+                Matrix<double> &sums, MultiplyAdd multiplyAdd) {
+  constexpr int kWidth = 8; // divides every n
+  const int columns = result.columns;
+  for (int i = 0; i < result.rows; ++i)
+    for (int first = 0; first < columns; first += kWidth) {
+      std::array<double, kWidth> run;
+      std::copy_n(&sums[i * columns + first], kWidth, run.begin());
+      for (int k = 0; k < depth; ++k)
+        for (int j = 0; j < kWidth; ++j)
+          run[j] = multiplyAdd(left[i * depth + k], right[k * columns + first + j], run[j]);
+      std::ranges::copy(run, &sums[i * columns + first]);
+    }
+}
+
+void write(Registers registers, const Fragment &result, const Matrix<double> &sums,
+           bool saturates) {
+  Matrix<uint64_t> bits;
+  const auto encodeAll = [&](auto encode) {
+    std::transform(sums.begin(), sums.begin() + result.size(), bits.begin(), encode);
+  };
+  if (result.type == F32)
+    encodeAll([](double x) { return toEntry(float(x)); });
+  else if (result.type == F64)
+    encodeAll(toEntry<double>);
+  else if (result.type == F16)
+    encodeAll([format = FloatFormat::of(F16)](double x) { return format.encode(x); });
+  else
+    encodeAll([&](double x) {
+      return uint32_t(int64_t(saturates ? std::clamp<double>(x, INT32_MIN, INT32_MAX) : x));
+    });
+  result.writeBits(registers, bits);
+}
+
 struct Product {
   void operator()(Warp &warp) const {
     Matrix<double> left;
@@ -29,44 +65,7 @@ struct Product {
     a.readValues(warp.registers, left);
     b.readValues(warp.registers, right);
     c.readValues(warp.registers, sums);
-    if (d.type == F64)
-      accumulate(left, right, sums, [](double x, double y, double z) { return std::fma(x, y, z); });
-    else
-      accumulate(left, right, sums, [](double x, double y, double z) { return x * y + z; });
-    write(warp.registers, sums);
-  }
-
-  template <typename MultiplyAdd>
-  void accumulate(const Matrix<double> &left, const Matrix<double> &right, Matrix<double> &sums,
-                  MultiplyAdd multiplyAdd) const {
-    constexpr int kWidth = 8; // divides every n
-    for (int i = 0; i < d.rows; ++i)
-      for (int first = 0; first < d.columns; first += kWidth) {
-        std::array<double, kWidth> run;
-        std::copy_n(&sums[i * d.columns + first], kWidth, run.begin());
-        for (int k = 0; k < a.columns; ++k)
-          for (int j = 0; j < kWidth; ++j)
-            run[j] = multiplyAdd(left[i * a.columns + k], right[k * d.columns + first + j], run[j]);
-        std::ranges::copy(run, &sums[i * d.columns + first]);
-      }
-  }
-
-  void write(Registers registers, const Matrix<double> &sums) const {
-    Matrix<uint64_t> bits;
-    const auto encodeAll = [&](auto encode) {
-      std::transform(sums.begin(), sums.begin() + d.size(), bits.begin(), encode);
-    };
-    if (d.type == F32)
-      encodeAll([](double x) { return toEntry(float(x)); });
-    else if (d.type == F64)
-      encodeAll(toEntry<double>);
-    else if (d.type == F16)
-      encodeAll([format = FloatFormat::of(F16)](double x) { return format.encode(x); });
-    else
-      encodeAll([&](double x) {
-        return uint32_t(int64_t(saturates ? std::clamp<double>(x, INT32_MIN, INT32_MAX) : x));
-      });
-    d.writeBits(registers, bits);
+    finishProduct(warp.registers, d, left.data(), right.data(), a.columns, sums, saturates);
   }
 
   Fragment d;
@@ -81,10 +80,9 @@ Type factorType(Decoder &d) { return d.type({F16, BF16, TF32, F64, S8, U8, S4, U
 
 void emitProduct(Decoder &d, MatrixShape shape, ProductTypes types,
                  Fragment (*layout)(MatrixShape, MatrixRole, Type)) {
-  const auto family = [](Type type) { return type == F64 ? F64 : isFloat(type) ? F32 : S32; };
-  if (bitsOf(types.a) != bitsOf(types.b) || family(types.a) != family(types.d) ||
-      family(types.b) != family(types.d) || family(types.c) != family(types.d))
-    return d.reject("has types that do not go together");
+  if (!checkProductTypes(d, types.a, types.b, types.d) ||
+      !checkProductTypes(d, types.a, types.b, types.c))
+    return;
   if (shape.k * bitsOf(types.a) < 4 * 32) // Each of a group's lanes must fill a register.
     return d.reject("has a shape that the simulator does not know for .{}", nameOf(types.a));
   if (types.d == F64)
@@ -188,6 +186,25 @@ void decodeWmma(Decoder &d) {
 }
 
 } // namespace
+
+void finishProduct(Registers registers, const Fragment &result, const double *left,
+                   const double *right, int depth, Matrix<double> &sums, bool saturates) {
+  if (result.type == F64)
+    accumulate(result, left, right, depth, sums,
+               [](double x, double y, double z) { return std::fma(x, y, z); });
+  else
+    accumulate(result, left, right, depth, sums,
+               [](double x, double y, double z) { return x * y + z; });
+  write(registers, result, sums, saturates);
+}
+
+bool checkProductTypes(Decoder &d, Type a, Type b, Type sums) {
+  const auto family = [](Type type) { return type == F64 ? F64 : isFloat(type) ? F32 : S32; };
+  const bool fit = bitsOf(a) == bitsOf(b) && family(a) == family(sums) && family(b) == family(sums);
+  if (!fit)
+    d.reject("has types that do not go together");
+  return fit;
+}
 
 Opcodes matrixOpcodes() { return {{"mma", decodeMma}, {"wmma", decodeWmma}}; }
 

@@ -53,6 +53,15 @@ void emitFence(Decoder &d) {
 }
 
 void decodeFence(Decoder &d) {
+  if (d.take("proxy")) {
+    d.require("async");
+    const bool coversShared = d.space() != Space::Global;
+    return d.emit([=](Warp &warp, LaneMask lanes) {
+      if (coversShared)
+        warp.clock.fenceProxy(lanes);
+    });
+  }
+  d.take("mbarrier_init");
   d.takeOneOf({"sc", "acq_rel", "acquire", "release"});
   d.requireOneOf({"cta", "cluster", "gpu", "sys"});
   emitFence(d);
@@ -110,7 +119,7 @@ void decodeStore(Decoder &d) {
 }
 
 void decodePrefetch(Decoder &d) {
-  d.takeOneOf({"L1", "L2"});
+  d.takeOneOf({"L1", "L2", "tensormap"});
   takeCacheHints(d);
   d.address(0, d.space());
 }

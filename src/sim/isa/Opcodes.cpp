@@ -7,9 +7,10 @@ namespace tw::sim {
 const Opcodes &opcodes() {
   static const Opcodes all = [] {
     Opcodes joined;
-    for (const auto group : {integerOpcodes, floatOpcodes, bitOpcodes, comparisonOpcodes,
-                             conversionOpcodes, moveOpcodes, memoryOpcodes, asyncCopyOpcodes,
-                             controlOpcodes, collectiveOpcodes, matrixOpcodes, matrixMoveOpcodes})
+    for (const auto group :
+         {integerOpcodes, floatOpcodes, bitOpcodes, comparisonOpcodes, conversionOpcodes,
+          moveOpcodes, memoryOpcodes, asyncCopyOpcodes, controlOpcodes, collectiveOpcodes,
+          matrixOpcodes, matrixMoveOpcodes, mbarrierOpcodes, warpgroupOpcodes})
       for (const Opcode &opcode : group())
         joined.push_back(opcode);
     return joined;

@@ -35,5 +35,11 @@ Opcodes controlOpcodes();
 Opcodes collectiveOpcodes();
 Opcodes matrixOpcodes();
 Opcodes matrixMoveOpcodes();
+Opcodes mbarrierOpcodes();
+Opcodes warpgroupOpcodes();
+
+// These take over from the function for `cp` or `barrier`.
+void decodeBulkCopy(Decoder &d);
+void decodeClusterBarrier(Decoder &d);
 
 } // namespace tw::sim

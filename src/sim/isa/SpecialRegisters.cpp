@@ -22,6 +22,23 @@ uint64_t gridSize(const Warp &warp, int, uint64_t axis) {
   return along(warp.block.launch.options.grid, axis);
 }
 
+uint64_t clusterSize(const Warp &warp, int, uint64_t axis) {
+  return along(warp.block.launch.kernel.cluster, axis);
+}
+uint64_t indexInCluster(const Warp &warp, int lane, uint64_t axis) {
+  return blockIndex(warp, lane, axis) % clusterSize(warp, lane, axis);
+}
+uint64_t clusterIndex(const Warp &warp, int lane, uint64_t axis) {
+  return blockIndex(warp, lane, axis) / clusterSize(warp, lane, axis);
+}
+uint64_t clusterCount(const Warp &warp, int lane, uint64_t axis) {
+  return gridSize(warp, lane, axis) / clusterSize(warp, lane, axis);
+}
+uint64_t blockRank(const Warp &warp, int, uint64_t) { return warp.block.rank; }
+uint64_t rankCount(const Warp &warp, int, uint64_t) {
+  return warp.block.launch.kernel.cluster.count();
+}
+
 uint64_t laneIndex(const Warp &, int lane, uint64_t) { return lane; }
 uint64_t warpIndex(const Warp &warp, int, uint64_t) { return warp.index; }
 
@@ -48,6 +65,15 @@ constexpr SpecialRegister kSpecialRegisters[] = {
     {"%ntid.x", blockSize, X}, {"%ntid.y", blockSize, Y}, {"%ntid.z", blockSize, Z},
     {"%ctaid.x", blockIndex, X}, {"%ctaid.y", blockIndex, Y}, {"%ctaid.z", blockIndex, Z},
     {"%nctaid.x", gridSize, X}, {"%nctaid.y", gridSize, Y}, {"%nctaid.z", gridSize, Z},
+    {"%clusterid.x", clusterIndex, X}, {"%clusterid.y", clusterIndex, Y},
+    {"%clusterid.z", clusterIndex, Z},
+    {"%nclusterid.x", clusterCount, X}, {"%nclusterid.y", clusterCount, Y},
+    {"%nclusterid.z", clusterCount, Z},
+    {"%cluster_ctaid.x", indexInCluster, X}, {"%cluster_ctaid.y", indexInCluster, Y},
+    {"%cluster_ctaid.z", indexInCluster, Z},
+    {"%cluster_nctaid.x", clusterSize, X}, {"%cluster_nctaid.y", clusterSize, Y},
+    {"%cluster_nctaid.z", clusterSize, Z},
+    {"%cluster_ctarank", blockRank}, {"%cluster_nctarank", rankCount},
     {"%laneid", laneIndex}, {"%warpid", warpIndex}, {"WARP_SZ", nullptr, kLanes},
     {"%lanemask_eq", laneMask, Own},
     {"%lanemask_lt", laneMask, Below}, {"%lanemask_le", laneMask, Below | Own},

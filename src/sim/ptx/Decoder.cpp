@@ -122,7 +122,7 @@ Type Decoder::type(std::initializer_list<Type> allowed) {
 }
 
 Space Decoder::space() {
-  if (take("shared::cta"))
+  if (takeOneOf({"shared::cta", "shared::cluster"}))
     return Space::Shared;
   if (takeOneOf({"param::entry", "param::func"}))
     return Space::Param;
@@ -275,12 +275,14 @@ std::array<Slot, 2> Decoder::resultAndPredicate(size_t index, Type type) {
   return {result(pair.elements[0], type), result(pair.elements[1], Type::Pred)};
 }
 
-AddressOperand Decoder::address(size_t index, Space space) {
+AddressOperand Decoder::address(size_t index, Space space, size_t coordinates) {
   const Operand &written = operand(index);
   if (written.kind != Operand::Kind::Address) {
     reject("needs an address in brackets as operand {}", index + 1);
     return {};
   }
+  if (written.elements.size() != coordinates)
+    reject("needs {} coordinates in operand {}", coordinates, index + 1);
   AddressOperand address{.space = space, .offset = written.literal.bits};
   const Symbol *base = written.hasName() ? builder.find(written.token.text) : nullptr;
   if (!written.hasName()) {

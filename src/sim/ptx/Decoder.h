@@ -68,7 +68,8 @@ public:
   std::vector<Slot> results(size_t index, Type type, size_t count, Fit fit = Fit::Exact);
   /// `d|p`. The second is a temporary if it is not written.
   std::array<Slot, 2> resultAndPredicate(size_t index, Type type);
-  AddressOperand address(size_t index, Space space);
+  /// A tensor's address is followed by `coordinates`, which are the operand's elements.
+  AddressOperand address(size_t index, Space space, size_t coordinates = 0);
   uint64_t literal(size_t index);
   /// Null, with an error, if the operand is not the name of such a thing.
   const Symbol *symbol(const Operand &operand, Symbol::Kind kind);

@@ -29,7 +29,7 @@ public:
     if (lexer.error())
       return Failure(*lexer.error());
     for (Kernel &kernel : program.kernels)
-      program.layOutSharedMemory(kernel);
+      program.link(kernel);
     return {};
   }
 
@@ -232,13 +232,15 @@ private:
   }
 
   void parseFunctionDirective(Kernel &kernel) {
-    if (takeAnnotation() || lexer.takeIf(".noreturn"))
+    if (takeAnnotation() || lexer.takeIf(".noreturn") || lexer.takeIf(".explicitcluster"))
       return;
     const Token directive = lexer.take();
     if (directive.text == ".reqntid")
       kernel.requiredBlock = parseDim3();
     else if (directive.text == ".maxntid")
       kernel.largestBlock = parseDim3();
+    else if (directive.text == ".reqnctapercluster")
+      kernel.cluster = parseDim3();
     else if (directive.text == ".minnctapersm" || directive.text == ".maxnreg" ||
              directive.text == ".maxclusterrank")
       parseLiteral(lexer);

@@ -17,8 +17,7 @@ std::string_view lineOf(std::string_view text, int line) {
   return text.substr(0, text.find('\n'));
 }
 
-std::set<size_t> sharedVariablesReachedFrom(const Function &entry, const Program &program) {
-  std::set<size_t> variables;
+std::vector<const Function *> functionsReachedFrom(const Function &entry, const Program &program) {
   std::vector<const Function *> reached{&entry};
   const auto reach = [&](const Function *callee) {
     if (!callee->isKernel && std::ranges::find(reached, callee) == reached.end())
@@ -26,13 +25,12 @@ std::set<size_t> sharedVariablesReachedFrom(const Function &entry, const Program
   };
   for (size_t next = 0; next < reached.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
     const Function &function = *reached[next];
-    variables.insert(function.sharedVariables.begin(), function.sharedVariables.end());
     std::ranges::for_each(function.callees, reach);
     if (function.callsThroughPointers)
       for (const Function &any : program.functions)
         reach(&any);
   }
-  return variables;
+  return reached;
 }
 
 } // namespace
@@ -56,8 +54,12 @@ std::string Program::quote(int line) const {
   return quoted;
 }
 
-void Program::layOutSharedMemory(Kernel &kernel) const {
-  const std::set<size_t> reached = sharedVariablesReachedFrom(*kernel.entry, *this);
+void Program::link(Kernel &kernel) const {
+  std::set<size_t> reached;
+  for (const Function *function : functionsReachedFrom(*kernel.entry, *this)) {
+    reached.insert(function->sharedVariables.begin(), function->sharedVariables.end());
+    kernel.hasAsyncActors |= function->hasAsyncActors;
+  }
   kernel.sharedAddresses.resize(sharedVariables.size());
   uint64_t end = 0;
   uint64_t dynamicAlignment = 16;

@@ -82,6 +82,7 @@ struct Function {
 
   std::vector<const Function *> callees;
   bool callsThroughPointers = false;
+  bool hasAsyncActors = false;         // bulk copies or wgmma
   std::vector<size_t> sharedVariables; // those it names, as indices into the program's
 };
 
@@ -101,6 +102,9 @@ struct Kernel {
   std::vector<Type> parameterTypes;
   std::optional<Dim3> requiredBlock;
   std::optional<Dim3> largestBlock;
+  Dim3 cluster;
+  /// Whether it, or a function that it calls, has.
+  bool hasAsyncActors = false;
 
   /// The address of each of the program's shared variables that this kernel can reach.
   std::vector<uint64_t> sharedAddresses;
@@ -128,8 +132,8 @@ struct Program {
   SourceLocation locate(int line) const;
   std::string quote(int line) const;
 
-  /// Places the shared variables that the kernel and its callees name.
-  void layOutSharedMemory(Kernel &kernel) const;
+  /// Places the shared variables that the kernel and its callees name, and notes their actors.
+  void link(Kernel &kernel) const;
 };
 
 } // namespace tw::sim

@@ -117,6 +117,8 @@ Operand parseOperand(Lexer &lexer) {
   if (lexer.takeIf("[")) {
     Operand address = parseScalar(lexer);
     address.kind = Operand::Kind::Address;
+    if (lexer.takeIf(",") && lexer.at("{"))
+      address.elements = parseList(lexer, "}").elements;
     lexer.expect("]");
     return address;
   }

@@ -21,7 +21,7 @@ struct Operand {
   enum class Kind : uint8_t {
     Name,    // %r1, !%p1, table+4, _
     Literal, // -1, 0f3F800000
-    Address, // [%rd1+8], [table], [64]
+    Address, // [%rd1+8], [table], [64], [%rd1, {%r1, %r2}]
     List,    // {%f1, %f2}, (param0, param1)
     Pair,    // %r1|%p1
   };

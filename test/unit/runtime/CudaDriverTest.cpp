@@ -26,6 +26,12 @@ TW_SAME(CUresult, Code);
 TW_SAME(CUdevice_attribute, DeviceAttribute);
 TW_SAME(CUfunction_attribute, FunctionAttribute);
 TW_SAME(CUjit_option, JitOption);
+TW_SAME(CUtensorMap, EncodedTensorMap);
+TW_SAME(CUtensorMapDataType, TensorType);
+TW_SAME(CUtensorMapInterleave, TensorInterleave);
+TW_SAME(CUtensorMapSwizzle, TensorSwizzle);
+TW_SAME(CUtensorMapL2promotion, TensorPromotion);
+TW_SAME(CUtensorMapFloatOOBfill, TensorFill);
 TW_SAME(CUcontext, Context);
 TW_SAME(CUmodule, ModuleHandle);
 TW_SAME(CUfunction, FunctionHandle);
@@ -40,7 +46,8 @@ TW_SAME(CUstream, Stream);
   EXPECT_STREQ(#symbol, TW_EXPANDED(symbol));
 // NOLINTEND(bugprone-macro-parentheses)
 
-TEST(CudaDriver, HasTheFunctionsOfTheHeader){TW_CUDA_FUNCTIONS(TW_COMPARE)}
+TEST(CudaDriver, HasTheFunctionsOfTheHeader){TW_CUDA_FUNCTIONS(TW_COMPARE)
+                                                 TW_OPTIONAL_CUDA_FUNCTIONS(TW_COMPARE)}
 
 TEST(CudaDriver, HasTheConstantsOfTheHeader) {
   const auto same = [](auto ours, int theirs) { EXPECT_EQ(static_cast<int>(ours), theirs); };
@@ -63,6 +70,18 @@ TEST(CudaDriver, HasTheConstantsOfTheHeader) {
   same(FunctionAttribute::MaxDynamicSharedSizeBytes,
        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   same(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP);
+  same(DeviceAttribute::MultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  same(TensorType::U8, CU_TENSOR_MAP_DATA_TYPE_UINT8);
+  same(TensorType::U16, CU_TENSOR_MAP_DATA_TYPE_UINT16);
+  same(TensorType::U32, CU_TENSOR_MAP_DATA_TYPE_UINT32);
+  same(TensorType::U64, CU_TENSOR_MAP_DATA_TYPE_UINT64);
+  same(TensorInterleave::None, CU_TENSOR_MAP_INTERLEAVE_NONE);
+  same(TensorSwizzle::None, CU_TENSOR_MAP_SWIZZLE_NONE);
+  same(TensorSwizzle::Bytes32, CU_TENSOR_MAP_SWIZZLE_32B);
+  same(TensorSwizzle::Bytes64, CU_TENSOR_MAP_SWIZZLE_64B);
+  same(TensorSwizzle::Bytes128, CU_TENSOR_MAP_SWIZZLE_128B);
+  same(TensorPromotion::Bytes128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
+  same(TensorFill::Zeros, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   same(JitOption::ErrorLogBuffer, CU_JIT_ERROR_LOG_BUFFER);
   same(JitOption::ErrorLogBufferSizeBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 }

@@ -1,0 +1,196 @@
+// mbarrier, and the instructions that make a cluster: mapa and barrier.cluster.
+#include "sim/isa/Mbarriers.h"
+
+#include "sim/exec/Cluster.h"
+#include "sim/exec/WarpAccess.h"
+#include "sim/isa/Collectives.h"
+#include "sim/isa/Lanewise.h"
+#include "sim/isa/Opcodes.h"
+
+namespace tw::sim {
+namespace {
+
+using enum Type;
+
+constexpr uint32_t kMbarrierBytes = 8;
+
+/// The table of the block that the address lies in. To the race detector, using a barrier is a
+/// read, which its initialization must come before.
+std::map<Address, Mbarrier> *tableAt(Warp &warp, int lane, Address address, AccessKind kind) {
+  WarpAccess access(warp, Space::Shared, kind, kMbarrierBytes);
+  access.leaveUncounted();
+  if (!access.reach(lane, address, kMbarrierBytes))
+    return nullptr;
+  return &warp.block.cluster.ownerOf(address, warp.block)->mbarriers;
+}
+
+Address withinBlock(Address address) { return address % (Address{1} << kRankShift); }
+
+void reject(Warp &warp, int lane, std::string why) {
+  warp.block.fault(warp, lane, "invalid mbarrier", {std::move(why)});
+}
+
+/// Emits `use(warp, lane, address)` for each lane, with the address in the shared space.
+template <typename Use>
+void emitForEachLane(Decoder &d, size_t addressIndex, Use use) {
+  d.type({B64});
+  const AddressOperand address = d.address(addressIndex, d.space());
+  const Address base = address.space == Space::Generic ? genericBase(Space::Shared) : 0;
+  d.emit([=](Warp &warp, LaneMask lanes) {
+    for (int lane : LanesOf{lanes})
+      if (!warp.block.isStopped())
+        use(warp, lane, address.at(warp.registers, lane) - base);
+  });
+}
+
+/// True if it is relaxed. Each scope counts as the whole GPU.
+bool takeOrdering(Decoder &d, std::string_view strong) {
+  d.takeOneOf({"cta", "cluster"});
+  return d.takeOneOf({strong, "relaxed"}) == 1;
+}
+
+void decodeInit(Decoder &d) {
+  emitForEachLane(d, 0, [slot = d.source(1, B32)](Warp &warp, int lane, Address address) {
+    const int64_t count = warp.registers.row<uint32_t>(slot)[lane];
+    if (count < 1 || count > Mbarrier::kMaxCount)
+      return reject(warp, lane, fmt::format("its count is {}, not from 1 to 2^20 - 1", count));
+    if (auto *table = tableAt(warp, lane, address, AccessKind::Write))
+      (*table)[withinBlock(address)] = {warp.block.races.newActor(), count, count};
+  });
+}
+
+void decodeInvalidate(Decoder &d) {
+  emitForEachLane(d, 0, [](Warp &warp, int lane, Address address) {
+    if (auto *table = tableAt(warp, lane, address, AccessKind::Write))
+      table->erase(withinBlock(address));
+  });
+}
+
+void decodeBytes(Decoder &d, int sign) {
+  takeOrdering(d, "relaxed");
+  emitForEachLane(d, 0, [=, bytes = d.source(1, B32)](Warp &warp, int lane, Address address) {
+    if (Mbarrier *barrier = reachMbarrier(warp, lane, address))
+      addPendingBytes(warp, lane, *barrier,
+                      sign * int64_t{warp.registers.row<uint32_t>(bytes)[lane]});
+  });
+}
+
+void decodeArrive(Decoder &d, bool drops) {
+  const bool isRelaxed = takeOrdering(d, "release");
+  const bool announces = d.take("expect_tx");
+  const Slot state = d.result(0, B64);
+  const Slot bytes = announces ? d.source(2, B32) : d.constant(0, B32);
+  const Slot arrivals = !announces && d.operandCount() > 2 ? d.source(2, B32) : d.constant(1, B32);
+  emitForEachLane(d, 1, [=](Warp &warp, int lane, Address address) {
+    Mbarrier *barrier = reachMbarrier(warp, lane, address);
+    if (!barrier)
+      return;
+    const int64_t count = warp.registers.row<uint32_t>(arrivals)[lane];
+    if (count > barrier->pending)
+      return reject(warp, lane,
+                    fmt::format("{} arrive, but its phase awaits {} more arrivals and {} bytes",
+                                count, barrier->pending, barrier->pendingBytes));
+    if (const Block *owner = warp.block.cluster.ownerOf(address, warp.block); owner != &warp.block)
+      warp.block.cluster.noteVisit(*owner, warp, lane);
+    warp.registers.row<uint64_t>(state)[lane] = barrier->phase();
+    barrier->arriving.add(isRelaxed ? warp.clock.fenced(lane) : warp.clock.publish(laneBit(lane)));
+    barrier->expected -= drops ? count : 0;
+    barrier->pending -= count;
+    addPendingBytes(warp, lane, *barrier, warp.registers.row<uint32_t>(bytes)[lane]);
+  });
+}
+
+/// A wait that fails ends the warp's turn. The loop around it tries again.
+void decodeWait(Decoder &d, bool mayHaveTimeLimit) {
+  const bool isRelaxed = takeOrdering(d, "acquire");
+  const bool takesParity = d.take("parity");
+  const Slot isComplete = d.result(0, Pred);
+  const Slot awaited = d.source(2, takesParity ? B32 : B64);
+  if (mayHaveTimeLimit && d.operandCount() > 3)
+    d.source(3, B32);
+  emitForEachLane(d, 1, [=](Warp &warp, int lane, Address address) {
+    const Mbarrier *barrier = reachMbarrier(warp, lane, address);
+    if (!barrier)
+      return;
+    const bool isOver = (warp.registers.get(awaited, lane, !takesParity) ^ barrier->phase()) & 1;
+    warp.registers.row<bool>(isComplete)[lane] = isOver;
+    if (!isOver)
+      warp.stall();
+    else if (isRelaxed)
+      warp.clock.observe(lane, barrier->passedOn);
+    else
+      warp.clock.learn(laneBit(lane), barrier->passedOn);
+  });
+}
+
+void decodeMbarrier(Decoder &d) {
+  enum Kind : uint8_t { Arrive, Drop, Init, Invalidate, Test, Try, Expect, Complete };
+  // `arrive.expect_tx` names two of these, and the first counts.
+  switch (const auto kind =
+              Kind(d.requireOneOf({"arrive", "arrive_drop", "init", "inval", "test_wait",
+                                   "try_wait", "expect_tx", "complete_tx"}))) {
+  case Init:
+    return decodeInit(d);
+  case Invalidate:
+    return decodeInvalidate(d);
+  case Arrive:
+  case Drop:
+    return decodeArrive(d, kind == Drop);
+  case Test:
+  case Try:
+    return decodeWait(d, kind == Try);
+  default:
+    return decodeBytes(d, kind == Expect ? 1 : -1);
+  }
+}
+
+void decodeMapa(Decoder &d) {
+  d.take("shared::cluster");
+  const auto map = []<typename T>(T address, uint32_t rank) {
+    return T((address & ~(T{0xFF} << kRankShift)) | T{std::min(rank, 0xFEU) + 1} << kRankShift);
+  };
+  if (d.type({U32, U64}) == U32)
+    compute(d, [=](uint32_t address, uint32_t rank) { return map(address, rank); });
+  else
+    compute(d, [=](uint64_t address, uint32_t rank) { return map(address, rank); });
+}
+
+} // namespace
+
+Mbarrier *reachMbarrier(Warp &warp, int lane, Address address) {
+  auto *table = tableAt(warp, lane, address, AccessKind::StrongRead);
+  if (!table)
+    return nullptr;
+  if (const auto found = table->find(withinBlock(address)); found != table->end())
+    return &found->second;
+  reject(warp, lane, "none has been initialized at that address");
+  return nullptr;
+}
+
+void addPendingBytes(Warp &warp, int lane, Mbarrier &barrier, int64_t bytes) {
+  barrier.pendingBytes += bytes;
+  if (std::abs(barrier.pendingBytes) > Mbarrier::kMaxCount)
+    return reject(warp, lane,
+                  fmt::format("it cannot count {} bytes", std::abs(barrier.pendingBytes)));
+  barrier.advanceIfComplete();
+  warp.block.cluster.noteProgress();
+}
+
+void decodeClusterBarrier(Decoder &d) {
+  const bool waits = d.requireOneOf({"arrive", "wait"}) == 1;
+  const bool isRelaxed = waits ? (d.take("acquire"), false) : takeOrdering(d, "release");
+  const auto complete = [=](Warp &warp, const Meeting &meeting) {
+    if (waits)
+      return warp.block.cluster.wait(warp);
+    Knowledge published = isRelaxed ? Knowledge() : warp.clock.publish(kAllLanes);
+    for (int lane : LanesOf{meeting.lanes})
+      published.add(warp.clock.fenced(lane));
+    warp.block.cluster.arrive(warp, published);
+  };
+  emitCollective(
+      d, {.family = d.take("aligned") ? "" : d.statement.opcode.text, .complete = complete});
+}
+
+Opcodes mbarrierOpcodes() { return {{"mbarrier", decodeMbarrier}, {"mapa", decodeMapa}}; }
+
+} // namespace tw::sim
