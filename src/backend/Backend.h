@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/Kernel.h"
+#include "runtime/TensorMap.h"
 #include "schedule/Schedule.h"
 #include "target/Target.h"
 #include "tile/Tiling.h"
@@ -31,6 +32,10 @@ struct TiledKernel {
 struct LaunchNeeds {
   int64_t scratchBytes = 0;
   int threads = 1;
+  /// These two are as in the module format. With the second, the kernel takes one more operand: the
+  /// number of programs.
+  std::vector<runtime::TensorMap> tensorMaps;
+  int residentCluster = 0;
 };
 
 /// How far to compile. The text forms end up in GeneratedCode::code.
@@ -57,6 +62,8 @@ public:
   virtual tile::TilingPolicy tilingPolicy() const = 0;
   /// How many programs it takes to keep the chip busy.
   virtual int64_t cores() const = 0;
+  /// May rearrange a tile function's parallel loops, before its programs are assigned.
+  virtual Status arrangePrograms(const TiledKernel &) const { return {}; }
   /// Compiles all `kernels`, which are the functions of `module`, and may consume it.
   virtual Result<GeneratedCode>
   generate(mlir::ModuleOp module, std::span<const TiledKernel> kernels, CodeForm form) const = 0;

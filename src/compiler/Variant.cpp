@@ -65,6 +65,16 @@ format::LaunchT describeLaunch(func::FuncOp function, func::CallOp call, size_t 
   return launch;
 }
 
+void describeNeeds(format::LaunchT &launch, const LaunchNeeds &needs) {
+  launch.scratch_bytes = needs.scratchBytes;
+  launch.threads = needs.threads;
+  launch.resident_cluster = needs.residentCluster;
+  if (needs.residentCluster > 0)
+    append(launch.operands, operandOf(format::OperandKind::Size, 0, {})).size = launch.programs;
+  for (const runtime::TensorMap &map : needs.tensorMaps)
+    launch.tensor_maps.push_back(runtime::toFormat(map));
+}
+
 format::StepT describeStep(const IterationSpace &space) {
   format::StepT step;
   step.name = space.kernel;
@@ -99,6 +109,7 @@ Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size
       for (const Guard &guard : given.choice.guards)
         alternative.guards.push_back(runtime::toFormat(guard));
       for (const TiledKernel &kernel : given.launches) {
+        TW_CHECK(backend.arrangePrograms(kernel));
         functions.push_back(kernel);
         launches.push_back(
             &append(alternative.launches, describeLaunch(kernel.function, call, number, memory)));
@@ -112,10 +123,8 @@ Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size
   TW_TRY(const GeneratedCode generated, backend.generate(*tiled.module, functions, form));
   variant->code.assign(generated.code.begin(), generated.code.end());
   variant->portable_code.assign(generated.portableCode.begin(), generated.portableCode.end());
-  for (auto [launch, needs] : llvm::zip(launches, generated.launches)) {
-    launch->scratch_bytes = needs.scratchBytes;
-    launch->threads = needs.threads;
-  }
+  for (auto [launch, needs] : llvm::zip(launches, generated.launches))
+    describeNeeds(*launch, needs);
   return variant;
 }
 

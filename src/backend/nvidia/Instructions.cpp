@@ -1,5 +1,7 @@
 #include "backend/nvidia/Instructions.h"
 
+#include "backend/nvidia/Ptx.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Matchers.h"
 
@@ -12,78 +14,6 @@ namespace {
 constexpr int kLaneBits = 5;
 constexpr unsigned kSharedSpace = 3;
 constexpr llvm::StringLiteral kSharedMemory = "tw$shared";
-
-/// One statement of inline PTX. Each method adds operands, and gives their spelling.
-class Ptx {
-public:
-  explicit Ptx(CodeBuilder &builder) : builder(builder) {}
-
-  /// These come before all inputs.
-  std::string outputs(Type type, int64_t count) {
-    resultTypes.assign(count, type);
-    std::vector<std::string> names;
-    names.reserve(count);
-    while (std::ssize(names) < count)
-      names.push_back(add("=" + constraintOf(type)));
-    return list(names);
-  }
-  /// What the outputs keep if the instruction is skipped.
-  void startOutputsAs(Value value) {
-    for (size_t output = 0; output < resultTypes.size(); ++output) {
-      operands.push_back(value);
-      add(std::to_string(output));
-    }
-  }
-  std::string input(Value value) {
-    operands.push_back(value);
-    return add(constraintOf(value.getType()));
-  }
-  std::string inputs(ArrayRef<Value> values) {
-    return list(llvm::map_to_vector(values, [&](Value value) { return input(value); }));
-  }
-  std::string address(Address address) {
-    if (!llvm::isInt<32>(address.offset))
-      address = {arith::AddIOp::create(builder, address.base,
-                                       arith::ConstantIntOp::create(builder, address.offset, 64))};
-    return fmt::format("[{}+{}]", input(address.base), address.offset);
-  }
-  std::string guard(Value predicate) { return predicate ? "@" + input(predicate) + " " : ""; }
-
-  Pieces emit(const std::string &text) {
-    Type result = resultTypes.size() == 1 ? resultTypes.front() : Type();
-    if (resultTypes.size() > 1)
-      result = LLVM::LLVMStructType::getLiteral(builder.getContext(), resultTypes);
-    auto call = LLVM::InlineAsmOp::create(
-        builder, result, operands, text, llvm::join(constraints, ","),
-        /*has_side_effects=*/true, /*is_align_stack=*/false, LLVM::TailCallKind::None, {}, {});
-    if (resultTypes.size() <= 1)
-      return call->getResults();
-    Pieces results;
-    for (int64_t index = 0; index < std::ssize(resultTypes); ++index)
-      results.push_back(LLVM::ExtractValueOp::create(builder, call.getRes(), index));
-    return results;
-  }
-
-private:
-  static std::string constraintOf(Type type) {
-    if (type.isF32())
-      return "f";
-    const unsigned bits = type.getIntOrFloatBitWidth();
-    return bits == 1 ? "b" : bits == 8 ? "c" : bits == 16 ? "h" : bits == 32 ? "r" : "l";
-  }
-  static std::string list(ArrayRef<std::string> names) {
-    return "{" + llvm::join(names, ", ") + "}";
-  }
-  std::string add(std::string constraint) {
-    constraints.push_back(std::move(constraint));
-    return fmt::format("${}", constraints.size() - 1);
-  }
-
-  CodeBuilder &builder;
-  SmallVector<Type> resultTypes;
-  SmallVector<Value> operands;
-  SmallVector<std::string> constraints;
-};
 
 Value callIntrinsic(CodeBuilder &builder, StringRef name, ValueRange operands = {}) {
   return LLVM::CallIntrinsicOp::create(builder, builder.getLoc(), builder.getI32Type(),

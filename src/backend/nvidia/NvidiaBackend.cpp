@@ -4,6 +4,7 @@
 #include "backend/nvidia/Instructions.h"
 #include "backend/nvidia/Libdevice.h"
 #include "backend/nvidia/Toolkit.h"
+#include "backend/nvidia/warpgroup/Kernel.h"
 #include "backend/simt/Lowering.h"
 #include "backend/simt/Schedules.h"
 
@@ -27,7 +28,11 @@ public:
       : chip(chip), ptxVersion(ptxVersion), options(options), vendor(createVendor(chip)) {}
 
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
-    return simt::defaultSchedules(kernel, *vendor, options.allowTf32);
+    std::vector<GuardedSchedule> schedules =
+        simt::defaultSchedules(kernel, *vendor, options.allowTf32);
+    if (hasWarpgroups(chip))
+      preferWarpgroups(schedules, kernel, *vendor);
+    return schedules;
   }
 
   OwningOpRef<func::FuncOp> rewriteFor(const Schedule &schedule,
@@ -39,12 +44,16 @@ public:
 
   int64_t cores() const override { return vendor->limits().typicalCores; }
 
+  Status arrangePrograms(const TiledKernel &kernel) const override {
+    return prepareWarpgroups(kernel, chip);
+  }
+
   Result<GeneratedCode> generate(ModuleOp module, std::span<const TiledKernel> kernels,
                                  CodeForm form) const override {
     loadLlvmDialects(module.getContext());
     GeneratedCode generated;
     for (const TiledKernel &kernel : kernels) {
-      TW_TRY(generated.launches.emplace_back(), simt::lowerToThreads(kernel, *vendor));
+      TW_TRY(generated.launches.emplace_back(), lowerKernel(kernel, chip, *vendor));
     }
     TW_TRY(generated.code, compileToText(module, form));
     if (form == CodeForm::Binary || form == CodeForm::Disassembly) {
@@ -76,6 +85,7 @@ private:
     llvm::LLVMContext context;
     TW_CHECK(lowerMath(module));
     TW_TRY(const auto translated, translateToLlvm(module, *machine, context));
+    annotateWarpgroupKernels(*translated);
     TW_CHECK(linkLibdevice(*translated, *machine));
     TW_CHECK(optimize(*translated, *machine, kPipeline));
     if (form != CodeForm::LlvmIr)

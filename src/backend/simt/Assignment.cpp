@@ -17,10 +17,11 @@ class Assigner {
 public:
   Assigner(const Vendor &vendor, ThreadBlock block) : vendor(vendor), block(block) {}
 
-  DenseMap<Value, Layout> run(func::FuncOp function) {
+  DenseMap<Value, Layout> run(func::FuncOp function, const Takeover *takeover) {
     function.walk([&](Operation *op) { group(op); });
-    function.walk(
-        [&](tile::DotOp dot) { assign(dot, DotPlan(dot, vendor, block).resultLayout()); });
+    function.walk([&](tile::DotOp dot) {
+      assign(dot, takeover ? takeover->layoutOf(dot) : DotPlan(dot, vendor, block).resultLayout());
+    });
     llvm::stable_sort(tiles, [](Value a, Value b) {
       return ShapedType::getNumElements(shapeOf(a)) > ShapedType::getNumElements(shapeOf(b));
     });
@@ -107,8 +108,8 @@ private:
 } // namespace
 
 DenseMap<Value, Layout> assignLayouts(func::FuncOp function, const Vendor &vendor,
-                                      ThreadBlock block) {
-  return Assigner(vendor, block).run(function);
+                                      ThreadBlock block, const Takeover *takeover) {
+  return Assigner(vendor, block).run(function, takeover);
 }
 
 SmallVector<int64_t> dimsBesides(Value tile, ArrayRef<int64_t> dropped) {

@@ -8,14 +8,14 @@
 // Any choice is correct, since loads, stores, broadcasts and dots convert where layouts differ.
 #pragma once
 
-#include "backend/simt/Vendor.h"
+#include "backend/simt/Takeover.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace tw::simt {
 
 llvm::DenseMap<mlir::Value, Layout> assignLayouts(mlir::func::FuncOp function, const Vendor &vendor,
-                                                  ThreadBlock block);
+                                                  ThreadBlock block, const Takeover *takeover);
 
 /// The dimensions of `tile` but for `dropped`.
 llvm::SmallVector<int64_t> dimsBesides(mlir::Value tile, llvm::ArrayRef<int64_t> dropped);

@@ -75,11 +75,11 @@ Result<ThreadBlock> blockFor(const TiledKernel &kernel, const GpuLimits &limits)
 
 class Lowering : public PieceLowering {
 public:
-  Lowering(const TiledKernel &kernel, const Vendor &vendor, ThreadBlock block)
+  Lowering(const TiledKernel &kernel, const Vendor &vendor, ThreadBlock block, Takeover *takeover)
       : PieceLowering(kernel.function->getLoc()), source(kernel.function),
-        schedule(kernel.schedule), vendor(vendor), layouts(assignLayouts(source, vendor, block)),
-        onDemand(opsOnDemand(source)), thread{builder, vendor, block, enterFunction(block)},
-        shared(thread) {}
+        schedule(kernel.schedule), vendor(vendor), takeover(takeover),
+        layouts(assignLayouts(source, vendor, block, takeover)), onDemand(opsOnDemand(source)),
+        thread{builder, vendor, block, enterFunction(block)}, shared(thread) {}
 
   Result<LaunchNeeds> run() {
     source.walk([&](tile::ScratchOp scratch) {
@@ -87,7 +87,9 @@ public:
       define(scratch,
              {shared.allocateScratch(type.getNumElements() * bytesOf(type.getElementType()))});
     });
-    TW_CHECK(lowerBlock(source.front()));
+    const Takeover::Host host{values, thread, [this](Operation *op) { return lower(op); },
+                              [this](Value old, Pieces pieces) { define(old, std::move(pieces)); }};
+    TW_CHECK(takeover ? takeover->lowerFunction(source.front(), host) : lowerBlock(source.front()));
     LLVM::ReturnOp::create(builder, ValueRange());
     if (shared.bytesUsed() > vendor.limits().sharedBytesPerGroup)
       return tooMuchSharedMemory(shared.bytesUsed()).note("choose smaller tiles");
@@ -137,6 +139,8 @@ private:
   }
 
   Status lower(Operation *op) override {
+    if (takeover != nullptr && takeover->lower(op))
+      return {};
     if (isa<tile::ViewOp, tile::ScratchOp>(op) || isLeftToDots(op) || onDemand.contains(op))
       return {};
     for (const Value result : op->getResults())
@@ -209,8 +213,9 @@ private:
 
   Layout memoryLayoutOf(const Access &access) const {
     const Layout &layout = layoutOf(access.tile);
-    return access.tolerates(layout, thread.block) ? layout
-                                                  : access.coalesced(thread.block, access.width);
+    return takeover != nullptr || access.tolerates(layout, thread.block)
+               ? layout
+               : access.coalesced(thread.block, access.width);
   }
 
   Pieces load(Operation *op) {
@@ -361,6 +366,7 @@ private:
   func::FuncOp source;
   const Schedule &schedule;
   const Vendor &vendor;
+  Takeover *takeover;
   DenseMap<Value, Layout> layouts;
   DenseSet<Operation *> onDemand;
   Thread thread;
@@ -387,11 +393,12 @@ tile::TilingPolicy tilingPolicy(const Vendor &vendor, const BackendOptions &opti
           .allowTf32 = options.allowTf32};
 }
 
-Result<LaunchNeeds> lowerToThreads(const TiledKernel &kernel, const Vendor &vendor) {
+Result<LaunchNeeds> lowerToThreads(const TiledKernel &kernel, const Vendor &vendor,
+                                   Takeover *takeover) {
   func::FuncOp function = kernel.function;
   prepare(function);
   Result<LaunchNeeds> needs = blockFor(kernel, vendor.limits()).and_then([&](ThreadBlock block) {
-    return Lowering(kernel, vendor, block).run();
+    return Lowering(kernel, vendor, block, takeover).run();
   });
   if (!needs && needs.error().kind == ErrorKind::Schedule)
     needs.error().message =

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/Backend.h"
-#include "backend/simt/Vendor.h"
+#include "backend/simt/Takeover.h"
 
 namespace tw::simt {
 
@@ -10,6 +10,7 @@ tile::TilingPolicy tilingPolicy(const Vendor &vendor, const BackendOptions &opti
 
 /// Replaces the kernel's function by an llvm.func of the same name, whose body is arith, math, scf
 /// and the vendor's instructions.
-Result<LaunchNeeds> lowerToThreads(const TiledKernel &kernel, const Vendor &vendor);
+Result<LaunchNeeds> lowerToThreads(const TiledKernel &kernel, const Vendor &vendor,
+                                   Takeover *takeover = nullptr);
 
 } // namespace tw::simt

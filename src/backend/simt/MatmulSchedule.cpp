@@ -206,10 +206,8 @@ bool isMatmul(const kernel::Kernel &kernel) {
   return rows > 1 && columns > 1 && rows * columns >= kFewSums;
 }
 
-std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Vendor &vendor,
-                                             bool allowTf32) {
+Workload usualMatmul(const kernel::Kernel &kernel, const Vendor &vendor) {
   constexpr int64_t kLargeGuess = 4096;
-  constexpr int64_t kModestGuess = 512;
   const kernel::Contraction &dot = *kernel.contraction();
   Workload usual(kernel, vendor, kLargeGuess);
   for (int batch = 0; batch < dot.row; ++batch)
@@ -217,6 +215,14 @@ std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const
   usual.assumeAligned();
   if (usual.isSymbolic(dot.depth))
     usual.guards.push_back({Guard::Kind::AtMost, kernel.axes()[dot.depth].size, kLongestRun});
+  return usual;
+}
+
+std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Vendor &vendor,
+                                             bool allowTf32) {
+  constexpr int64_t kModestGuess = 512;
+  const kernel::Contraction &dot = *kernel.contraction();
+  const Workload usual = usualMatmul(kernel, vendor);
 
   std::vector<GuardedSchedule> schedules;
   if (usual.isSymbolic(dot.row)) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/Backend.h"
-#include "backend/simt/Vendor.h"
+#include "backend/simt/Workload.h"
 
 namespace tw::simt {
 
@@ -24,6 +24,8 @@ std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const
                                              bool allowTf32);
 /// Whether the kernel is a contraction that reuses both operands enough to be worth tiles of them.
 bool isMatmul(const kernel::Kernel &kernel);
+/// A matmul whose symbolic sizes are large and aligned, with the guards that say so.
+Workload usualMatmul(const kernel::Kernel &kernel, const Vendor &vendor);
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Vendor &vendor,
                                              bool allowTf32);
 /// Empty unless each result takes a few terms that its neighbours take too, as in a pool.

@@ -1,0 +1,127 @@
+#include "backend/nvidia/warpgroup/Tensor.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+
+namespace tw::nvidia {
+namespace {
+
+constexpr int64_t kChunkBytes = 16;
+constexpr int64_t kWidestSwizzle = 128;
+/// An offset's low bits go into one coordinate, and its high bits into another.
+constexpr int kLowBits = 30;
+
+bool isNonNegative(Value index) {
+  if (const std::optional<int64_t> constant = getConstantIntValue(index))
+    return *constant >= 0;
+  Operation *op = index.getDefiningOp();
+  if (!op || isa<tile::ProgramIdOp, arith::DivUIOp, arith::RemUIOp>(op))
+    return true;
+  return isa<arith::AddIOp, arith::MulIOp, arith::FloorDivSIOp, arith::MinSIOp, arith::MaxSIOp>(
+             op) &&
+         llvm::all_of(op->getOperands(), isNonNegative);
+}
+
+} // namespace
+
+std::optional<SizeExpr> sizeOf(Value index) {
+  if (const std::optional<int64_t> constant = getConstantIntValue(index))
+    return *constant;
+  Operation *op = index.getDefiningOp();
+  if (!op) {
+    auto argument = cast<BlockArgument>(index);
+    auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+    if (!function)
+      return std::nullopt;
+    auto symbol =
+        function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), tile::kSymbolAttr);
+    return SizeExpr::symbol(static_cast<int>(symbol.getInt()));
+  }
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::FloorDivSIOp, arith::MinSIOp,
+           arith::MaxSIOp>(op))
+    return std::nullopt;
+  const std::optional<SizeExpr> a = sizeOf(op->getOperand(0));
+  const std::optional<SizeExpr> b = sizeOf(op->getOperand(1));
+  if (!a || !b)
+    return std::nullopt;
+  return isa<arith::AddIOp>(op)    ? *a + *b
+         : isa<arith::SubIOp>(op)  ? *a - *b
+         : isa<arith::MulIOp>(op)  ? *a * *b
+         : isa<arith::MinSIOp>(op) ? min(*a, *b)
+         : isa<arith::MaxSIOp>(op) ? max(*a, *b)
+                                   : floorDiv(*a, *b);
+}
+
+std::optional<Tensor> Tensor::of(const simt::Access &access) {
+  tile::ViewOp view = access.view;
+  const int64_t bytes = simt::bytesOf(access.elementType);
+  const Value stride = view.getStrides()[1 - access.fastDim];
+  const std::optional<SizeExpr> lineStride = sizeOf(stride);
+  const std::optional<SizeExpr> offset = sizeOf(view.getOffset());
+  // The widest access of a thread needs the same alignment as the copy engine.
+  if (access.width * bytes != kChunkBytes || !lineStride || *lineStride == 0 ||
+      !isNonNegative(stride) || !(offset || isNonNegative(view.getOffset())))
+    return std::nullopt;
+  Tensor tensor{.view = view,
+                .indices = {access.indices[0], access.indices[1]},
+                .shape = {access.shape[0], access.shape[1]},
+                .lineStride = *lineStride,
+                .offset = offset,
+                .fastDim = access.fastDim,
+                .elementBytes = bytes,
+                .boxLines = access.shape[1 - access.fastDim],
+                .hasWholeChunks = access.edgeWidth == access.width};
+  for (const int dim : {0, 1}) {
+    const std::optional<SizeExpr> size = sizeOf(view.getSizes()[dim]);
+    if (!size || size->constant().value_or(0) > runtime::TensorMap::kLargestSize)
+      return std::nullopt;
+    tensor.sizes[dim] = *size;
+  }
+  return tensor;
+}
+
+int64_t Tensor::lineBytes() const {
+  return std::min(kWidestSwizzle, shape[fastDim] * elementBytes);
+}
+
+int64_t Tensor::offsetOf(int dim, int64_t position) const {
+  if (dim != fastDim)
+    return position * lineBytes();
+  return position / panelWidth() * panelBytes() + position % panelWidth() * elementBytes;
+}
+
+runtime::TensorMap Tensor::map() const {
+  const auto buffer = cast<BlockArgument>(tile::ViewOp(view).getBuffer());
+  runtime::TensorMap map{
+      .operand = static_cast<int>(buffer.getArgNumber()),
+      .offset = offset.value_or(0) * elementBytes,
+      .dimensions = {{sizes[fastDim], elementBytes, static_cast<int>(panelWidth())},
+                     {sizes[1 - fastDim], lineStride * elementBytes, static_cast<int>(boxLines)}},
+      .swizzle = static_cast<int>(lineBytes())};
+  if (!offset)
+    for (const int64_t stride : {kChunkBytes, kChunkBytes << kLowBits})
+      map.dimensions.push_back({int64_t{1} << kLowBits, stride, 1});
+  return map;
+}
+
+Pieces Tensor::corner(const simt::Thread &thread, function_ref<Value(Value)> scalarOf) const {
+  simt::CodeBuilder &builder = thread.builder;
+  const auto integer = [&](Value index, Type type) {
+    return builder.createOrFold<arith::IndexCastOp>(type, scalarOf(index));
+  };
+  const Type i32 = builder.getI32Type();
+  Pieces coordinates{integer(indices[fastDim], i32), integer(indices[1 - fastDim], i32)};
+  if (offset)
+    return coordinates;
+  const Value chunks =
+      arith::DivUIOp::create(builder, integer(tile::ViewOp(view).getOffset(), builder.getI64Type()),
+                             thread.i64(kChunkBytes / elementBytes));
+  const Value low = arith::AndIOp::create(builder, chunks, thread.i64((1 << kLowBits) - 1));
+  const Value high = arith::ShRUIOp::create(builder, chunks, thread.i64(kLowBits));
+  coordinates.append({thread.resize(low, i32), thread.resize(high, i32)});
+  return coordinates;
+}
+
+} // namespace tw::nvidia
