@@ -62,8 +62,8 @@ IndexSet stepped(const IndexSet &set, int64_t start, int64_t step, int64_t exten
 }
 
 Cell paddingOf(Operation *op) {
-  const Attribute padding =
-      isa<graph::SliceOp>(op) ? cast<graph::SliceOp>(op).getPaddingAttr() : nullptr;
+  auto slice = dyn_cast<graph::SliceOp>(op);
+  const Attribute padding = slice ? slice.getPaddingAttr() : nullptr;
   if (auto integer = dyn_cast_if_present<IntegerAttr>(padding))
     return Integer::exactly(integer.getValue().getSExtValue());
   return Real::exactly(padding ? cast<FloatAttr>(padding).getValueAsDouble() : kNaN);

@@ -58,4 +58,16 @@ bool isAlwaysAtMost(const SizeExpr &a, const SizeExpr &b) {
   return isNeverNegative(b - a, kMaxSteps);
 }
 
+SizeExpr lesser(const SizeExpr &a, const SizeExpr &b) {
+  if (isAlwaysAtMost(a, b))
+    return a;
+  return isAlwaysAtMost(b, a) ? b : min(a, b);
+}
+
+SizeExpr greater(const SizeExpr &a, const SizeExpr &b) {
+  if (isAlwaysAtMost(a, b))
+    return b;
+  return isAlwaysAtMost(b, a) ? a : max(a, b);
+}
+
 } // namespace tw

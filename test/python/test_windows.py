@@ -5,6 +5,8 @@ import pytest
 from samples import DTYPES, FLOATS, any_layout, ordinary
 
 import tilewright as tw
+from tilewright import _native
+from tilewright._array import build, node_of
 
 LAYOUTS = ("NCHW", "NHWC")
 
@@ -71,6 +73,20 @@ def test_a_convolution_of_int8_into_int32(device, rng):
     x, w = ordinary(rng, (1, 9, 9, 16), tw.uint8), ordinary(rng, (3, 3, 16, 24), tw.int8)
     options = {"padding": 1, "layout": "NHWC", "dtype": tw.int32}
     device.check(lambda xp, x, w: xp.nn.conv2d(x, w, **options), x, w)
+
+
+@pytest.mark.parametrize("window", [(3,), (2, 3, 2)], ids=str)
+def test_the_builder_convolves_over_any_number_of_axes(device, window, rng):
+    def convolve(x, w):
+        options = _native.WindowOptions([], [], _native.Padding.GIVEN, [], False, False)
+        return build("convolution", node_of(x), node_of(w), None, 1, options, None)
+
+    image = (2, 3, *[size + 4 for size in window])
+    x, w = (rng.integers(-9, 9, shape).astype(np.float32) for shape in (image, (5, 3, *window)))
+    axes = tuple(range(2, len(image)))
+    windows = np.lib.stride_tricks.sliding_window_view(x, window, axes)
+    expected = np.tensordot(windows, w, ([1, *range(-len(window), 0)], [1, *axes]))
+    np.testing.assert_array_equal(device.jit(convolve)(x, w), np.moveaxis(expected, -1, 1))
 
 
 def test_a_small_network(device, rng):

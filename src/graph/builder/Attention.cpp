@@ -5,11 +5,11 @@
 //   (p @ v) / maximum(sum(p), 1)
 //
 // A row that sees a key has a p of 1, so the two maximums change only a fully masked row: to zeros.
-#include "graph/builder/Bounds.h"
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Shapes.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
+#include "support/SizeBounds.h"
 
 #include <cmath>
 #include <limits>

@@ -1,7 +1,7 @@
 // The operators that compute elements from their positions.
-#include "graph/builder/Bounds.h"
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Term.h"
+#include "support/SizeBounds.h"
 
 #include <cmath>
 

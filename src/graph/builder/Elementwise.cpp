@@ -37,22 +37,6 @@ Result<ElementType> workingType(const Function &function, std::span<const Value>
   }
 }
 
-Result<Shape> commonShape(Emitter &emitter, std::string_view name,
-                          std::span<const Value> operands) {
-  Shape shape;
-  std::vector<SizePair> agreements;
-  for (const Value operand : operands)
-    shape = broadcastShapes(shape, operand.shape(), agreements);
-  const std::optional<SizePair> clash = emitter.symbols.equate(agreements);
-  if (!clash)
-    return emitter.symbols.resolve(shape);
-  const auto shapes =
-      llvm::map_to_vector(operands, [&](Value operand) { return emitter.str(operand.shape()); });
-  return emitter.error(
-      ErrorKind::Shape, "{} cannot broadcast the shapes {}: the sizes {} and {} differ", name,
-      fmt::join(shapes, " and "), emitter.str(clash->first), emitter.str(clash->second));
-}
-
 Status checkExponent(const Emitter &emitter, Value exponent, ElementType type) {
   const std::optional<llvm::APSInt> literal = integerLiteralOf(exponent);
   if (isFloat(type) || !literal || !literal->isNegative())
@@ -80,7 +64,7 @@ Result<Value> applyFunction(Emitter &emitter, const Function &function,
     return emitter.wrap(function.formula(scalars).value(), resultType);
   }
 
-  TW_TRY(const Shape shape, commonShape(emitter, function.name, values));
+  TW_TRY(const Shape shape, commonShape(emitter, function.name, shapesOf(values)));
   std::vector<Operand> operands;
   for (auto [value, seenAs] : llvm::zip_equal(values, types))
     operands.push_back({value, seenAs, broadcastLoops(value.shape(), shape)});

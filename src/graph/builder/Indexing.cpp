@@ -1,9 +1,9 @@
 // Slices and gathers.
-#include "graph/builder/Bounds.h"
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Gather.h"
 #include "graph/builder/Shapes.h"
 #include "support/IndexError.h"
+#include "support/SizeBounds.h"
 
 namespace tw::graph {
 namespace {
@@ -16,7 +16,7 @@ bool is(const Subscript &subscript) {
 /// An index or a slice's bound, counted from the front.
 SizeExpr fromFront(Symbols &symbols, const SizeExpr &index, const SizeExpr &size) {
   // One whose sign is open is taken to have its usual sign, which each call then checks.
-  const bool isNegative = index.constant() ? *index.constant() < 0 : isSurelyAtMost(index, 0);
+  const bool isNegative = index.constant() ? *index.constant() < 0 : isAlwaysAtMost(index, 0);
   if (isNegative)
     symbols.requireAtMost(index, -1);
   else

@@ -1,10 +1,10 @@
 // The operators that make an array longer: joining, padding and repeating.
 #include "graph/GraphDialect.h"
-#include "graph/builder/Bounds.h"
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Shapes.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
+#include "support/SizeBounds.h"
 
 #include "mlir/IR/Matchers.h"
 

@@ -1,8 +1,8 @@
 // The products of linear algebra, and diagonals.
-#include "graph/builder/Bounds.h"
 #include "graph/builder/Contraction.h"
 #include "graph/builder/Shapes.h"
 #include "graph/builder/Term.h"
+#include "support/SizeBounds.h"
 
 namespace tw::graph {
 namespace {

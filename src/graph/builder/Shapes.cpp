@@ -29,6 +29,13 @@ Shape broadcastShapes(Shape a, Shape b, std::vector<SizePair> &agreements) {
   return a;
 }
 
+std::vector<Shape> shapesOf(std::span<const Value> values) {
+  std::vector<Shape> shapes;
+  for (const Value value : values)
+    shapes.push_back(value.shape());
+  return shapes;
+}
+
 Result<Shape> commonShape(Emitter &emitter, std::string_view name,
                           const std::vector<Shape> &shapes) {
   Shape common;
@@ -208,10 +215,7 @@ Result<Value> Builder::squeeze(Value x, const Axes &axes) {
 }
 
 Result<Values> Builder::broadcastArrays(const Values &arrays) {
-  std::vector<Shape> shapes;
-  for (const Value array : arrays)
-    shapes.push_back(array.shape());
-  TW_TRY(const Shape shape, commonShape(*emitter, "broadcast_arrays", shapes));
+  TW_TRY(const Shape shape, commonShape(*emitter, "broadcast_arrays", shapesOf(arrays)));
   Values results;
   for (const Value array : arrays) {
     TW_TRY(results.emplace_back(), broadcastTo(array, shape));

@@ -7,6 +7,7 @@ namespace tw::graph {
 
 /// The shape that `a` and `b` broadcast to. The sizes that must agree for that join `agreements`.
 Shape broadcastShapes(Shape a, Shape b, std::vector<SizePair> &agreements);
+std::vector<Shape> shapesOf(std::span<const Value> values);
 /// The shape that `shapes` broadcast to, or an error of the function `name`.
 Result<Shape> commonShape(Emitter &emitter, std::string_view name,
                           const std::vector<Shape> &shapes);

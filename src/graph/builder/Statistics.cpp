@@ -1,10 +1,10 @@
 // The statistical and searching functions that are formulas of reductions, scans and gathers.
 #include "graph/GraphDialect.h"
-#include "graph/builder/Bounds.h"
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Shapes.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
+#include "support/SizeBounds.h"
 
 #include <cmath>
 
@@ -24,10 +24,10 @@ Result<Value> wideVariance(Builder &builder, Emitter &emitter, Value x,
   return sum / (Term(builder, builder.size(count)) - correction).apply("maximum", 0);
 }
 
+Expr isNaN(Expr x) { return x != x; } // NOLINT(misc-redundant-expression)
+
 /// Whether `a` sorts before `b`, with NaN last.
-Expr precedes(Expr a, Expr b) {
-  return a.isFloat() ? (a < b) | ((a == a) & (b != b)) : a < b;
-} // NOLINT(misc-redundant-expression)
+Expr precedes(Expr a, Expr b) { return a.isFloat() ? (a < b) | (isNaN(b) & ~isNaN(a)) : a < b; }
 
 /// `end` as a part to join to `x` along `dim`. One number is repeated across the other dimensions.
 Result<Value> endFor(Builder &builder, Value x, int dim, Value end) {

@@ -1,6 +1,6 @@
 #include "graph/builder/Symbols.h"
 
-#include "graph/builder/Bounds.h"
+#include "support/SizeBounds.h"
 
 #include <algorithm>
 
@@ -73,9 +73,9 @@ void Symbols::require(const Guard &guard) {
 
 bool Symbols::requireAtMost(const SizeExpr &a, const SizeExpr &b) {
   const Guard guard{Guard::Kind::AtMost, resolve(a), resolve(b)};
-  if (isSurelyAtMost(guard.left, guard.right))
+  if (isAlwaysAtMost(guard.left, guard.right))
     return true;
-  if (isSurelyAtMost(1, guard.left - guard.right))
+  if (isAlwaysAtMost(1, guard.left - guard.right))
     return false;
   require(guard);
   return true;

@@ -1,9 +1,9 @@
 // Convolution and pooling: reductions that read a padded image at `place * stride + tap *
 // dilation`.
-#include "graph/builder/Bounds.h"
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
+#include "support/SizeBounds.h"
 
 #include <array>
 
@@ -209,7 +209,7 @@ std::optional<Term> countedTaps(Builder &builder, Emitter &emitter, const Sweep 
   const SizeExpr first = countsPadding ? 0 : sweep.margins.first;
   const SizeExpr extra = countsPadding ? sweep.margins.second : 0;
   const SizeExpr end = sweep.margins.first + sweep.size + extra;
-  if (first == 0 && isSurelyAtMost(sweep.overhang, extra))
+  if (first == 0 && isAlwaysAtMost(sweep.overhang, extra))
     return std::nullopt;
   Shape shape(rank, 1);
   shape[0] = sweep.places;
