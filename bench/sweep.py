@@ -105,19 +105,26 @@ def _worst(ratios: dict[int, float]) -> str:
     return f"{ratios[n]:.2f}× at {n}"
 
 
-def _seconds(modules: list[tw.Module], operands: Operands, cpu: Cpu, rounds: int) -> list[float]:
-    """The modules take turns. The best sample counts, since one slow point would read as a step."""
-    once = min(cpu.seconds(modules[0], operands.inputs, 1) for _ in range(3))
-    calls = max(1, round(SAMPLE_SECONDS / once))
-    turns = [[cpu.seconds(m, operands.inputs, calls) for m in modules] for _ in range(rounds)]
-    return [min(samples) for samples in zip(*turns, strict=True)]
+@dataclass
+class _Point:
+    """One size, with its fixed and its symbolic module."""
+
+    modules: list[tw.Module]
+    operands: Operands
+    work: int
+
+    def sample(self, cpu: Cpu) -> list[float]:
+        inputs = self.operands.inputs
+        once = min(cpu.seconds(module, inputs, 1) for module in self.modules * 2)
+        calls = max(1, round(SAMPLE_SECONDS / once))
+        return [cpu.seconds(module, inputs, calls) / self.work for module in self.modules]
 
 
 def run(sweep: Sweep, cpu: Cpu, rounds: int) -> Curves:
     first = sweep.workload(sweep.sizes[0])
     function = Tilewright().function(first, Operands.draw(first, cpu).weights)
     symbolic = function.compile(*(tw.Spec(shape, DTYPES[first.dtype]) for shape in sweep.shapes))
-    curves = Curves(sweep, {}, {})
+    points = {}
     for n in sweep.sizes:
         workload = sweep.workload(n)
         operands = Operands.draw(workload, cpu)
@@ -125,11 +132,12 @@ def run(sweep: Sweep, cpu: Cpu, rounds: int) -> Curves:
         results = [module(*operands.inputs[0]) for module in modules]
         if fault := disagreement(results[1], results[0], workload.dtype):
             sys.exit(f"{sweep.name}: at {n} the symbolic result is not the fixed one: {fault}")
-        work = workload.flops or workload.elements
-        curves.fixed[n], curves.symbolic[n] = (
-            seconds / work for seconds in _seconds(modules, operands, cpu, rounds)
-        )
-    return curves
+        points[n] = _Point(modules, operands, workload.flops or workload.elements)
+
+    # Each round passes over all sizes and the best counts, or a busy moment would read as a step.
+    passes = [{n: point.sample(cpu) for n, point in points.items()} for _ in range(rounds)]
+    best = ({n: min(each[n][module] for each in passes) for n in points} for module in range(2))
+    return Curves(sweep, *best)
 
 
 def plot(all_curves: list[Curves], path: Path) -> None:
