@@ -45,7 +45,7 @@ public:
     const bool isWide = llvm::all_of(std::array{scores, values}, [&](const auto &dot) {
       return !dot || (dot->rhs && workload.isWide(Stream::of(dot->rhs, kernel)));
     });
-    sumsPerThread = (usesMatrices && bytes == 2 ? 192 : 96) * 4 / sumBytes / (isWide ? 1 : 2);
+    sumsPerThread = (usesMatrices && bytes == 2 ? 160 : 96) * 4 / sumBytes / (isWide ? 1 : 2);
   }
 
   GuardedSchedule plan() {
@@ -92,8 +92,8 @@ private:
   void chooseRows() {
     rows = std::min(rounded(rowAxis), 2 * kFewRows * kUsualWarps);
     warps = std::clamp<int64_t>(rows / kFewRows, 1, kUsualWarps);
-    if (rows > kFewRows * warps &&
-        (sumsFor(width + 64) > sumsPerThread || 2 * blocks() < 3 * limits.typicalCores))
+    if (rows > kFewRows * warps && (sumsFor(width + (usesMatrices ? 32 : 64)) > sumsPerThread ||
+                                    2 * blocks() < 3 * limits.typicalCores))
       rows /= 2;
   }
 

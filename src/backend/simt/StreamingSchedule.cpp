@@ -154,7 +154,7 @@ private:
     if (workload.countOf(kAll) >= 16 * total)
       total *= kVectorsPerThread;
     if (results / mostAcross < 2 * cores && terms * mostAcross >= 16 * total)
-      total *= 4;
+      total *= kernel.scan() ? 2 : 4; // A scan keeps its terms beside their totals.
 
     coverTranspositions();
     if (!runsAlongReducedAxis())
