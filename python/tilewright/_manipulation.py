@@ -20,7 +20,7 @@ from tilewright._arguments import (
     shape_of,
 )
 from tilewright._array import Array, Constant, build, build_several, node_of
-from tilewright._errors import DTypeError, TraceError, located
+from tilewright._errors import DTypeError, ShapeError, TraceError, located
 from tilewright._frameworks import to_numpy
 from tilewright._trace import current_trace
 
@@ -78,6 +78,11 @@ def broadcast_arrays(*arrays: Any) -> tuple[Array, ...]:
 
 
 def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
+    if all(isinstance(shape, tuple) and set(map(type, shape)) <= {int} for shape in shapes):
+        try:  # these need no trace
+            return np.broadcast_shapes(*shapes)
+        except ValueError:
+            raise located(ShapeError, f"the shapes {shapes} cannot be broadcast") from None
     arrays = [broadcast_to(0, shape) for shape in ((), *shapes)]
     return broadcast_arrays(*arrays)[0].shape
 

@@ -1,6 +1,7 @@
 """The functions of the array API standard that ask about element types."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any
 
 import ml_dtypes
@@ -70,8 +71,27 @@ def _require_kind(name: str, type: Any, kinds: str) -> DType:
     return dtype
 
 
-def finfo(type: Any, /) -> Any:
-    return ml_dtypes.finfo(_require_kind("finfo", type, "f"))
+@dataclass(frozen=True)
+class FloatInfo:
+    """Its numbers are Python's, so they take the type of the array that they meet."""
+
+    dtype: DType
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+
+    @property
+    def tiny(self) -> float:
+        return self.smallest_normal
+
+
+def finfo(type: Any, /) -> FloatInfo:
+    dtype = _require_kind("finfo", type, "f")
+    info = ml_dtypes.finfo(dtype)
+    limits = (info.eps, info.max, info.min, info.smallest_normal)
+    return FloatInfo(dtype, info.bits, *map(float, limits))
 
 
 def iinfo(type: Any, /) -> Any:

@@ -70,6 +70,12 @@ def test_can_cast():
     assert not tw.can_cast(tw.bfloat16, tw.float16)
 
 
+def test_finfo_gives_python_numbers():
+    info = tw.finfo(tw.bfloat16)
+    assert (info.bits, info.eps, info.tiny, info.min) == (16, 2**-7, 2**-126, -info.max)
+    assert type(info.eps) is type(info.max) is float
+
+
 def test_isdtype():
     kinds = ["bool", "signed integer", "unsigned integer", "integral", "real floating", "numeric"]
     for dtype, kind in itertools.product(DTYPES, [*kinds, "complex floating", ("bool", tw.int8)]):

@@ -95,3 +95,6 @@ def test_captured_counts_of_repeat_do_not_go_stale():
 def test_broadcast_shapes():
     function = tw.jit(lambda x: (x, tw.broadcast_shapes(x.shape, (4, 1, 1)), tw.broadcast_shapes()))
     assert function(np.ones((2, 3)))[1:] == ((4, 2, 3), ())
+    assert tw.broadcast_shapes((2, 1), (3,)) == (2, 3)
+    with pytest.raises(tw.ShapeError, match="cannot be broadcast"):
+        tw.broadcast_shapes((2,), (3,))
