@@ -210,28 +210,34 @@ class SoftmaxExp : public testing::Test {};
 using FloatTypes = testing::Types<float, double>;
 TYPED_TEST_SUITE(SoftmaxExp, FloatTypes);
 
-// exp(x - max x) has a formula of its own. The greatest x is 0 here, so the subtraction is exact.
+// exp(x - max x) has a formula of its own where the two share a kernel, as those of short rows do.
+// The greatest x of each row is 0 here, so the subtraction is exact.
 TYPED_TEST(SoftmaxExp, KeepsItsAccuracyDownToZero) {
   using T = TypeParam;
+  constexpr int64_t kRow = 4099;
   const auto shiftedExp = [](graph::Builder &builder, Values x) {
-    const graph::Value greatest = must(builder.reduce("max", x[0]));
+    const graph::Value greatest =
+        must(builder.reduce("max", x[0], {.axes = std::vector<int64_t>{1}, .keepDims = true}));
     return builder.elementwise("exp", {must(builder.elementwise("subtract", {x[0], greatest}))});
   };
-  Kernel kernel({Array(kTypeOf<T>, {kBatch})}, shiftedExp);
+  Kernel kernel({Array(kTypeOf<T>, {8, kRow})}, shiftedExp);
   const std::span<T> x = kernel.inputs[0].as<T>();
   const std::span<T> y = kernel.output.as<T>();
-  x[1] = -INFINITY;
-  x[2] = std::numeric_limits<T>::lowest();
   const uint64_t stride = sweepStride();
   Worst worst;
   for (uint64_t bits = 0; bits < std::bit_cast<uint32_t>(800.0F);) {
-    for (size_t i = 3; i < x.size(); ++i, bits += stride)
-      x[i] = -std::bit_cast<float>(static_cast<uint32_t>(bits));
+    for (size_t i = 0; i < x.size(); ++i)
+      x[i] = i % kRow == 0 ? 0 : -std::bit_cast<float>(static_cast<uint32_t>(bits += stride));
     kernel.run();
-    for (size_t i = 3; i < x.size(); ++i)
-      worst.see(ulpsBetween(y[i], sizeof(T) == 4 ? exp(double{x[i]}) : expl(x[i])), x[i]);
+    for (size_t i = 0; i < x.size(); ++i)
+      worst.see(sizeof(T) == 4 ? ulpsBetween(y[i], exp(double{x[i]}))
+                               : ulpsBetween(y[i], expl(x[i])),
+                x[i]);
   }
   worst.expectAtMost(kAllowedUlps);
+  x[1] = -INFINITY;
+  x[2] = std::numeric_limits<T>::lowest();
+  kernel.run();
   EXPECT_EQ((std::array{y[0], y[1], y[2]}), (std::array<T, 3>{1, 0, 0}));
 }
 
