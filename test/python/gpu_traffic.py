@@ -20,12 +20,13 @@ def blocks_of(module):
     return [math.prod(map(int, re.findall(r"trips <(\d+)>", loops))) for loops in functions]
 
 
-def counters_of(module):
-    """Runs the launches on zeros."""
+def counters_of(module, launches=None):
+    """Runs the first launches, or all, on zeros."""
     ptx = module.emit("ptx")
     assert len(module.kernels) == 1
     counters = Counter()
-    for entry, blocks in zip(ptx.split(".entry ")[1:], blocks_of(module), strict=True):
+    entries = list(zip(ptx.split(".entry ")[1:], blocks_of(module), strict=True))
+    for entry, blocks in entries[:launches]:
         threads = int(re.search(r"\.reqntid (\d+)", entry)[1])
         buffers = [np.zeros(1 << 18) for _ in re.findall(r"\.param \.u64", entry)]
         counters.update(tw.sim.launch(ptx, entry.split("(")[0], blocks, threads, *buffers))

@@ -104,7 +104,7 @@ def test_a_reduction_reads_whole_sectors_once(axis, rng):
     x = ordinary(rng, (256, 512))
     module = simulated("sm_80").compile(program, x)
     simulated("sm_80").check_compiled(module, program, x)
-    counters = counters_of(module)
+    counters = counters_of(module, launches=1)  # A second one reads only partial sums.
     assert counters["global_load_bytes"] == x.nbytes == 32 * counters["global_load_sectors"]
     assert "shfl.sync.bfly" in module.emit("ptx")
 
