@@ -100,6 +100,11 @@ def test_epilogues(hopper, program, shapes, by_copy_engine, rng):
     assert ("st.global" not in ptx) == by_copy_engine
 
 
+def test_an_operand_that_the_epilogue_reads_too(hopper, rng):
+    x = ordinary(rng, (64, 64), F16)
+    hopper.check(lambda xp, x: x @ x + x, x, schedule=tiled(64, 64, 64))
+
+
 def test_a_result_with_odd_rows_is_stored_by_threads(hopper, rng):
     a, b = operands(rng, 136, 77, 72, layouts=("contiguous", "transposed"))
     assert "st.global" in check(hopper, matmul, a, b)

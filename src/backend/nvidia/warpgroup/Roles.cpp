@@ -201,7 +201,7 @@ bool Roles::lower(Operation *op) {
         host->piecesIn(tile, layoutOf(dot)), layoutOf(dot),
         plan.result->corner(thread, [&](Value old) { return host->piecesOf(old).front(); }));
   } else {
-    return op == dot.getLhs().getDefiningOp() || op == dot.getRhs().getDefiningOp();
+    return false;
   }
   return true;
 }

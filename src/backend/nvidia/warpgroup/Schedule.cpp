@@ -72,7 +72,8 @@ public:
            canCopy(dot.rhs, dot.column) &&
            std::ssize(workload.sizes) == workload.kernel.outerCount() + 1 &&
            columns >= kFewestColumns && depth >= kInstructionDepth &&
-           std::max({rows, columns, depth}) <= runtime::TensorMap::kLargestSize;
+           std::max({rows, columns, depth}) <= runtime::TensorMap::kLargestSize &&
+           !isManySmallProducts();
   }
 
   Schedule plan() const {
@@ -98,6 +99,13 @@ public:
   }
 
 private:
+  /// One block on a core would take them one by one, where ordinary blocks overlap.
+  bool isManySmallProducts() const {
+    constexpr int64_t kFewOperandElements = 1 << 14;
+    return workload.countOf(kernel::axisBit(dot.row) - 1) > cores &&
+           (rows + columns) * depth < kFewOperandElements;
+  }
+
   bool canCopy(kernel::ReadOp read, int side) const {
     const Stream stream = Stream::of(read, workload.kernel);
     const auto isForward = [](const SizeExpr &stride) {
