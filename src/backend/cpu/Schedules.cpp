@@ -4,6 +4,9 @@ using namespace mlir;
 
 namespace tw::cpu {
 
+/// A part of a symbolic reduction is at least one in so many of the longest.
+constexpr int64_t kShortestPart = 8;
+
 int64_t estimate(const Axis &axis) {
   return std::max<int64_t>(axis.size.constant().value_or(kTypicalSize), 1);
 }
@@ -52,7 +55,11 @@ void addSplitLoop(Nest &nest, const Axis &axis, int64_t parts, int64_t unit, int
     if (step >= *size)
       return;
   }
-  nest.loops.push_back({.axis = axis.name, .step = step, .parallel = true});
+  Loop &loop = nest.loops.emplace_back(Loop{.axis = axis.name, .step = step, .parallel = true});
+  if (!axis.size.constant() && longest % (kShortestPart * unit) == 0) {
+    loop.shares = parts;
+    loop.unit = longest / kShortestPart;
+  }
 }
 
 void addReductionLoops(Nest &nest, const Axis &axis, int64_t tile, int64_t unroll) {

@@ -87,6 +87,17 @@ private:
     return count;
   }
 
+  /// A program has the least work that is worth one, unless the call turns out to have much more.
+  void lengthenSymbolicPrograms() {
+    if (schedule.nest.loops.empty())
+      return;
+    if (Loop &loop = schedule.nest.loops.back();
+        !axes[*kernel.space().find(loop.axis)].size.constant()) {
+      loop.shares = machine.threads;
+      loop.unit = std::exchange(loop.step, loop.step * kProgramsForAThread);
+    }
+  }
+
   void planTiles() {
     const int64_t parts = hasOnePass() ? partsBeside(countTiles()) : 1;
     if (parts > 1) {
@@ -95,6 +106,7 @@ private:
                    8 * kTermsInABlock * tile);
     } else {
       addParallelLoops(schedule.nest, outer, cycles, machine.threads);
+      lengthenSymbolicPrograms();
     }
     for (const OuterAxis &axis : outer)
       if (isTransposing && kernel.reduces().empty())
@@ -237,11 +249,15 @@ std::vector<GuardedSchedule> streamingSchedules(const kernel::Kernel &kernel,
   if (const Axis &row = kernel.axes().back(); row.isReduced && !row.size.constant() &&
                                               kernel.outerCount() > 0 &&
                                               general.vectorAxis == row.name) {
-    const int64_t longest = kShortRow * lanesOf(kernel, machine.chip);
-    std::vector<Axis> axes = kernel.axes();
-    axes.back().size = longest / 2;
-    schedules.push_back({{{Guard::Kind::AtMost, row.size, longest}},
-                         StreamingPlanner(kernel, machine, axes).plan()});
+    // Short rows have tiles of their own, and rows that are not long need no blocks of sums.
+    const int64_t lanes = lanesOf(kernel, machine.chip);
+    for (const auto [typical, longest] : {std::pair(kShortRow * lanes / 2, kShortRow * lanes),
+                                          {kTypicalSize, 2 * kTermsInABlock * 4 * lanes}}) {
+      std::vector<Axis> axes = kernel.axes();
+      axes.back().size = typical;
+      schedules.push_back({{{Guard::Kind::AtMost, row.size, longest}},
+                           StreamingPlanner(kernel, machine, axes).plan()});
+    }
   }
   schedules.push_back({{}, general});
   return schedules;

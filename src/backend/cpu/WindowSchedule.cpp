@@ -17,8 +17,8 @@ using tw::kernel::axisBit;
 namespace tw::cpu {
 namespace {
 
-/// A block takes this much of an axis whose size is symbolic, unless it is the innermost.
-constexpr int64_t kSymbolicBlock = 16;
+/// A block takes up to this much of an axis whose size is symbolic.
+constexpr int64_t kSymbolicBlock = 64;
 constexpr int64_t kMostUnrolledTaps = 9;
 /// A longer sum is added up in blocks.
 constexpr int64_t kLongSum = 16384;
@@ -60,7 +60,8 @@ public:
           true;
     packImage();
     // Each step along the depth would touch another cache line.
-    if (!isPadded(image) && dot.depth == kernel.outerCount() && kernel::strideOf(image, dot.depth) != 1)
+    if (!isPadded(image) && dot.depth == kernel.outerCount() &&
+        kernel::strideOf(image, dot.depth) != 1)
       schedule.nest.loops.back().pack = {Packed::Lhs};
 
     // Groups have weights of their own.
@@ -151,11 +152,10 @@ private:
     std::vector<int64_t> block(kernel.outerCount(), 1);
     for (const int axis : order)
       block[axis] =
-          axes[axis].size.constant()
-              ? estimate(axes[axis])
-              : roundUp(axis == order.back() ? 4 * kSymbolicBlock : kSymbolicBlock, tiles[axis]);
+          axes[axis].size.constant() ? estimate(axes[axis]) : roundUp(kSymbolicBlock, tiles[axis]);
     const double room = static_cast<double>(bytes) / sizeof(float);
     int64_t count = 1;
+    int64_t shares = machine.threads; // of the first symbolic axis that can be cut
     for (const int axis : order) {
       const int64_t size = estimate(axes[axis]);
       const int64_t most = ceilDiv(size, tiles[axis]);
@@ -169,7 +169,12 @@ private:
           break;
       }
       count *= ceilDiv(size, block[axis]);
-      addLoop(axes[axis], block[axis]).parallel = true;
+      Loop &loop = addLoop(axes[axis], block[axis]);
+      loop.parallel = true;
+      if (!axes[axis].size.constant() && block[axis] > tiles[axis]) {
+        loop.shares = std::exchange(shares, 1);
+        loop.unit = tiles[axis];
+      }
     }
     return count;
   }
