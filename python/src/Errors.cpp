@@ -1,14 +1,12 @@
 #include "Errors.h"
 
-#include "support/IndexError.h"
-
 namespace tw::python {
 namespace {
 
 const char *classNameOf(ErrorKind kind) {
-  if (kind == kIndexError)
-    return "IndexingError";
   switch (kind) {
+  case ErrorKind::Index:
+    return "IndexingError";
   case ErrorKind::Input:
     return "InputError";
   case ErrorKind::Shape:

@@ -4,7 +4,6 @@
 #include "reference/Movement.h"
 #include "reference/Scan.h"
 #include "runtime/Binding.h"
-#include "support/IndexError.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -166,7 +165,7 @@ Result<std::vector<std::vector<Cell>>> Evaluator::evaluate(std::span<const Grid>
   for (Operation &op : body->without_terminator()) {
     if (auto refusal = dyn_cast<graph::RefuseOp>(op)) {
       if (tensors.at(refusal.getCondition()).at({}).integer.value != 0)
-        return fail(kIndexError, "{}", refusal.getMessage().str());
+        return fail(ErrorKind::Index, "{}", refusal.getMessage().str());
     } else if (llvm::none_of(op.getResults(), isTensor)) {
       TW_CHECK(evaluateScalars(&op, scalars));
       llvm::for_each(op.getResults(), offerAsTensor);

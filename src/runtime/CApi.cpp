@@ -2,7 +2,6 @@
 
 #include "runtime/Dlpack.h"
 #include "runtime/Executable.h"
-#include "support/IndexError.h"
 
 #include <algorithm>
 #include <deque>
@@ -26,9 +25,9 @@ namespace {
 thread_local std::string lastError;
 
 TwStatus statusOf(ErrorKind kind) {
-  if (kind == kIndexError)
-    return TW_ERROR_INDEX;
   switch (kind) {
+  case ErrorKind::Index:
+    return TW_ERROR_INDEX;
   case ErrorKind::Input:
     return TW_ERROR_INPUT;
   case ErrorKind::Shape:

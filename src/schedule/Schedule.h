@@ -65,7 +65,7 @@ struct Loop {
   /// On a reduced axis: each iteration starts a sum of its own, which is then added to the total.
   /// On an outer axis: each iteration finishes its sums in memory, then runs what follows them.
   bool buffer = false;
-  /// For a parallel loop over all of a symbolic outer axis. It makes a multiple of `shares` equal
+  /// For a parallel loop over all of a symbolic axis. It makes a multiple of `shares` equal
   /// iterations, each a multiple of `unit` and at most `step` long. Any other loop ignores these.
   int64_t shares = 0;
   int64_t unit = 1;

@@ -11,7 +11,17 @@
 namespace tw {
 
 /// Lets callers tell faults apart; Python maps each kind to a subclass of tw.Error.
-enum class ErrorKind { Input, Shape, Type, Unsupported, Schedule, Device, Simulation, Internal };
+enum class ErrorKind {
+  Input,
+  Shape,
+  Type,
+  Index,
+  Unsupported,
+  Schedule,
+  Device,
+  Simulation,
+  Internal
+};
 
 /// A place in a user's file. The file is empty, or the line 0, where it is not known.
 struct SourceLocation {

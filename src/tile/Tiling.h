@@ -22,8 +22,8 @@ struct TilingPolicy {
   bool peelEdges = false;
   /// Round each tile size up to a power of two, and mask what that adds.
   bool powerOfTwoTiles = false;
-  /// Follow the schedule's `pack` and `prefetch`. A back end that stages operands by itself turns
-  /// this off.
+  /// Follow all of the schedule's `pack`, and its `prefetch`. A back end that stages operands by
+  /// itself turns this off, and then only padded windows are packed.
   bool packs = true;
   /// In a kernel of several passes, leave a costly value in the output for the last pass to use.
   bool keepsCostlyValues = false;

@@ -2,7 +2,6 @@
 
 #include "graph/GraphDialect.h"
 #include "graph/builder/Shapes.h"
-#include "support/IndexError.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -75,7 +74,7 @@ Status checkIndex(Emitter &emitter, const SizeExpr &index, size_t axis, const Si
   if (emitter.symbols.requireAtMost(index + 1, size) &&
       emitter.symbols.requireAtMost(0 - index, size))
     return {};
-  return emitter.error(kIndexError, "the index {} is out of range for axis {}, of size {}",
+  return emitter.error(ErrorKind::Index, "the index {} is out of range for axis {}, of size {}",
                        emitter.str(index), axis, emitter.str(size));
 }
 

@@ -2,7 +2,6 @@
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Gather.h"
 #include "graph/builder/Shapes.h"
-#include "support/IndexError.h"
 #include "support/SizeBounds.h"
 
 namespace tw::graph {
@@ -47,9 +46,9 @@ Result<Subscripts> completed(const Emitter &emitter, Value x, Subscripts subscri
   const int64_t ellipses = llvm::count_if(subscripts, is<Ellipsis>);
   const int64_t used = std::ssize(subscripts) - ellipses - llvm::count_if(subscripts, is<NewAxis>);
   if (ellipses > 1)
-    return emitter.error(kIndexError, "an index can have only one ellipsis");
+    return emitter.error(ErrorKind::Index, "an index can have only one ellipsis");
   if (used > x.rank())
-    return emitter.error(kIndexError, "too many indices for the shape {}: there are {}",
+    return emitter.error(ErrorKind::Index, "too many indices for the shape {}: there are {}",
                          emitter.str(x.shape()), used);
   subscripts.insert(llvm::find_if(subscripts, is<Ellipsis>), x.rank() - used, Slice{});
   return subscripts;

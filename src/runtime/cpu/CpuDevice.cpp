@@ -5,7 +5,6 @@
 #include "runtime/Staging.h"
 #include "runtime/cpu/SharedObject.h"
 #include "runtime/cpu/ThreadPool.h"
-#include "support/IndexError.h"
 
 namespace tw::runtime {
 namespace {
@@ -31,7 +30,7 @@ public:
   Status check() const {
     for (size_t index = 0; index < words.size(); ++index)
       if (*reinterpret_cast<const int32_t *>(words[index]) != 0)
-        return fail(kIndexError, "{}", messages[index]);
+        return fail(ErrorKind::Index, "{}", messages[index]);
     return {};
   }
 

@@ -1,7 +1,5 @@
 #include "runtime/cuda/FaultWords.h"
 
-#include "support/IndexError.h"
-
 namespace tw::cuda {
 
 Result<std::byte *> FaultWords::addressOf(const Queue &queue, const std::string &message) {
@@ -30,7 +28,7 @@ Status FaultWords::take(const Queue &queue) {
     for (const auto &[message, word] : found->second)
       if (word.onHost->load() != 0) {
         word.onHost->store(0);
-        status = fail(kIndexError, "{}", message);
+        status = fail(ErrorKind::Index, "{}", message);
       }
   return status;
 }
