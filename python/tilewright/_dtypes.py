@@ -47,9 +47,17 @@ def kind_of(dtype: DType) -> str:
 
 
 def as_dtype(given: Any) -> DType:
-    """Takes a type of NumPy, PyTorch or JAX, or a name such as "float32" or "f32"."""
+    """Takes a type of NumPy, PyTorch or JAX, or a name such as "float32", "f32" or "f4"."""
+    if isinstance(given, str) and given in ("i8", "u8"):
+        name = np.dtype(given).name
+        raise located(
+            DTypeError,
+            f"{given!r} is {name} in NumPy, and has 8 bits in MLIR",
+            f"write {name!r} or {BY_SHORT_NAME[given].name!r}",
+        )
     try:
-        name = np.dtype(given).name if isinstance(given, type) else str(given)
+        is_numpys = isinstance(given, type) or (isinstance(given, str) and given not in _BY_NAME)
+        name = np.dtype(given).name if is_numpys else str(given)
         return _BY_NAME[name.removeprefix("torch.")]
     except (KeyError, TypeError):
         raise located(

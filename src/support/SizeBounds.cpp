@@ -67,7 +67,18 @@ SizeExpr lesser(const SizeExpr &a, const SizeExpr &b) {
 SizeExpr greater(const SizeExpr &a, const SizeExpr &b) {
   if (isAlwaysAtMost(a, b))
     return b;
-  return isAlwaysAtMost(b, a) ? a : max(a, b);
+  if (isAlwaysAtMost(b, a))
+    return a;
+  // A chain of slices would otherwise nest one maximum for each: max(max(n - 1, 0) - 1, 0).
+  for (const Term &term : a.symbolicTerms()) {
+    const Factor &factor = term.factors.front();
+    const SizeExpr rest = a - SizeExpr(factor);
+    if (factor.kind == Factor::Kind::Max && rest.constant())
+      for (const size_t lower : {0, 1})
+        if (isAlwaysAtMost(factor.operands[lower] + rest, b))
+          return greater(factor.operands[1 - lower] + rest, b);
+  }
+  return max(a, b);
 }
 
 } // namespace tw

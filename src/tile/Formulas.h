@@ -46,7 +46,9 @@ public:
   /// Evaluates now the parts of `value` that are the same all along the reduced axes.
   void hoist(mlir::Value value);
   /// Supplies a value that was computed elsewhere, as a tile along `dims`, or as a whole one.
-  void define(mlir::Value value, mlir::Value tile, Dims dims) { values[value] = {tile, dims}; }
+  void define(mlir::Value value, mlir::Value tile, const Dims &dims) {
+    values[value] = {tile, dims};
+  }
   void define(mlir::Value value, mlir::Value tile) { define(value, tile, tileDims); }
   /// Gives the whole tile of the kernel's inner dot, when a formula needs it.
   std::function<mlir::Value(Formulas &)> emitInnerDot;

@@ -175,3 +175,10 @@ def test_an_argument_that_contains_itself():
     endless.append(endless)
     with pytest.raises(tw.InputError, match="nested"):
         tw.jit(lambda x: x)(endless)
+
+
+def test_a_type_code_that_numpy_reads_otherwise_is_refused():
+    x = np.array([1000, -300], np.int32)
+    assert tw.jit(lambda x: tw.astype(x, "i2"))(x).dtype == np.int16
+    with pytest.raises(tw.Error, match="'i8' is int64 in NumPy"):
+        tw.jit(lambda x: tw.astype(x, "i8"))(x)

@@ -137,3 +137,25 @@ def test_a_symbolic_size_is_checked_against_a_constant_index(shape):
     module = tw.jit(lambda x: x[[0, 4]]).compile(tw.Spec(("n", *shape[1:])))
     with pytest.raises(tw.ShapeError, match="5 <= n"):
         module(np.ones(shape, np.float32))
+
+
+def test_a_long_chain_of_slices_of_a_symbolic_size():
+    def program(x):
+        for _ in range(70):
+            x = x[1:]
+        return x
+
+    module = tw.jit(program).compile(tw.Spec(("n",), tw.float32))
+    for size in (3, 75):
+        x = np.arange(size, dtype=np.float32)
+        np.testing.assert_array_equal(module(x), x[70:])
+
+
+def test_the_largest_offsets_do_not_wrap():
+    x, most = np.arange(25, dtype=np.float32).reshape(5, 5) / 25, 2**63 - 1
+    np.testing.assert_array_equal(tw.jit(lambda x: tw.tril(x, k=most))(x), x)
+    np.testing.assert_array_equal(tw.jit(lambda x: tw.triu(x, k=-most))(x), x)
+    rolled = tw.jit(lambda x: tw.roll(x, -most, axis=0))(x)
+    np.testing.assert_array_equal(rolled, np.roll(x, -most % 5, axis=0))
+    sees_all = tw.jit(lambda x: tw.nn.attention(x, x, x, causal=True, offset=most))(x)
+    np.testing.assert_allclose(sees_all, tw.jit(tw.nn.attention)(x, x, x), rtol=1e-6)

@@ -86,7 +86,7 @@ public:
     const bool staysNear =
         wideBytes <= machine.chip.level1Bytes || best.wide.size <= 2 * best.wide.tile;
     // Bytes that are widened ahead of time are twice as much to read.
-    const bool isPrepacked = best.wide.isConstant && !(bytes == 1 && group == 2);
+    const bool isPrepacked = best.wide.isConstant && (bytes != 1 || group != 2);
     if (isDeep())
       planDeep(isReadable);
     else if (isReadable && (best.isAlongDepth || (staysNear && !converts)))

@@ -118,12 +118,11 @@ Term masked(Builder &builder, Emitter &emitter, Term scores, const AttentionOpti
   }
   if (!options.causalOffset)
     return scores;
-  Term last(builder, emitter.positions({sizes.queries, 1}, 0));
-  if (const std::optional<llvm::APSInt> offset = integerLiteralOf(*options.causalOffset);
-      !offset || !offset->isZero())
-    last = last + *options.causalOffset;
+  const Term query(builder, emitter.positions({sizes.queries, 1}, 0));
   const Term key(builder, emitter.positions({sizes.keys}, 0));
-  return key.apply("less_equal", last).apply("where", scores, -kInfinity);
+  return (key - query)
+      .apply("less_equal", *options.causalOffset)
+      .apply("where", scores, -kInfinity);
 }
 
 } // namespace

@@ -8,12 +8,11 @@
 namespace tw::graph {
 namespace {
 
-/// Compares each column's index of a matrix with each row's index plus `diagonal`.
+/// Compares the diagonal that each element of a matrix lies on with `diagonal`.
 Term compareWithDiagonal(Builder &builder, Emitter &emitter, std::string_view comparison,
                          const SizeExpr &rows, const SizeExpr &columns, const SizeExpr &diagonal) {
   const Term row(builder, emitter.positions({rows, 1}, 0));
-  return Term(builder, emitter.positions({columns}, 0))
-      .apply(comparison, diagonal == 0 ? row : row + diagonal);
+  return (Term(builder, emitter.positions({columns}, 0)) - row).apply(comparison, diagonal);
 }
 
 } // namespace

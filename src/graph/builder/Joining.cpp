@@ -156,10 +156,12 @@ Result<Value> Builder::roll(Value x, const Shape &shifts, const std::optional<Ax
                           axes->size());
   for (size_t number = 0; number < (axes->size() == 1 ? shifts.size() : axes->size()); ++number) {
     TW_TRY(const int dim, emitter->normalizeAxis((*axes)[number % axes->size()], x));
-    const SizeExpr &shift = shifts[number % shifts.size()];
+    SizeExpr shift = shifts[number % shifts.size()];
     std::vector<Range> head = wholeRanges(emitter->shapeOf(x));
     std::vector<Range> tail = head;
     const SizeExpr size = head[dim].count;
+    if (shift.constant() && size.constant().value_or(0) > 0)
+      shift = *shift.constant() % *size.constant(); // so that the product below cannot overflow
     // The bounds matter only where the size is 0.
     const SizeExpr moved = lesser(greater(shift - floorDiv(shift, size) * size, 0), size);
     head[dim] = {0, size - moved};

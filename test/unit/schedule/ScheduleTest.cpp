@@ -45,7 +45,7 @@ TEST(Schedule, NamesThePlaceOfBadJson) {
   EXPECT_THAT(faultOf(R"({"loops": [{"axis": "i", "paralel": true}]})"),
               HasSubstr("loops[0].paralel must be one of: axis, step, parallel"));
   EXPECT_THAT(faultOf(R"({"loops": [{"axis": "i", "pack": ["b"]}]})"),
-              HasSubstr("\"lhs\" or \"rhs\""));
+              HasSubstr("\"padded\" or \"transposed\""));
   EXPECT_THAT(faultOf(std::string(1000, '[') + std::string(1000, ']')), HasSubstr("64 levels"));
 }
 
