@@ -72,6 +72,7 @@ std::vector<Sample> samplesOf(std::span<const Tenant> tenants, const Meetings &m
 /// peak, it tries letting one of those, or one that it meets, choose sooner.
 class OrderSearch {
 public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): plans must repeat
   OrderSearch(std::span<const Tenant> tenants, const Meetings &meetings)
       : meetings(meetings), samples(samplesOf(tenants, meetings)) {}
 
@@ -164,7 +165,7 @@ private:
 
   const Meetings &meetings;
   const std::vector<Sample> samples;
-  std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): plans must repeat
+  std::minstd_rand random;
 };
 
 Shape termsOf(const SizeExpr &sum) {

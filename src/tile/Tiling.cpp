@@ -187,8 +187,13 @@ private:
     for (int axis = 0; axis < kernel.outerCount(); ++axis)
       if (!llvm::is_contained(dims, axis))
         nest.push_back({axes[axis].name, 1});
-    for (const int axis : dims)
-      nest.push_back({axes[axis].name, tileStep(rest.firstLeaf(), axes[axis])});
+    for (const int axis : dims) {
+      // A row of a dot's tile has too few vectors to hide the latency of such an epilogue.
+      const int64_t step = tileStep(rest.firstLeaf(), axes[axis]);
+      const bool isShort =
+          policy.peelEdges && kernel.contraction() && 16 * step <= policy.maxTileElements;
+      nest.push_back({axes[axis].name, isShort ? 2 * step : step});
+    }
     loops.emitAll(nest, formulas.ranges(), [&](const Ranges &ranges) {
       Formulas here = formulas.at(ranges, dims);
       body(here);

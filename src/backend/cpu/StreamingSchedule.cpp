@@ -210,8 +210,8 @@ private:
 
   void chooseTile() {
     const bool sumsColumns = !kernel.reduces().empty() && !axes[vector].isReduced;
-    const bool sumsRows = !kernel.reduces().empty() && !sumsColumns; // 4 sums cover the latency
-    const int64_t vectors = (bodyCost > kCheapBody && !sumsRows ? 2 : 4) * (sumsColumns ? 2 : 1);
+    const int64_t vectors =
+        sumsColumns && bodyCost <= kCheapBody ? 8 : 4; // enough to cover the latency
     const std::optional<int> cross = crossAxis();
     isTransposing = cross && lanes * lanes <= maxTileElements(machine.chip);
     const int64_t needed = ceilDiv(estimate(axes[vector]), lanes);

@@ -15,6 +15,7 @@ namespace tw::cpu {
 namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kChains = 4;
 
 int64_t widestElementBytes(func::FuncOp function) {
   int64_t widest = 1;
@@ -138,7 +139,37 @@ private:
                    [&](int64_t) { return position.back() % widthOf(piece); });
   }
 
+  /// A math function is one long chain of instructions, and the core sees too few ahead to overlap
+  /// such chains by itself. Given several pieces as one vector, LLVM interleaves theirs.
+  void emitInterleaved(Operation *op) {
+    const int64_t width = lanesOf(op->getResult(0));
+    const int64_t count = cutOf(op->getResult(0)).count;
+    Pieces results;
+    for (int64_t first = 0; first < count; first = std::ssize(results)) {
+      const auto together =
+          static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(count - first, kChains)));
+      Operation *copy = op->clone();
+      for (OpOperand &operand : copy->getOpOperands()) {
+        Pieces joined(ArrayRef<Value>(piecesOf(operand.get())).slice(first, together));
+        for (size_t next = 0; next + 1 < joined.size(); next += 2)
+          joined.push_back(
+              lanesFrom(builder, joined[next], joined[next + 1], 0, 2 * widthOf(joined[next])));
+        operand.set(joined.back());
+      }
+      const Value wide = builder.insert(copy)->getResult(0);
+      Value(wide).setType(VectorType::get(together * width, getElementTypeOrSelf(wide)));
+      for (int64_t piece = 0; piece < together; ++piece)
+        results.push_back(lanesFrom(builder, wide, wide, piece * width, width));
+    }
+    define(op->getResult(0), results);
+  }
+
   Status lower(Operation *op) override {
+    if (isa<math::ExpOp, math::ErfOp, math::TanhOp>(op) &&
+        isa<TensorType>(op->getResult(0).getType())) {
+      emitInterleaved(op);
+      return {};
+    }
     if (!isa<tile::TileDialect>(op->getDialect()) || isa<tile::SplatOp>(op))
       return PieceLowering::lower(op);
     llvm::TypeSwitch<Operation *>(op)

@@ -8,6 +8,7 @@
 //   per channel   A depthwise convolution or a pool. The vectors lie along the result's last axis.
 #include "backend/cpu/RegisterTile.h"
 #include "backend/cpu/Schedules.h"
+#include "graph/KernelConstants.h"
 
 #include <numeric>
 
@@ -19,6 +20,8 @@ namespace {
 
 /// A block takes up to this much of an axis whose size is symbolic.
 constexpr int64_t kSymbolicBlock = 64;
+/// With this many, reading weights that are packed already takes no time to speak of.
+constexpr int64_t kPixelsWorthAPanel = 32;
 constexpr int64_t kMostUnrolledTaps = 9;
 /// A longer sum is added up in blocks.
 constexpr int64_t kLongSum = 16384;
@@ -50,7 +53,11 @@ public:
     int64_t pixels = 1;
     for (const int axis : order)
       pixels *= estimate(axes[axis]);
-    const bool sharesChannels = estimate(channels) > pixels;
+    const bool pixelsAreMoreEven = kernel::readsConstant(dot.rhs) &&
+                                   pixels >= kPixelsWorthAPanel * machine.threads &&
+                                   estimate(axes[order.front()]) % machine.threads == 0 &&
+                                   ceilDiv(estimate(channels), panel) % machine.threads != 0;
+    const bool sharesChannels = estimate(channels) > pixels && !pixelsAreMoreEven;
     const double cycles = static_cast<double>(terms * estimate(channels)) / (2.0 * lanes);
     const int64_t programs =
         addBlockLoops(machine.chip.level2Bytes * 5 / 8, sharesChannels ? 1 : threadsFor(cycles));
@@ -72,6 +79,14 @@ public:
     for (const int axis : ArrayRef(order.begin(), shared))
       addLoop(axes[axis], 1);
     addLoop(channels, panel).pack = {Packed::Rhs};
+    // A long panel would push the image out of L2, so all pixels pass over a part of it at a time.
+    const int64_t panelBytes = terms * panel * machine.chip.vectorBytes / lanes;
+    if (const Axis &first = axes[kernel.outerCount()];
+        panelBytes > machine.chip.level2Bytes / 3 && dot.depth > kernel.outerCount()) {
+      schedule.nest.loops.back().buffer = true;
+      addLoop(first, std::max<int64_t>(
+                         estimate(first) / ceilDiv(panelBytes, machine.chip.level2Bytes / 4), 1));
+    }
     for (const int axis : ArrayRef(shared, order.end()))
       addLoop(axes[axis], tiles[axis]);
     addWindowLoops(dot.row);
@@ -206,7 +221,7 @@ private:
       if (overlaps(axis))
         break;
       if (taps * estimate(axes[axis]) > kMostUnrolledTaps) {
-        loop.unroll = taps == 1 ? 4 : 1;
+        loop.unroll = taps == 1 ? 8 : 1;
         break;
       }
       taps *= loop.unroll = estimate(axes[axis]);

@@ -132,6 +132,7 @@ private:
   std::vector<Loop> loops() const {
     const std::vector<Axis> &axes = kernel.axes();
     std::vector<Loop> nest;
+    nest.reserve(axes.size() + 1);
     for (int axis = 0; axis < kernel.outerCount(); ++axis)
       nest.push_back({axes[axis].name, axis < rowAxis ? 1 : axis == rowAxis ? rows : width, true});
     if (const std::optional<Loop> split = splitOverBlocks())

@@ -20,7 +20,7 @@ bool isStageable(Operation *op) {
 }
 
 StagedTile::StagedTile(const Thread &thread, const Values &values, Value tile, bool isFetched,
-                       Reader reader)
+                       const Reader &reader)
     : thread(thread), values(values), tile(tile), dims(reader.dims),
       readerRegisters(reader.layout.registers) {
   const auto type = cast<TensorType>(tile.getType());

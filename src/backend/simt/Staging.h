@@ -30,7 +30,7 @@ public:
 
   /// With `isFetched`, the load that defines `tile` is left to this class.
   StagedTile(const Thread &thread, const Values &values, mlir::Value tile, bool isFetched,
-             Reader reader);
+             const Reader &reader);
 
   int64_t bytes() const { return roundUp(shared.bytes(), kBankRowBytes); }
   bool isAsync() const { return copiesAsync; }

@@ -77,8 +77,8 @@ private:
 
   Result<Window> windowOf(OffsetSizeAndStrideOpInterface slice, Value whole) {
     TW_TRY(Shape shape, values.shapeFrom(slice.getMixedSizes()));
-    const Window window{std::move(shape), numbersFrom(slice.getMixedOffsets()),
-                        numbersFrom(slice.getMixedStrides())};
+    Window window{std::move(shape), numbersFrom(slice.getMixedOffsets()),
+                  numbersFrom(slice.getMixedStrides())};
     TW_CHECK(requireWithin(builder, sizes, window, values.shapeOf(whole), op));
     return window;
   }

@@ -226,7 +226,7 @@ private:
     const Type type = op->getResult(0).getType();
     if (op->getNumOperands() == 0 || (!type.isIndex() && !type.isInteger(64)))
       return std::nullopt;
-    const std::optional<SizeExpr> a = values.knownSize(op->getOperand(0));
+    std::optional<SizeExpr> a = values.knownSize(op->getOperand(0));
     if (isa<arith::IndexCastOp>(op))
       return a;
     if (!a || op->getNumOperands() != 2)

@@ -29,7 +29,7 @@ Result<std::optional<LaunchNeeds>> tryToLower(const TiledKernel &kernel, const N
   }
   copy.schedule.knobs[simt::kWarpsKnob] = plan->warps;
   Roles roles(*plan);
-  const LaunchNeeds needs = roles.needs();
+  LaunchNeeds needs = roles.needs();
   TW_TRY(const LaunchNeeds epilogue, simt::lowerToThreads(copy, vendor, &roles));
   if (epilogue.scratchBytes > 0) {
     roles.function.erase();
