@@ -267,9 +267,9 @@ Result<Value> Builder::convolution(Value image, Value weights, std::optional<Val
   TW_TRY(const Value groupedImage,
          reshape(image, grouped(emitter->shapeOf(image), channelDim, groups)));
   TW_TRY(const Value groupedWeights, reshape(weights, grouped(weights.shape(), filterDim, groups)));
-  const Term sums = Term(*this, convolve(*this, *emitter, groupedImage, groupedWeights,
-                                         grouped(shape, channelDim, groups), type, sweeps, isLast))
-                        .reshape(shape);
+  Term sums = Term(*this, convolve(*this, *emitter, groupedImage, groupedWeights,
+                                   grouped(shape, channelDim, groups), type, sweeps, isLast))
+                  .reshape(shape);
   if (!bias)
     return sums;
   Shape alongChannels(shape.size() - channelDim, 1);
