@@ -243,7 +243,7 @@ Result<const format::Module *> verifiedRoot(std::string_view bytes) {
 
 /// How far past an aligned address the module must lie for the CPU to use its largest block of
 /// constants in place. A FlatBuffer cannot align anything that well by itself.
-size_t shiftForConstants(const format::Module &root, const char *start) {
+size_t shiftForConstants(const format::Module &root, std::string_view file) {
   std::string_view largest;
   for (const format::Function *function : *root.functions())
     for (size_t index = 0; index < flatbuffers::VectorLength(function->variants()); ++index) {
@@ -253,14 +253,14 @@ size_t shiftForConstants(const format::Module &root, const char *start) {
         largest = constants;
     }
   constexpr int kHalf = kBufferAlignment / 2;
-  return !largest.empty() && (largest.data() - start) % kBufferAlignment == kHalf ? kHalf : 0;
+  return !largest.empty() && (largest.data() - file.data()) % kBufferAlignment == kHalf ? kHalf : 0;
 }
 
 } // namespace
 
 Result<Module> Module::fromBytes(std::string_view bytes) {
   TW_TRY(const format::Module *root, verifiedRoot(bytes));
-  const size_t shift = shiftForConstants(*root, bytes.data());
+  const size_t shift = shiftForConstants(*root, bytes);
   const auto memory = std::make_shared<AlignedBuffer>();
   TW_CHECK(memory->reserve(shift + bytes.size()));
   char *const start = reinterpret_cast<char *>(memory->data()) + shift;

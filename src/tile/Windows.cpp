@@ -131,6 +131,7 @@ private:
 
   void emitCopy(const Array &target, int64_t width) {
     std::vector<Loop> nest;
+    nest.reserve(dimensions.size());
     for (const Dimension &dimension : dimensions)
       nest.push_back({axes[dimension.axis()].name, &dimension == &dimensions.back() ? width : 1});
     Dims dims{dimensions.back().axis()};

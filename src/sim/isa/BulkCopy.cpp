@@ -131,6 +131,7 @@ private:
     if (!map)
       return {};
     std::vector<int64_t> start;
+    start.reserve(corner.size());
     for (const Slot coordinate : corner)
       start.push_back(int32_t(warp.registers.row<uint32_t>(coordinate)[lane]));
     const Address address = shared.at(warp.registers, lane);
