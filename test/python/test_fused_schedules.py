@@ -80,6 +80,12 @@ def test_random_schedule(seed, device):
     device.check_compiled(module, program, *args)
 
 
+def test_narrow_weights_serve_several_tiles_of_values(device, rng):
+    q, k, v = (rng.standard_normal((20, width)).astype(np.float16) for width in (8, 8, 5))
+    loops = [{"axis": axis, "step": step} for axis, step in [("i", 4), ("j", 32), ("d", 2)]]
+    device.check(attention_that_divides_last, q, k, v, schedule={"loops": loops})
+
+
 @pytest.mark.parametrize(
     ("loops", "message"),
     [

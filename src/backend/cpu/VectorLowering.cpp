@@ -262,6 +262,7 @@ private:
   }
 
   void emit(tile::DotOp op) {
+    const Pieces narrow = flatten({op.getLhs(), op.getRhs()});
     for (const Value operand : {op.getLhs(), op.getRhs()})
       widen(operand, op.getType().getElementType());
     emitProducts(op, [&](Value a, Value b, Value sum) -> Value {
@@ -269,6 +270,8 @@ private:
         return math::FmaOp::create(builder, a, b, sum);
       return arith::AddIOp::create(builder, sum, arith::MulIOp::create(builder, a, b));
     });
+    // Another dot may take the same operand, from a place that this one's pieces do not reach.
+    defineAll({op.getLhs(), op.getRhs()}, narrow);
   }
 
   void emit(tile::WordDotOp op) {
@@ -319,7 +322,6 @@ private:
     define(op, sums);
   }
 
-  /// A dot's operands are used by dots alone, so their wider pieces can take their place.
   void widen(Value tile, Type elementType) {
     Pieces pieces = piecesOf(tile);
     for (Value &piece : pieces)
