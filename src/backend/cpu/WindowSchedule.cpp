@@ -1,8 +1,7 @@
 // Schedules for kernels that slide a window over an image. Each program copies a block of the
 // image, with its padding, into scratch.
 //
-//   dense         Many channels of the result read each pixel. The vectors lie along those
-//   channels,
+//   dense         Many channels of the result read each pixel. The vectors lie along those,
 //                 whatever the image's layout: a panel of weights is packed, and the pixels of the
 //                 block are broadcast against it.
 //   per channel   A depthwise convolution or a pool. The vectors lie along the result's last axis.
