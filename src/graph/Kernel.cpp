@@ -137,6 +137,13 @@ std::optional<int> Kernel::innerAxis() const {
   return axes().back().isInner ? std::optional<int>(std::ssize(axes()) - 1) : std::nullopt;
 }
 
+SizeExpr Kernel::sizeOf(AxisSet some) const {
+  SizeExpr count = 1;
+  for (auto [index, axis] : llvm::enumerate(axes()))
+    count = (some & axisBit(static_cast<int>(index))) != 0 ? count * axis.size : count;
+  return count;
+}
+
 std::optional<Contraction> Kernel::matchContraction() const {
   if (reduceOps.size() != 1 || outer < 2 || iterationSpace.hasSeveralPasses || innerAxis())
     return std::nullopt;

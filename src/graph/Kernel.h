@@ -12,8 +12,9 @@
 //     kernel.write %5, %y<32, 1, 0, 0>
 //   }
 //
-// The outer axes come first, then the reduced ones. Each reduce and the write is a stage. Where the
-// terms of a reduction are dots themselves, their depth is one more axis, the inner one:
+// The outer axes come first, then the reduced ones. Each reduce and the write is a stage, but
+// reduces that need nothing of each other share one. Where the terms of a reduction are dots
+// themselves, their depth is one more axis, the inner one:
 //
 //   y[i] = min over j of (sum over k of a[i, k] * b[k, j])       outer i, reduced j, inner k
 //
@@ -34,6 +35,8 @@ inline constexpr llvm::StringLiteral kSizesAttr = "kernel.sizes";
 inline constexpr llvm::StringLiteral kOuterAttr = "kernel.outer";
 /// Present if the reductions are an Online group.
 inline constexpr llvm::StringLiteral kOnlineAttr = "kernel.online";
+/// The JSON of a schedule that came with the program, in place of the back end's default.
+inline constexpr llvm::StringLiteral kScheduleAttr = "kernel.schedule";
 /// On a buffer argument: the bytes that its address is a multiple of.
 inline constexpr llvm::StringLiteral kAlignmentAttr = "kernel.alignment";
 
@@ -90,6 +93,8 @@ public:
   /// Without the inner axis.
   AxisSet reducedAxes() const { return reduced; }
   std::optional<int> innerAxis() const;
+  /// The product of some axes' sizes.
+  SizeExpr sizeOf(AxisSet some) const;
 
   /// The axes that a value varies along. A reduce counts as varying along all outer axes, but for
   /// the value axis of an online kernel.
@@ -103,7 +108,7 @@ public:
   /// Null unless the kernel has one, and then it has no reduce.
   ScanOp scan() const { return scanOp; }
   WriteOp write() const { return writeOps.back(); }
-  /// Only the first kernel of a split online reduction has several.
+  /// Only the first kernel of a split reduction can have several.
   const std::vector<WriteOp> &writes() const { return writeOps; }
 
   /// Set if the only reduction is a sum of products of two reads. Its `column` is the last outer

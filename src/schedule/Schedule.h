@@ -71,6 +71,9 @@ struct Loop {
   int64_t unit = 1;
   /// The passes of each iteration share the work of fetching the next one's data into the cache.
   bool prefetch = false;
+  /// These operands of a matmul are not stored by a kernel of their own. Each iteration computes
+  /// its part of them as it packs.
+  std::vector<Packed> fuse;
 
   bool operator==(const Loop &) const = default;
 };
