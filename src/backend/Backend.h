@@ -38,13 +38,14 @@ struct LaunchNeeds {
   int residentCluster = 0;
 };
 
-/// How far to compile. The text forms end up in GeneratedCode::code.
-enum class CodeForm : uint8_t { LlvmIr, Assembly, Binary, Disassembly };
+/// How far to compile. Each form ends up in GeneratedCode::code. The last two are CUDA Tile's.
+enum class CodeForm : uint8_t { LlvmIr, Assembly, Binary, Disassembly, TileText, TileBytecode };
 
 struct GeneratedCode {
   std::string code;
   std::string portableCode;
   std::vector<LaunchNeeds> launches; // one for each kernel
+  std::string tileBytecode;
 };
 
 class Backend {

@@ -123,6 +123,7 @@ Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size
   TW_TRY(const GeneratedCode generated, backend.generate(*tiled.module, functions, form));
   variant->code.assign(generated.code.begin(), generated.code.end());
   variant->portable_code.assign(generated.portableCode.begin(), generated.portableCode.end());
+  variant->tile_bytecode.assign(generated.tileBytecode.begin(), generated.tileBytecode.end());
   for (auto [launch, needs] : llvm::zip(launches, generated.launches))
     describeNeeds(*launch, needs);
   return variant;

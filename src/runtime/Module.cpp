@@ -157,7 +157,8 @@ private:
     Variant variant{.code = bytesOf(stored->code()),
                     .portableCode = bytesOf(stored->portable_code()),
                     .constants = bytesOf(stored->constants()),
-                    .faults = textsOf(stored->faults())};
+                    .faults = textsOf(stored->faults()),
+                    .tileBytecode = bytesOf(stored->tile_bytecode())};
     faultCount = std::ssize(variant.faults);
     constantBytes = std::ssize(variant.constants);
     launchCount = 0;

@@ -68,6 +68,7 @@ struct Variant {
   SizeExpr workspaceBytes;
   std::vector<Step> steps;
   std::vector<std::string> faults; // their messages
+  std::string_view tileBytecode;
 };
 
 /// May be copied, and may outlive its module.

@@ -28,7 +28,8 @@ size_t payloadBytes(const format::ModuleT &module) {
   size_t bytes = 0;
   for (const auto &function : module.functions)
     for (const auto &variant : function->variants)
-      bytes += variant->code.size() + variant->portable_code.size() + variant->constants.size();
+      bytes += variant->code.size() + variant->portable_code.size() + variant->constants.size() +
+               variant->tile_bytecode.size();
   return bytes;
 }
 
