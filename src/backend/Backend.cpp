@@ -9,7 +9,10 @@ Result<std::unique_ptr<Backend>> createBackend(const Target &target,
                                                const BackendOptions &options) {
   if (target.backend == BackendKind::Cpu)
     return cpu::createBackend(*target.cpu, options);
-  return nvidia::createBackend(target, options);
+  if (target.backend == BackendKind::Cuda)
+    return nvidia::createBackend(target, options);
+  return fail(ErrorKind::Unsupported, "tensor programs cannot be compiled for {}", target.str())
+      .note("that back end takes only hand-written gpu.modules; use a cpu or cuda target");
 }
 
 } // namespace tw

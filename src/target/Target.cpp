@@ -2,12 +2,15 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 #include <vector>
 
 namespace tw {
 namespace {
+
+constexpr std::array<std::string_view, 5> kBackendNames{"cpu", "cuda", "cutile", "rocm", "xe"};
 
 /// Removes `separator` and what follows it from `text`, and returns the latter.
 std::optional<std::string_view> splitOff(std::string_view &text, char separator) {
@@ -19,14 +22,23 @@ std::optional<std::string_view> splitOff(std::string_view &text, char separator)
   return rest;
 }
 
-template <typename Chip>
-Result<const Chip *> findChip(std::span<const Chip> chips, std::string_view name,
-                              BackendKind backend) {
+Result<BackendKind> parseBackend(std::string_view name) {
+  if (const auto *found = std::ranges::find(kBackendNames, name); found != kBackendNames.end())
+    return static_cast<BackendKind>(found - kBackendNames.begin());
+  if (name == "sim")
+    return fail(ErrorKind::Input, "'sim' is a device, not a target")
+        .note("run a target such as cuda:sm_90a on the device sim");
+  return fail(ErrorKind::Input, "unknown target '{}'", name)
+      .note("write cpu or cuda (or cutile, rocm or xe), with a chip if you wish: cpu:x86-64-v3, "
+            "cuda:sm_80");
+}
+
+Result<Target> findChip(BackendKind backend, std::string_view name) {
   std::vector<std::string_view> names;
-  for (const Chip &chip : chips) {
-    if (chip.name == name)
-      return &chip;
-    names.push_back(chip.name);
+  for (const Target &target : targetsOf(backend)) {
+    if (target.chipName() == name)
+      return target;
+    names.push_back(target.chipName());
   }
   return fail(ErrorKind::Input, "unknown chip '{}' for the {} backend", name, nameOf(backend))
       .note("its chips are {}", fmt::join(names, ", "));
@@ -51,27 +63,32 @@ Result<int> parsePtxOption(std::string_view option, const Target &target) {
 
 } // namespace
 
-std::string_view nameOf(BackendKind backend) {
-  return backend == BackendKind::Cpu ? "cpu" : "cuda";
+std::string_view nameOf(BackendKind backend) { return kBackendNames[static_cast<size_t>(backend)]; }
+
+std::vector<Target> targetsOf(BackendKind backend) {
+  std::vector<Target> targets;
+  const auto add = [&](auto chips, auto field) {
+    for (const auto &chip : chips)
+      targets.emplace_back(Target{.backend = backend}).*field = &chip;
+  };
+  if (backend == BackendKind::Cpu)
+    add(cpuChips(), &Target::cpu);
+  else if (backend == BackendKind::Rocm)
+    add(amdChips(), &Target::amd);
+  else if (backend == BackendKind::Xe)
+    add(intelChips(), &Target::intel);
+  else
+    add(nvidiaChips(), &Target::nvidia);
+  return targets;
 }
 
 Result<Target> Target::parse(std::string_view text) {
   const auto option = splitOff(text, '+');
   const auto chip = splitOff(text, ':');
   Target target;
-  if (text == nameOf(BackendKind::Cuda))
-    target.backend = BackendKind::Cuda;
-  else if (text == "sim")
-    return fail(ErrorKind::Input, "'sim' is a device, not a target")
-        .note("run a target such as cuda:sm_90a on the device sim");
-  else if (text != nameOf(BackendKind::Cpu))
-    return fail(ErrorKind::Input, "unknown target '{}'", text)
-        .note("write cpu or cuda, with a chip if you wish: cpu:x86-64-v3, cuda:sm_80");
-
-  if (chip && target.backend == BackendKind::Cpu) {
-    TW_TRY(target.cpu, findChip(cpuChips(), *chip, target.backend));
-  } else if (chip) {
-    TW_TRY(target.nvidia, findChip(nvidiaChips(), *chip, target.backend));
+  TW_TRY(target.backend, parseBackend(text));
+  if (chip) {
+    TW_TRY(target, findChip(target.backend, *chip));
   }
   if (option) {
     TW_TRY(target.ptxVersion, parsePtxOption(*option, target));
@@ -82,10 +99,18 @@ Result<Target> Target::parse(std::string_view text) {
 std::string Target::str() const {
   std::string text(nameOf(backend));
   if (hasChip())
-    text += fmt::format(":{}", cpu != nullptr ? cpu->name : nvidia->name);
+    text += fmt::format(":{}", chipName());
   if (ptxVersion != 0)
     text += fmt::format("+ptx{}", ptxVersion);
   return text;
+}
+
+std::string_view Target::chipName() const {
+  return cpu ? cpu->name : nvidia ? nvidia->name : amd ? amd->name : intel ? intel->name : "";
+}
+
+const GpuLimits *Target::gpuLimits() const {
+  return nvidia ? &nvidia->limits : amd ? &amd->limits : intel ? &intel->limits : nullptr;
 }
 
 } // namespace tw

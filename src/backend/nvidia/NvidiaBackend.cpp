@@ -18,6 +18,7 @@ namespace tw::nvidia {
 namespace {
 
 constexpr std::string_view kTriple = "nvptx64-nvidia-cuda";
+constexpr int kLowestUsableSm = 75; // for ldmatrix
 /// ptxas optimizes again, so this only has to make the PTX short and its loops lean.
 constexpr std::string_view kPipeline =
     "function(nvvm-intr-range,early-cse,instsimplify,simplifycfg,loop-mssa(licm),early-cse,adce)";
@@ -120,6 +121,10 @@ Status checkPtxVersion(int version) {
 
 Result<std::unique_ptr<Backend>> createBackend(const Target &target,
                                                const BackendOptions &options) {
+  if (target.nvidia->sm < kLowestUsableSm)
+    return fail(ErrorKind::Unsupported, "tensor programs need sm_{} or later, not {}",
+                kLowestUsableSm, target.nvidia->name)
+        .note("older chips take only hand-written gpu.modules");
   int version = std::max(target.nvidia->lowestPtx, kLowestUsablePtx);
   if (target.ptxVersion != 0) {
     TW_CHECK(checkPtxVersion(target.ptxVersion));

@@ -18,14 +18,15 @@ std::string parsed(std::string_view text) {
 }
 
 TEST(Target, ReadsWhatItWrites) {
-  for (const char *text : {"cpu", "cuda", "cuda+ptx80", "cuda:sm_100f+ptx88", "cpu:x86-64-v3"})
+  for (const char *text : {"cpu", "cuda", "cuda+ptx80", "cuda:sm_100f+ptx88", "cpu:x86-64-v3",
+                           "cutile:sm_100", "rocm:gfx942", "xe", "xe:pvc"})
     EXPECT_EQ(parsed(text), text);
 }
 
 TEST(Target, SaysWhatToWriteInstead) {
   EXPECT_THAT(parsed(""), HasSubstr("write cpu or cuda"));
   EXPECT_THAT(parsed("sim"), HasSubstr("is a device"));
-  EXPECT_THAT(parsed("cuda:sm_50"), HasSubstr("its chips are sm_75, sm_80"));
+  EXPECT_THAT(parsed("cuda:sm_35"), HasSubstr("its chips are sm_50, sm_52"));
   EXPECT_THAT(parsed("cpu:"), HasSubstr("unknown chip ''"));
   EXPECT_THAT(parsed("cpu+ptx80"), HasSubstr("the cpu backend has none"));
   EXPECT_THAT(parsed("cuda:sm_90a+ptx78"), HasSubstr("sm_90a needs +ptx80 or later"));
@@ -45,7 +46,7 @@ TEST(NvidiaChips, KnowWhereTheirCodeRuns) {
   EXPECT_TRUE(chip("sm_100f")->runsOn(103));
   EXPECT_FALSE(chip("sm_100f")->runsOn(120));
 
-  EXPECT_EQ(bestNvidiaChip(70), nullptr);
+  EXPECT_EQ(bestNvidiaChip(37), nullptr);
   EXPECT_EQ(bestNvidiaChip(90), chip("sm_90a"));
   EXPECT_EQ(bestNvidiaChip(122), chip("sm_121f"));
   EXPECT_EQ(bestNvidiaChip(130), chip("sm_121"));
