@@ -33,6 +33,8 @@ from tilewright._creation import (
 )
 from tilewright._dtypes import (
     bfloat16,
+    float8_e4m3fn,
+    float8_e5m2,
     float16,
     float32,
     float64,

@@ -1,4 +1,4 @@
-"""Element types. They are NumPy's, with bfloat16 from ml_dtypes."""
+"""Element types. They are NumPy's, with bfloat16 and the 8-bit floats from ml_dtypes."""
 
 from typing import Any
 
@@ -18,6 +18,8 @@ uint8: DType = np.dtype("uint8")
 uint16: DType = np.dtype("uint16")
 uint32: DType = np.dtype("uint32")
 uint64: DType = np.dtype("uint64")
+float8_e4m3fn: DType = np.dtype(ml_dtypes.float8_e4m3fn)
+float8_e5m2: DType = np.dtype(ml_dtypes.float8_e5m2)
 float16: DType = np.dtype("float16")
 bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
 float32: DType = np.dtype("float32")
@@ -33,6 +35,8 @@ BY_SHORT_NAME = {
     "u16": uint16,
     "u32": uint32,
     "u64": uint64,
+    "f8E4M3FN": float8_e4m3fn,
+    "f8E5M2": float8_e5m2,
     "f16": float16,
     "bf16": bfloat16,
     "f32": float32,
@@ -42,8 +46,8 @@ _BY_NAME = BY_SHORT_NAME | {dtype.name: dtype for dtype in BY_SHORT_NAME.values(
 
 
 def kind_of(dtype: DType) -> str:
-    """One of "b", "i", "u" and "f". NumPy's own `kind` does not count bfloat16 as a float."""
-    return "f" if dtype == bfloat16 else dtype.kind
+    """One of "b", "i", "u" and "f". NumPy's own `kind` does not count these two as floats."""
+    return "f" if dtype in (bfloat16, float8_e4m3fn) else dtype.kind
 
 
 def as_dtype(given: Any) -> DType:

@@ -27,6 +27,8 @@ std::string formatElement(const HostArray &array, int64_t position) {
     return fmt::to_string(static_cast<const int64_t *>(array.view().data)[position]);
   case ElementType::U64:
     return fmt::to_string(static_cast<const uint64_t *>(array.view().data)[position]);
+  case ElementType::F8E4M3:
+  case ElementType::F8E5M2:
   case ElementType::F16:
   case ElementType::BF16:
     return fmt::format("{:.5g}", value);

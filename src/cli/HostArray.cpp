@@ -1,8 +1,8 @@
 #include "cli/HostArray.h"
 
+#include "reference/Cell.h"
 #include "support/SizeExpr.h"
 
-#include <bit>
 #include <cstring>
 
 namespace tw::cli {
@@ -57,16 +57,9 @@ double HostArray::valueAt(int64_t position) const {
     return load<int32_t>(address);
   case ElementType::I64:
     return static_cast<double>(load<int64_t>(address));
-  case ElementType::F16:
-    return load<_Float16>(address);
-  case ElementType::BF16:
-    return std::bit_cast<float>(uint32_t{load<uint16_t>(address)} << 16);
-  case ElementType::F32:
-    return load<float>(address);
-  case ElementType::F64:
-    break;
+  default:
+    return reference::load(address, type).real.value;
   }
-  return load<double>(address);
 }
 
 } // namespace tw::cli

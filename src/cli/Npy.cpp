@@ -95,7 +95,8 @@ private:
 std::string typeCodeOf(ElementType type) {
   constexpr std::string_view kClassLetters = "biuf";
   const char letter = kClassLetters[static_cast<int>(infoOf(type).typeClass)];
-  return fmt::format("{}{}", type == ElementType::BF16 ? 'V' : letter, bytesOf(type));
+  const bool isOpaque = type == ElementType::BF16 || type == ElementType::F8E4M3;
+  return fmt::format("{}{}", isOpaque ? 'V' : letter, bytesOf(type));
 }
 
 Result<ElementType> parseDescr(std::string_view descr) {

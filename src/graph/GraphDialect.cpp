@@ -93,6 +93,10 @@ Type mlirTypeOf(ElementType type, MLIRContext *context) {
   switch (type) {
   case ElementType::Bool:
     return IntegerType::get(context, 1);
+  case ElementType::F8E4M3:
+    return Float8E4M3FNType::get(context);
+  case ElementType::F8E5M2:
+    return Float8E5M2Type::get(context);
   case ElementType::F16:
     return Float16Type::get(context);
   case ElementType::BF16:

@@ -18,7 +18,7 @@
 //
 //   y[i] = min over j of (sum over k of a[i, k] * b[k, j])       outer i, reduced j, inner k
 //
-// f16 and bf16 appear only next to reads, writes and casts: all arithmetic is f32 or wider.
+// Floats of 8 and 16 bits appear only next to reads, writes and casts: arithmetic is f32 or wider.
 // Bools lie in memory as i8.
 #pragma once
 

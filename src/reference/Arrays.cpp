@@ -14,6 +14,9 @@ namespace {
 /// In its low bytes.
 uint64_t poisonFor(ElementType type) {
   switch (type) {
+  case ElementType::F8E4M3:
+  case ElementType::F8E5M2:
+    return 0xFF;
   case ElementType::F16:
     return 0x7EA5;
   case ElementType::BF16:

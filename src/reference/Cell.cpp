@@ -1,5 +1,7 @@
 #include "reference/Cell.h"
 
+#include "llvm/ADT/APFloat.h"
+
 #include <cstring>
 
 namespace tw::reference {
@@ -15,6 +17,21 @@ T read(const std::byte *element) {
 template <typename T>
 void write(T value, std::byte *element) {
   std::memcpy(element, &value, sizeof(T));
+}
+
+const llvm::fltSemantics &semanticsOfFloat8(ElementType type) {
+  return type == ElementType::F8E4M3 ? llvm::APFloat::Float8E4M3FN() : llvm::APFloat::Float8E5M2();
+}
+
+double fromFloat8(uint8_t bits, ElementType type) {
+  return llvm::APFloat(semanticsOfFloat8(type), llvm::APInt(8, bits)).convertToDouble();
+}
+
+uint8_t toFloat8(double value, ElementType type) {
+  llvm::APFloat number(value);
+  bool isInexact = false;
+  number.convert(semanticsOfFloat8(type), llvm::APFloat::rmNearestTiesToEven, &isInexact);
+  return number.bitcastToAPInt().getZExtValue();
 }
 
 } // namespace
@@ -36,6 +53,9 @@ Cell load(const std::byte *element, ElementType type) {
   case I64:
   case U64:
     return Integer::exactly(read<int64_t>(element));
+  case F8E4M3:
+  case F8E5M2:
+    return Real::exactly(fromFloat8(read<uint8_t>(element), type));
   case F16:
     return Real::exactly(static_cast<float>(read<_Float16>(element)));
   case BF16:
@@ -60,6 +80,8 @@ void store(const Cell &cell, std::byte *element, ElementType type) {
     write(value, element);
   else if (type == ElementType::F32)
     write(single, element);
+  else if (isFloat8(type))
+    write(toFloat8(value, type), element);
   else if (type == ElementType::F16)
     write(static_cast<_Float16>(single), element);
   else

@@ -25,6 +25,8 @@ struct Format {
   double roundoff;
   double leastNormal;
   double largest;
+  /// Without them, a value that round() makes infinite is NaN.
+  bool hasInfinities = true;
 
   bool isDouble() const { return roundoff == 0x1p-53; }
   double leastPositive() const { return leastNormal * (2 * roundoff); }
@@ -44,6 +46,10 @@ struct Format {
 
 constexpr Format formatOf(ElementType type) {
   switch (type) {
+  case ElementType::F8E4M3:
+    return {0x1p-4, 0x1p-6, 448, false};
+  case ElementType::F8E5M2:
+    return {0x1p-3, 0x1p-14, 57344};
   case ElementType::F16:
     return {0x1p-11, 0x1p-14, 65504};
   case ElementType::BF16:
@@ -55,7 +61,7 @@ constexpr Format formatOf(ElementType type) {
   }
 }
 
-/// The format that arithmetic on `type` happens in: f32 for f16 and bf16.
+/// The format that arithmetic on `type` happens in: f32 for all narrower floats.
 constexpr Format arithmeticFormatOf(ElementType type) {
   return formatOf(type == ElementType::F64 ? type : ElementType::F32);
 }

@@ -21,7 +21,9 @@ enum class ElementType : uint8_t {
   F16,
   BF16,
   F32,
-  F64
+  F64,
+  F8E4M3, // has no infinities: what overflows is NaN
+  F8E5M2
 };
 
 enum class TypeClass : uint8_t { Bool, Signed, Unsigned, Float };
@@ -33,7 +35,7 @@ struct ElementInfo {
   int significandBits = 0; // of a float, with the hidden bit
 };
 
-inline constexpr std::array<ElementInfo, 13> kElementInfo{{
+inline constexpr std::array<ElementInfo, 15> kElementInfo{{
     {"bool", TypeClass::Bool, 1},
     {"i8", TypeClass::Signed, 1},
     {"i16", TypeClass::Signed, 2},
@@ -47,6 +49,8 @@ inline constexpr std::array<ElementInfo, 13> kElementInfo{{
     {"bf16", TypeClass::Float, 2, 8},
     {"f32", TypeClass::Float, 4, 24},
     {"f64", TypeClass::Float, 8, 53},
+    {"f8E4M3FN", TypeClass::Float, 1, 4},
+    {"f8E5M2", TypeClass::Float, 1, 3},
 }};
 
 constexpr const ElementInfo &infoOf(ElementType type) {
@@ -55,6 +59,7 @@ constexpr const ElementInfo &infoOf(ElementType type) {
 constexpr std::string_view nameOf(ElementType type) { return infoOf(type).name; }
 constexpr int bytesOf(ElementType type) { return infoOf(type).bytes; }
 constexpr bool isFloat(ElementType type) { return infoOf(type).typeClass == TypeClass::Float; }
+constexpr bool isFloat8(ElementType type) { return isFloat(type) && bytesOf(type) == 1; }
 constexpr bool isUnsigned(ElementType type) {
   return infoOf(type).typeClass == TypeClass::Unsigned;
 }

@@ -38,7 +38,8 @@ std::optional<Reduction> matchReduction(Value yielded, Value total) {
 
 Type accumulatorType(kernel::Combiner combiner, Type type) {
   const bool rounds = combiner == kernel::Combiner::Add || combiner == kernel::Combiner::Mul;
-  return rounds && (type.isF16() || type.isBF16()) ? Float32Type::get(type.getContext()) : type;
+  return rounds && (type.isFloat(8) || type.isFloat(16)) ? Float32Type::get(type.getContext())
+                                                         : type;
 }
 
 Value negate(ImplicitLocOpBuilder &builder, Value value) {

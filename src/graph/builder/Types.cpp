@@ -20,7 +20,7 @@ Result<ElementType> promoteTypes(ElementType a, ElementType b) {
   if (rankOf(a) != rankOf(b))
     return rankOf(a) > rankOf(b) ? a : b;
   if (isFloat(a) && bytesOf(a) == bytesOf(b))
-    return ElementType::F32;
+    return isFloat8(a) ? ElementType::F16 : ElementType::F32;
   if (isUnsigned(a) == isUnsigned(b))
     return bytesOf(a) > bytesOf(b) ? a : b;
 
@@ -71,6 +71,9 @@ ElementType positionType(const SizeExpr &size) {
 }
 
 Value limitOf(Builder &builder, ElementType type, bool isHighest) {
+  constexpr double kLargestE4M3 = 448;
+  if (type == ElementType::F8E4M3)
+    return builder.literalFloat(isHighest ? kLargestE4M3 : -kLargestE4M3);
   if (isFloat(type))
     return builder.literalFloat(std::numeric_limits<double>::infinity() * (isHighest ? 1 : -1));
   if (type == ElementType::Bool)

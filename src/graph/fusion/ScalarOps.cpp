@@ -8,7 +8,7 @@ using namespace mlir;
 namespace tw::graph {
 namespace {
 
-bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
+bool isNarrowFloat(Type type) { return type.isFloat(8) || type.isFloat(16); }
 
 Value integer(ImplicitLocOpBuilder &builder, Type type, int64_t value) {
   const APInt bits = APInt(64, value, /*isSigned=*/true).trunc(type.getIntOrFloatBitWidth());

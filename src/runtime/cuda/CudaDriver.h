@@ -62,6 +62,23 @@ using Context = struct OpaqueContext *;
 using ModuleHandle = struct OpaqueModule *;
 using FunctionHandle = struct OpaqueFunction *;
 using Stream = struct OpaqueStream *;
+using Graph = struct OpaqueGraph *;
+using GraphNode = struct OpaqueGraphNode *;
+using GraphExec = struct OpaqueGraphExec *;
+
+enum class CaptureStatus : int { None = 0, Active = 1 };
+
+/// CUDA_KERNEL_NODE_PARAMS_v2: the arguments of launchKernel, and two that stand in for `function`.
+struct KernelNode {
+  FunctionHandle function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned sharedBytes;
+  void **parameters;
+  void **extra = nullptr;
+  void *kernel = nullptr;
+  Context context = nullptr;
+};
 
 struct Driver {
   Code (*init)(unsigned flags);
@@ -100,6 +117,17 @@ struct Driver {
   Code (*memcpyHtoDAsync)(DevicePointer to, const void *from, size_t bytes, Stream stream);
   Code (*memcpyDtoHAsync)(void *to, DevicePointer from, size_t bytes, Stream stream);
   Code (*streamSynchronize)(Stream stream);
+  Code (*streamIsCapturing)(Stream stream, CaptureStatus *status);
+
+  Code (*graphCreate)(Graph *graph, unsigned flags);
+  Code (*graphDestroy)(Graph graph);
+  Code (*graphLaunch)(GraphExec exec, Stream stream);
+  Code (*graphExecDestroy)(GraphExec exec);
+  /// These three are null in a driver from before CUDA 12.0.
+  Code (*graphAddKernelNode)(GraphNode *node, Graph graph, const GraphNode *dependencies,
+                             size_t dependencyCount, const KernelNode *launch);
+  Code (*graphInstantiateWithFlags)(GraphExec *exec, Graph graph, unsigned long long flags);
+  Code (*graphExecKernelNodeSetParams)(GraphExec exec, GraphNode node, const KernelNode *launch);
 };
 
 /// Each member, with its symbol in libcuda.
@@ -126,9 +154,18 @@ struct Driver {
   X(memFreeHost, cuMemFreeHost)                                                                    \
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2)                                                         \
   X(memcpyDtoHAsync, cuMemcpyDtoHAsync_v2)                                                         \
-  X(streamSynchronize, cuStreamSynchronize)
+  X(streamSynchronize, cuStreamSynchronize)                                                        \
+  X(streamIsCapturing, cuStreamIsCapturing)                                                        \
+  X(graphCreate, cuGraphCreate)                                                                    \
+  X(graphDestroy, cuGraphDestroy)                                                                  \
+  X(graphLaunch, cuGraphLaunch)                                                                    \
+  X(graphExecDestroy, cuGraphExecDestroy)
 
-#define TW_OPTIONAL_CUDA_FUNCTIONS(X) X(tensorMapEncodeTiled, cuTensorMapEncodeTiled)
+#define TW_OPTIONAL_CUDA_FUNCTIONS(X)                                                              \
+  X(tensorMapEncodeTiled, cuTensorMapEncodeTiled)                                                  \
+  X(graphAddKernelNode, cuGraphAddKernelNode_v2)                                                   \
+  X(graphInstantiateWithFlags, cuGraphInstantiateWithFlags)                                        \
+  X(graphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams_v2)
 
 /// The initialized table of the installed driver.
 Result<const Driver *> installedDriver();

@@ -14,6 +14,8 @@ template <typename T>
 struct Ours : std::type_identity<T> {};
 template <typename T>
 struct Ours<T *> : std::type_identity<typename Ours<T>::type *> {};
+template <typename T>
+struct Ours<const T> : std::type_identity<const typename Ours<T>::type> {};
 template <typename R, typename... Arguments>
 struct Ours<R(Arguments...)>
     : std::type_identity<typename Ours<R>::type(typename Ours<Arguments>::type...)> {};
@@ -36,6 +38,16 @@ TW_SAME(CUcontext, Context);
 TW_SAME(CUmodule, ModuleHandle);
 TW_SAME(CUfunction, FunctionHandle);
 TW_SAME(CUstream, Stream);
+TW_SAME(CUgraph, Graph);
+TW_SAME(CUgraphNode, GraphNode);
+TW_SAME(CUgraphExec, GraphExec);
+TW_SAME(CUstreamCaptureStatus, CaptureStatus);
+TW_SAME(CUDA_KERNEL_NODE_PARAMS, KernelNode);
+static_assert(offsetof(KernelNode, grid) == offsetof(CUDA_KERNEL_NODE_PARAMS, gridDimX));
+static_assert(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
+static_assert(offsetof(KernelNode, sharedBytes) ==
+              offsetof(CUDA_KERNEL_NODE_PARAMS, sharedMemBytes));
+static_assert(offsetof(KernelNode, parameters) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
 
 // The header renames a function that has a newer version, so expanding a name must not change it.
 #define TW_EXPANDED(symbol) #symbol
@@ -82,6 +94,8 @@ TEST(CudaDriver, HasTheConstantsOfTheHeader) {
   same(TensorSwizzle::Bytes128, CU_TENSOR_MAP_SWIZZLE_128B);
   same(TensorPromotion::Bytes128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
   same(TensorFill::Zeros, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  same(CaptureStatus::None, CU_STREAM_CAPTURE_STATUS_NONE);
+  same(CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE);
   same(JitOption::ErrorLogBuffer, CU_JIT_ERROR_LOG_BUFFER);
   same(JitOption::ErrorLogBufferSizeBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 }
