@@ -62,6 +62,14 @@ Swizzle Swizzle::avoidingConflicts(std::span<const BankPattern> patterns) {
   return swizzle;
 }
 
+Swizzle Swizzle::ofRows(int64_t rowBytes) {
+  constexpr int64_t kChunkBytes = 16;
+  Swizzle swizzle;
+  for (int64_t flip = kChunkBytes; flip < rowBytes; flip *= 2)
+    swizzle.flips[flip / kChunkBytes * kBankRowBytes] = flip;
+  return swizzle;
+}
+
 int64_t Swizzle::operator()(int64_t offset) const {
   for (const auto [bit, flip] : flips)
     if ((offset & bit) != 0)

@@ -31,6 +31,8 @@ class Swizzle {
 public:
   /// Keeps each pattern's accesses in one piece, and leaves as few conflicts as it can.
   static Swizzle avoidingConflicts(std::span<const BankPattern> patterns);
+  /// That of the example above, for rows of `rowBytes` from 16 to 128. Copy engines write these.
+  static Swizzle ofRows(int64_t rowBytes);
 
   int64_t operator()(int64_t offset) const;
   /// How many times more turns the pattern takes than it would without conflicts.
