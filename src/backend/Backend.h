@@ -11,6 +11,8 @@
 
 namespace tw {
 
+struct SearchSpace;
+
 struct BackendOptions {
   bool allowTf32 = false;
   int threads = 1; // that a CPU schedule should keep busy
@@ -54,6 +56,8 @@ public:
 
   /// The first one whose guards hold is run. The last has none.
   virtual std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const = 0;
+  /// What the tuner may try. SearchSpace.h explains it, and shows how to extend this default.
+  virtual SearchSpace searchSpace(const kernel::Kernel &kernel) const;
   /// The kernel that is tiled in place of `kernel`, if the schedule's knobs ask for one. It has the
   /// same arguments and axes, but the axes may have other sizes.
   virtual mlir::OwningOpRef<mlir::func::FuncOp>

@@ -40,6 +40,7 @@ struct Launch {
   int ordinal = 0; // among all the launches of its variant
   std::vector<TensorMap> tensorMaps;
   int residentCluster = 0;
+  int guest = 0;
 };
 
 struct Alternative {
@@ -69,6 +70,7 @@ struct Variant {
   std::vector<Step> steps;
   std::vector<std::string> faults; // their messages
   std::string_view tileBytecode;
+  std::vector<Variant> guests;
 };
 
 /// May be copied, and may outlive its module.

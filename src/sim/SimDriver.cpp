@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 
 namespace tw::cuda {
 
@@ -14,6 +15,11 @@ struct OpaqueFunction {
   const sim::Kernel *kernel = nullptr;
   const NvidiaChip *chip = nullptr;
   std::atomic<int64_t> maxDynamicSharedBytes = 0;
+};
+
+/// It notes the host's clock, which says nothing of how long a GPU would take.
+struct OpaqueEvent {
+  std::chrono::steady_clock::time_point recorded;
 };
 
 struct OpaqueModule {
@@ -303,6 +309,26 @@ Code memcpyDtoHAsync(void *to, DevicePointer from, size_t size, cuda::Stream) {
   return withBytes(from, size, [&](const std::byte *bytes) { std::memcpy(to, bytes, size); });
 }
 
+Code eventCreate(cuda::Event *event, unsigned) {
+  *event = new cuda::OpaqueEvent;
+  return Code::Success;
+}
+
+Code eventDestroy(cuda::Event event) {
+  delete event;
+  return Code::Success;
+}
+
+Code eventRecord(cuda::Event event, cuda::Stream) {
+  event->recorded = std::chrono::steady_clock::now();
+  return Code::Success;
+}
+
+Code eventElapsedTime(float *milliseconds, cuda::Event start, cuda::Event end) {
+  *milliseconds = std::chrono::duration<float, std::milli>(end->recorded - start->recorded).count();
+  return Code::Success;
+}
+
 constexpr cuda::Simulator kSimulator{
     .driver = {.init = [](unsigned) { return Code::Success; },
                .driverGetVersion = driverGetVersion,
@@ -327,7 +353,11 @@ constexpr cuda::Simulator kSimulator{
                .memFreeHost = memFreeHost,
                .memcpyHtoDAsync = memcpyHtoDAsync,
                .memcpyDtoHAsync = memcpyDtoHAsync,
-               .streamSynchronize = [](cuda::Stream) { return Code::Success; }},
+               .streamSynchronize = [](cuda::Stream) { return Code::Success; },
+               .eventCreate = eventCreate,
+               .eventDestroy = eventDestroy,
+               .eventRecord = eventRecord,
+               .eventElapsedTime = eventElapsedTime},
     .memAllocAtOffset = memAllocAtOffset,
     .takeFault = [] { return std::exchange(lastFault, std::nullopt); },
     .takeCounters = [] { return std::exchange(counted, {}); },

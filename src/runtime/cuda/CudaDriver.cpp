@@ -24,6 +24,7 @@ Result<Driver> openDriver() {
   };
 #define TW_FIND(member, symbol) find(driver.member, #symbol);
   TW_CUDA_FUNCTIONS(TW_FIND)
+  TW_EARLY_CUDA_FUNCTIONS(TW_FIND)
   if (missing != nullptr)
     return noGpu(fmt::format("the CUDA driver is too old to have {}", missing));
   TW_OPTIONAL_CUDA_FUNCTIONS(TW_FIND)

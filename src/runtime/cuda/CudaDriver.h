@@ -62,6 +62,7 @@ using Context = struct OpaqueContext *;
 using ModuleHandle = struct OpaqueModule *;
 using FunctionHandle = struct OpaqueFunction *;
 using Stream = struct OpaqueStream *;
+using Event = struct OpaqueEvent *;
 using Graph = struct OpaqueGraph *;
 using GraphNode = struct OpaqueGraphNode *;
 using GraphExec = struct OpaqueGraphExec *;
@@ -128,6 +129,11 @@ struct Driver {
                              size_t dependencyCount, const KernelNode *launch);
   Code (*graphInstantiateWithFlags)(GraphExec *exec, Graph graph, unsigned long long flags);
   Code (*graphExecKernelNodeSetParams)(GraphExec exec, GraphNode node, const KernelNode *launch);
+
+  Code (*eventCreate)(Event *event, unsigned flags);
+  Code (*eventDestroy)(Event event);
+  Code (*eventRecord)(Event event, Stream stream);
+  Code (*eventElapsedTime)(float *milliseconds, Event start, Event end);
 };
 
 /// Each member, with its symbol in libcuda.
@@ -154,12 +160,18 @@ struct Driver {
   X(memFreeHost, cuMemFreeHost)                                                                    \
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2)                                                         \
   X(memcpyDtoHAsync, cuMemcpyDtoHAsync_v2)                                                         \
+  X(eventCreate, cuEventCreate)                                                                    \
+  X(eventDestroy, cuEventDestroy_v2)                                                               \
+  X(eventRecord, cuEventRecord)                                                                    \
   X(streamSynchronize, cuStreamSynchronize)                                                        \
   X(streamIsCapturing, cuStreamIsCapturing)                                                        \
   X(graphCreate, cuGraphCreate)                                                                    \
   X(graphDestroy, cuGraphDestroy)                                                                  \
   X(graphLaunch, cuGraphLaunch)                                                                    \
   X(graphExecDestroy, cuGraphExecDestroy)
+
+/// These have a later version, which only recent drivers have and we do not need.
+#define TW_EARLY_CUDA_FUNCTIONS(X) X(eventElapsedTime, cuEventElapsedTime)
 
 #define TW_OPTIONAL_CUDA_FUNCTIONS(X)                                                              \
   X(tensorMapEncodeTiled, cuTensorMapEncodeTiled)                                                  \

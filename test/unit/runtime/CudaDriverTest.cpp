@@ -48,6 +48,9 @@ static_assert(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, b
 static_assert(offsetof(KernelNode, sharedBytes) ==
               offsetof(CUDA_KERNEL_NODE_PARAMS, sharedMemBytes));
 static_assert(offsetof(KernelNode, parameters) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
+TW_SAME(CUevent, Event);
+static_assert(
+    std::is_same_v<decltype(Driver::eventElapsedTime), Ours<decltype(&cuEventElapsedTime)>::type>);
 
 // The header renames a function that has a newer version, so expanding a name must not change it.
 #define TW_EXPANDED(symbol) #symbol
