@@ -13,7 +13,7 @@ add_library(mlir_archives INTERFACE)
 # For its link-time optimization, which we never run, lld would bring in all of LLVM's targets.
 execute_process(COMMAND ${LLVM_CONFIG} --targets-built OUTPUT_VARIABLE unused_targets)
 separate_arguments(unused_targets NATIVE_COMMAND ${unused_targets})
-list(REMOVE_ITEM unused_targets X86 AArch64 NVPTX)
+list(REMOVE_ITEM unused_targets X86 AArch64 NVPTX AMDGPU SPIRV)
 foreach(target IN LISTS unused_targets)
   list(FILTER archives EXCLUDE REGEX "/libLLVM${target}(CodeGen|AsmParser|Desc|Info)\\.a$")
   foreach(part Target TargetInfo TargetMC AsmPrinter AsmParser)

@@ -5,6 +5,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <numeric>
 
 namespace tw::runtime {
@@ -87,6 +89,17 @@ Status checkMemory(const Call &call, size_t slot) {
   return {};
 }
 
+Result<int64_t> integerAt(const Call &call, size_t slot) {
+  constexpr double kFirstInexact = 0x1p53;
+  double value = NAN;
+  if (const void *data = call.slots[slot].array.data)
+    std::memcpy(&value, data, sizeof value);
+  if (value != std::trunc(value) || std::abs(value) >= kFirstInexact)
+    return fail(ErrorKind::Type, "{} of '{}' must be an integer below 2^53 in magnitude, but is {}",
+                describe(call.signature, slot), call.signature.name, value);
+  return static_cast<int64_t>(value);
+}
+
 bool fits(const Slot &slot, std::span<const int64_t> symbols) {
   const auto &[parameter, array, needsCopy] = slot;
   bool same = (reinterpret_cast<uintptr_t>(array.data) & (parameter->alignment - 1)) == 0;
@@ -103,6 +116,8 @@ Binder::Binder(const Signature &signature) : signature(signature) {
     sizeSources.push_back({symbol, kNowhere, 0});
   for (size_t slot = 0; slot < signature.arguments.size() + signature.results.size(); ++slot) {
     const Parameter &parameter = parameterAt(signature, slot);
+    if (parameter.symbol)
+      sizeSources[*parameter.symbol] = {*parameter.symbol, slot, 0};
     for (size_t dim = 0; dim < parameter.shape.size(); ++dim)
       if (const auto symbol = parameter.shape[dim].asSymbol(); symbol && isStride(*symbol))
         sizeSources[*symbol] = {*symbol, slot, dim};
@@ -129,12 +144,15 @@ Status Binder::bindSizes(Call &call, std::span<const ArrayView> arguments,
 
   call.symbols.resize(sizeSources.size());
   for (const auto &[symbol, slot, dim] : sizeSources) {
-    if (slot < call.slots.size())
+    if (slot < call.slots.size() && call.slots[slot].parameter->isScalar) {
+      TW_TRY(call.symbols[symbol], integerAt(call, slot));
+    } else if (slot < call.slots.size()) {
       call.symbols[symbol] = call.slots[slot].array.shape[dim];
-    else if (slot != kNowhere)
+    } else if (slot != kNowhere) {
       return fail(ErrorKind::Shape, "the arguments of '{}' do not tell the size '{}' of its {}",
                   signature.name, signature.symbols[symbol], describe(signature, slot))
           .note("fix that size when you compile, or pass the result's array");
+    }
   }
 
   for (size_t slot = 0; slot < call.slots.size(); ++slot) {

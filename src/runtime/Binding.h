@@ -55,7 +55,8 @@ private:
   static constexpr size_t kNowhere = SIZE_MAX;
 
   const Signature &signature;
-  std::vector<Occurrence> sizeSources; // by symbol: where it is first a size
+  std::vector<Occurrence>
+      sizeSources; // by symbol: the scalar that gives it, or where it is first a size
   std::vector<Occurrence> strideOccurrences;
   std::vector<Constraint> sizeConstraints;
   std::vector<Constraint> strideConstraints;

@@ -43,6 +43,9 @@ std::vector<std::string> textsOf(const List<flatbuffers::String> *list) {
 /// Reads one function, and checks every index and symbol in it, so that calls need not.
 class FunctionReader {
 public:
+  explicit FunctionReader(std::span<const std::shared_ptr<const Binary>> binaries)
+      : binaries(binaries) {}
+
   Result<Function> read(const format::Function *stored) {
     TW_CHECK(readSignature(stored->signature()));
     std::vector<Variant> variants;
@@ -76,11 +79,19 @@ private:
     Parameter parameter{.name = textOf(stored->name()),
                         .type = static_cast<ElementType>(stored->type()),
                         .alignment = stored->alignment(),
-                        .isScalar = stored->is_scalar()};
+                        .isScalar = stored->is_scalar(),
+                        .isUpdatedInPlace = stored->is_updated_in_place()};
     TW_CHECK(readAll(stored->shape(), parameter.shape));
     TW_CHECK(readAll(stored->strides(), parameter.strides));
     if (stored->tied_argument() >= 0)
       parameter.tiedArgument = stored->tied_argument();
+    if (stored->symbol() >= 0)
+      parameter.symbol = stored->symbol();
+    TW_CHECK(require(!parameter.symbol ||
+                         (parameter.isScalar && *parameter.symbol < std::ssize(signature.symbols)),
+                     "a parameter gives its value to an unknown symbol"));
+    TW_CHECK(require(!parameter.isUpdatedInPlace || parameter.tiedArgument,
+                     "a result updates no argument"));
     TW_CHECK(require(parameter.shape.size() == parameter.strides.size(),
                      "a parameter does not have one stride for each dimension"));
     TW_CHECK(require(std::has_single_bit(static_cast<unsigned>(parameter.alignment)) &&
@@ -116,6 +127,19 @@ private:
     return map;
   }
 
+  Result<Geometry> read(const format::Geometry *stored) {
+    Geometry geometry;
+    TW_CHECK(require(flatbuffers::VectorLength(stored->grid()) == geometry.grid.size() &&
+                         flatbuffers::VectorLength(stored->block()) == geometry.block.size(),
+                     "a launch does not have three dimensions"));
+    for (size_t dim = 0; dim < geometry.grid.size(); ++dim) {
+      TW_TRY(geometry.grid[dim], read(stored->grid()->Get(dim)));
+      TW_TRY(geometry.block[dim], read(stored->block()->Get(dim)));
+    }
+    TW_TRY(geometry.sharedBytes, read(stored->shared_bytes()));
+    return geometry;
+  }
+
   Result<Launch> read(const format::Launch *stored) {
     Launch launch{.symbol = textOf(stored->symbol()),
                   .scratchBytes = stored->scratch_bytes(),
@@ -130,6 +154,15 @@ private:
     for (const TensorMap &map : launch.tensorMaps)
       TW_CHECK(require(map.operand >= 0 && map.operand < std::ssize(launch.operands),
                        "a tensor map has no buffer"));
+    if (stored->geometry() != nullptr) {
+      TW_TRY(launch.geometry, read(stored->geometry()));
+    }
+    TW_CHECK(require(stored->binary() < 0 ? hasOwnCode : stored->binary() < std::ssize(binaries),
+                     "a launch has no code"));
+    if (stored->binary() >= 0)
+      launch.binary = binaries[stored->binary()];
+    TW_CHECK(require(!launch.binary || launch.binary->target.backend == backend,
+                     "a launch has another vendor's code"));
     return launch;
   }
 
@@ -164,10 +197,10 @@ private:
     launchCount = 0;
     TW_TRY(variant.target, Target::parse(textOf(stored->target())));
     TW_CHECK(require(variant.target.hasChip(), "a target has no chip"));
+    backend = variant.target.backend;
+    hasOwnCode = !variant.code.empty() || !variant.portableCode.empty();
     TW_TRY(variant.workspaceBytes, read(stored->workspace_bytes()));
     TW_CHECK(readAll(stored->steps(), variant.steps));
-    TW_CHECK(require(launchCount == 0 || !variant.code.empty() || !variant.portableCode.empty(),
-                     "a launch has no code"));
     return variant;
   }
 
@@ -213,11 +246,22 @@ private:
     return true;
   }
 
+  std::span<const std::shared_ptr<const Binary>> binaries;
   Signature signature;
+  // Of the variant that is being read.
+  BackendKind backend = BackendKind::Cpu;
+  bool hasOwnCode = false;
   int64_t constantBytes = 0;
   int64_t faultCount = 0;
   int launchCount = 0;
 };
+
+Result<Binary> readBinary(const format::Binary *stored) {
+  TW_TRY(const Target target, Target::parse(textOf(stored->target())));
+  TW_CHECK(require(target.hasChip(), "a target has no chip"));
+  return Binary{textOf(stored->name()), target, bytesOf(stored->code()),
+                bytesOf(stored->portable_code())};
+}
 
 Result<const format::Module *> verifiedRoot(std::string_view bytes) {
   constexpr size_t kHeaderBytes = 8;
@@ -238,7 +282,9 @@ Result<const format::Module *> verifiedRoot(std::string_view bytes) {
                 "the module has format version {}, and this Tilewright reads up to {}",
                 root->version(), kModuleVersion)
         .note("upgrade Tilewright, or compile the module again");
-  TW_CHECK(require(flatbuffers::VectorLength(root->functions()) > 0, "it has no functions"));
+  TW_CHECK(require(flatbuffers::VectorLength(root->functions()) > 0 ||
+                       flatbuffers::VectorLength(root->binaries()) > 0,
+                   "it has no functions"));
   return root;
 }
 
@@ -246,6 +292,8 @@ Result<const format::Module *> verifiedRoot(std::string_view bytes) {
 /// constants in place. A FlatBuffer cannot align anything that well by itself.
 size_t shiftForConstants(const format::Module &root, std::string_view file) {
   std::string_view largest;
+  if (root.functions() == nullptr)
+    return 0;
   for (const format::Function *function : *root.functions())
     for (size_t index = 0; index < flatbuffers::VectorLength(function->variants()); ++index) {
       const format::Variant *variant = function->variants()->Get(index);
@@ -267,8 +315,15 @@ Result<Module> Module::fromBytes(std::string_view bytes) {
   char *const start = reinterpret_cast<char *>(memory->data()) + shift;
   Module module;
   module.contents = {start, bytes.copy(start, bytes.size())};
-  for (const format::Function *stored : *format::GetModule(start)->functions()) {
-    TW_TRY(Function function, FunctionReader().read(stored));
+  module.memory = memory;
+  root = format::GetModule(start);
+  for (size_t index = 0; index < flatbuffers::VectorLength(root->binaries()); ++index) {
+    TW_TRY(Binary binary, readBinary(root->binaries()->Get(index)));
+    module.allBinaries.push_back(std::make_shared<const Binary>(std::move(binary)));
+  }
+  for (size_t index = 0; index < flatbuffers::VectorLength(root->functions()); ++index) {
+    TW_TRY(Function function,
+           FunctionReader(module.allBinaries).read(root->functions()->Get(index)));
     function.bytes = memory;
     module.allFunctions.push_back(std::move(function));
   }
@@ -284,6 +339,9 @@ Result<Module> Module::fromFile(const std::filesystem::path &path) {
 }
 
 Result<const Function *> Module::function(std::string_view name) const {
+  if (allFunctions.empty())
+    return fail(ErrorKind::Input, "the module holds kernels, but no function that launches them")
+        .note("add a func.func with a gpu.launch_func to its source");
   if (name.empty() && allFunctions.size() == 1)
     return &allFunctions.front();
   const std::string_view wanted = name.empty() ? "main" : name;

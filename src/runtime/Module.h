@@ -6,8 +6,10 @@
 #include "support/Signature.h"
 #include "target/Target.h"
 
+#include <array>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,6 +33,20 @@ struct Operand {
   SizeExpr size;
 };
 
+/// A hand-written gpu.module, compiled for one target.
+struct Binary {
+  std::string name;
+  Target target;
+  std::string_view code;
+  std::string_view portableCode;
+};
+
+struct Geometry {
+  std::array<SizeExpr, 3> grid;
+  std::array<SizeExpr, 3> block;
+  SizeExpr sharedBytes;
+};
+
 struct Launch {
   std::string symbol;
   std::vector<Operand> operands;
@@ -41,6 +57,8 @@ struct Launch {
   std::vector<TensorMap> tensorMaps;
   int residentCluster = 0;
   int guest = 0;
+  std::optional<Geometry> geometry;
+  std::shared_ptr<const Binary> binary; // null where the variant's own code has the symbol
 };
 
 struct Alternative {
@@ -87,8 +105,9 @@ public:
   static Result<Module> fromBytes(std::string_view bytes);
   static Result<Module> fromFile(const std::filesystem::path &path);
 
-  /// At least one.
+  /// None, if it was compiled from gpu.modules without a host function.
   std::span<const Function> functions() const { return allFunctions; }
+  std::span<const std::shared_ptr<const Binary>> binaries() const { return allBinaries; }
   /// The empty name stands for the only function, or else for `main`.
   Result<const Function *> function(std::string_view name = {}) const;
   /// The contents of its .twm file.
@@ -97,8 +116,10 @@ public:
 private:
   Module() = default;
 
-  std::string_view contents; // which the functions own
+  std::shared_ptr<const void> memory; // which the functions share
+  std::string_view contents;
   std::vector<Function> allFunctions;
+  std::vector<std::shared_ptr<const Binary>> allBinaries;
 };
 
 } // namespace tw::runtime

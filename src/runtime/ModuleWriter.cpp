@@ -21,6 +21,8 @@ std::unique_ptr<format::ParameterT> toFormat(const Parameter &parameter) {
   stored->alignment = parameter.alignment;
   stored->is_scalar = parameter.isScalar;
   stored->tied_argument = parameter.tiedArgument.value_or(-1);
+  stored->symbol = parameter.symbol.value_or(-1);
+  stored->is_updated_in_place = parameter.isUpdatedInPlace;
   return stored;
 }
 
@@ -30,6 +32,8 @@ size_t payloadBytes(const format::ModuleT &module) {
     for (const auto &variant : function->variants)
       bytes += variant->code.size() + variant->portable_code.size() + variant->constants.size() +
                variant->tile_bytecode.size();
+  for (const auto &binary : module.binaries)
+    bytes += binary->code.size() + binary->portable_code.size();
   return bytes;
 }
 

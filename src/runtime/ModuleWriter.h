@@ -12,7 +12,7 @@
 namespace tw::runtime {
 
 /// Of the modules that this build writes. It reads those of this version and earlier ones.
-inline constexpr uint32_t kModuleVersion = 2;
+inline constexpr uint32_t kModuleVersion = 3;
 
 std::unique_ptr<format::GuardT> toFormat(const Guard &guard);
 std::unique_ptr<format::TensorMapT> toFormat(const TensorMap &map);

@@ -35,6 +35,14 @@ Result<ArrayView> allocateCopy(Call &call, const Slot &slot, ArrayMemory &memory
 
 bool hasElements(const Slot &slot) { return extentOf(slot.array).bytes() > 0; }
 
+/// Whether kernels update `result` in place, and it is the very array of the slot at `index`.
+bool isUpdateOf(const Call &call, const Slot &result, size_t index) {
+  const ArrayView &other = call.slots[index].array;
+  return result.parameter->isUpdatedInPlace &&
+         *result.parameter->tiedArgument == static_cast<int>(index) &&
+         result.array.data == other.data && std::ranges::equal(result.array.strides, other.strides);
+}
+
 } // namespace
 
 Result<std::byte *> HostMemory::allocate(size_t bytes) {
@@ -66,10 +74,20 @@ void markOverlaps(Call &call) {
   for (size_t result = firstResult; result < spans.size(); ++result)
     for (size_t other = 0; other < result; ++other)
       if (std::max(spans[result].begin, spans[other].begin) <
-          std::min(spans[result].end, spans[other].end)) {
+              std::min(spans[result].end, spans[other].end) &&
+          !isUpdateOf(call, call.slots[result], other)) {
         call.slots[other].needsCopy = true;
         call.slots[result].needsCopy |= other >= firstResult;
       }
+}
+
+Status startUpdatedResults(Call &call, ArrayMemory &memory) {
+  for (const Slot &result : call.results())
+    if (const std::optional<int> tied = result.parameter->tiedArgument;
+        result.parameter->isUpdatedInPlace && hasElements(result) &&
+        !isUpdateOf(call, result, *tied))
+      TW_CHECK(memory.copy(result.array, call.slots[*tied].array));
+  return {};
 }
 
 Result<std::vector<Slot>> substituteCopies(Call &call, ArrayMemory &memory) {

@@ -30,6 +30,9 @@ private:
 /// Marks copies so that no result shares memory with an argument or with another result.
 void markOverlaps(Call &call);
 
+/// Copies its argument to each result that is updated in place, unless they are one array.
+Status startUpdatedResults(Call &call, ArrayMemory &memory);
+
 /// Puts a copy in the compiled layout in place of each array that needs one, and fills those of the
 /// arguments. Returns the slots as they were.
 Result<std::vector<Slot>> substituteCopies(Call &call, ArrayMemory &memory);

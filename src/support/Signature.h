@@ -25,12 +25,16 @@ struct Parameter {
   bool isScalar = false;
   /// For a result: the memref argument whose new contents it is.
   std::optional<int> tiedArgument;
+  /// For a scalar that has to be an integer: the symbol that gets its value.
+  std::optional<int> symbol;
+  /// For a tied result: kernels read and write it alone, so it starts as a copy of the argument.
+  bool isUpdatedInPlace = false;
 };
 
 struct Signature {
   std::string name;
-  /// The names of s0, s1, ... Each stands alone as a size or a stride of some parameter, from
-  /// which it gets its value. Sizes are never negative; strides may be.
+  /// The names of s0, s1, ... Each gets its value from a scalar, or stands alone as a size or a
+  /// stride of some parameter. Only sizes are never negative.
   std::vector<std::string> symbols;
   std::vector<Parameter> arguments;
   std::vector<Parameter> results;

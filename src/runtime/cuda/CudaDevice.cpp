@@ -34,8 +34,9 @@ public:
 
   Status load() {
     for (const Launch *launch : launchesOf(variant)) {
+      Gpu::LoadedCode &code = codes[launch->binary.get()];
       if (!code) {
-        TW_TRY(code, loadCode());
+        TW_TRY(code, launch->binary ? loadCode(*launch->binary) : loadCode(variant));
       }
       TW_TRY(kernels.emplace_back(), gpu.findKernel(code, launch->symbol, launch->scratchBytes));
     }
@@ -84,17 +85,19 @@ private:
     return {};
   }
 
-  Result<Gpu::LoadedCode> loadCode() const {
-    if (!gpu.isSimulated() && !variant.code.empty() && variant.target.nvidia->cubinRunsOn(gpu.sm)) {
+  /// Of a variant or a binary.
+  Result<Gpu::LoadedCode> loadCode(const auto &source) const {
+    if (!gpu.isSimulated() && !source.code.empty() && source.target.nvidia->cubinRunsOn(gpu.sm)) {
       // A driver that is older than the assembler refuses the cubin, but may well take the PTX.
-      auto cubin = gpu.load(variant.code);
-      if (cubin || variant.portableCode.empty())
+      auto cubin = gpu.load(source.code);
+      if (cubin || source.portableCode.empty())
         return cubin;
     }
-    return gpu.load(variant.portableCode);
+    return gpu.load(source.portableCode);
   }
 
   Status launchAll(Call &call, CallMemory &memory, const Queue &queue) const {
+    TW_CHECK(startUpdatedResults(call, memory));
     TW_TRY(std::byte *const workspace,
            memory.allocate(variant.workspaceBytes.evaluate(call.symbols)));
     std::pmr::vector<std::byte *> faults(call.memory());
@@ -119,12 +122,24 @@ private:
       TW_TRY(maps.emplace_back(), encode(gpu, map, operands, call.symbols));
       parameters.push_back(&maps.back());
     }
+    return gpu.launch(kernels[launch.ordinal], gridOf(launch, programs, call.symbols),
+                      parameters.data(), stream);
+  }
+
+  Gpu::Grid gridOf(const Launch &launch, int64_t programs, std::span<const int64_t> symbols) const {
+    if (const std::optional<Geometry> &geometry = launch.geometry) {
+      const auto valuesOf = [&](const std::array<SizeExpr, 3> &sizes) {
+        return std::array{sizes[0].evaluate(symbols), sizes[1].evaluate(symbols),
+                          sizes[2].evaluate(symbols)};
+      };
+      return {valuesOf(geometry->grid), valuesOf(geometry->block),
+              geometry->sharedBytes.evaluate(symbols)};
+    }
     int64_t blocks = programs;
     // Too many programs for a grid are too many for the kernel's own count, and are refused alike.
     if (const int cluster = launch.residentCluster; cluster > 0 && programs <= INT32_MAX)
       blocks = std::min<int64_t>(programs, std::max(gpu.cores / cluster, 1) * cluster);
-    return gpu.launch(kernels[launch.ordinal], {blocks, launch.threads, launch.scratchBytes},
-                      parameters.data(), stream);
+    return Gpu::Grid::flat(blocks, launch.threads, launch.scratchBytes);
   }
 
   /// Each array has the same strides on the GPU as on the host, and is aligned no better than
@@ -165,7 +180,7 @@ private:
   const Variant &variant;
   Resources &resources;
   const Gpu &gpu;
-  Gpu::LoadedCode code;
+  std::map<const Binary *, Gpu::LoadedCode> codes; // null stands for the variant's own
   Gpu::Memory constants;
   std::vector<FunctionHandle> kernels; // by ordinal
 };

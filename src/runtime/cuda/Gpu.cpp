@@ -134,13 +134,15 @@ Result<EncodedTensorMap> Gpu::encodeTensorMap(const Tensor &tensor) const {
   return map;
 }
 
-Status Gpu::launch(FunctionHandle kernel, Grid grid, void **parameters, Stream stream) const {
-  if (grid.blocks > INT_MAX)
+Status Gpu::launch(FunctionHandle kernel, const Grid &grid, void **parameters,
+                   Stream stream) const {
+  const auto &[blocks, threads, sharedBytes] = grid;
+  if (blocks[0] > INT_MAX)
     return fail(ErrorKind::Device, "a kernel needs {} blocks, and a GPU launches at most {}",
-                grid.blocks, INT_MAX)
+                blocks[0], INT_MAX)
         .note("schedule it with larger tiles");
-  return check(driver.launchKernel(kernel, grid.blocks, 1, 1, grid.threads, 1, 1, grid.sharedBytes,
-                                   stream, parameters, nullptr),
+  return check(driver.launchKernel(kernel, blocks[0], blocks[1], blocks[2], threads[0], threads[1],
+                                   threads[2], sharedBytes, stream, parameters, nullptr),
                "launch a kernel");
 }
 

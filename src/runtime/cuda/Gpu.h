@@ -67,12 +67,16 @@ public:
   Result<EncodedTensorMap> encodeTensorMap(const Tensor &tensor) const;
 
   struct Grid {
-    int64_t blocks;
-    int threads;
+    std::array<int64_t, 3> blocks;
+    std::array<int64_t, 3> threads;
     int64_t sharedBytes;
+
+    static Grid flat(int64_t blocks, int64_t threads, int64_t sharedBytes) {
+      return {{blocks, 1, 1}, {threads, 1, 1}, sharedBytes};
+    }
   };
   /// `parameters` points to each of the kernel's.
-  Status launch(FunctionHandle kernel, Grid grid, void **parameters, Stream stream) const;
+  Status launch(FunctionHandle kernel, const Grid &grid, void **parameters, Stream stream) const;
 
   bool isSimulated() const { return simulator != nullptr; }
 

@@ -86,7 +86,8 @@ Status StridedCopier::copy(const ArrayView &to, const ArrayView &from, Stream st
     parameters.insert(parameters.end(), {&loop.count, &loop.toStride, &loop.fromStride});
   }
   TW_TRY(FunctionHandle kernel, kernelFor(loops.size(), unitBytes));
-  return gpu.launch(kernel, {ceilDiv(count, kThreads), kThreads, 0}, parameters.data(), stream);
+  return gpu.launch(kernel, Gpu::Grid::flat(ceilDiv(count, kThreads), kThreads, 0),
+                    parameters.data(), stream);
 }
 
 } // namespace tw::cuda
