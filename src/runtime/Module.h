@@ -56,7 +56,6 @@ struct Launch {
   int ordinal = 0; // among all the launches of its variant
   std::vector<TensorMap> tensorMaps;
   int residentCluster = 0;
-  int guest = 0;
   std::optional<Geometry> geometry;
   std::shared_ptr<const Binary> binary; // null where the variant's own code has the symbol
 };
@@ -88,7 +87,6 @@ struct Variant {
   std::vector<Step> steps;
   std::vector<std::string> faults; // their messages
   std::string_view tileBytecode;
-  std::vector<Variant> guests;
 };
 
 /// May be copied, and may outlive its module.
