@@ -29,6 +29,7 @@ struct GuardedSchedule {
 struct TiledKernel {
   mlir::func::FuncOp function;
   Schedule schedule;
+  std::vector<Guard> guards; // which hold whenever it runs
 };
 
 struct LaunchNeeds {

@@ -26,7 +26,7 @@ Result<TiledAlternative> tileAlternative(const kernel::Kernel &kernel,
                        const std::string &symbol) -> Status {
     TW_TRY(const func::FuncOp function,
            tile::tileKernel(source, schedule, choice.guards, backend.tilingPolicy(), symbol, into));
-    alternative.launches.push_back({function, schedule});
+    alternative.launches.push_back({function, schedule, choice.guards});
     return {};
   };
 
