@@ -260,7 +260,7 @@ Result<Binary> readBinary(const format::Binary *stored) {
   TW_TRY(const Target target, Target::parse(textOf(stored->target())));
   TW_CHECK(require(target.hasChip(), "a target has no chip"));
   return Binary{textOf(stored->name()), target, bytesOf(stored->code()),
-                bytesOf(stored->portable_code())};
+                bytesOf(stored->portable_code()), bytesOf(stored->tile_bytecode())};
 }
 
 Result<const format::Module *> verifiedRoot(std::string_view bytes) {

@@ -39,6 +39,7 @@ struct Binary {
   Target target;
   std::string_view code;
   std::string_view portableCode;
+  std::string_view tileBytecode;
 };
 
 struct Geometry {

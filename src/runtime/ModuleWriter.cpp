@@ -33,7 +33,7 @@ size_t payloadBytes(const format::ModuleT &module) {
       bytes += variant->code.size() + variant->portable_code.size() + variant->constants.size() +
                variant->tile_bytecode.size();
   for (const auto &binary : module.binaries)
-    bytes += binary->code.size() + binary->portable_code.size();
+    bytes += binary->code.size() + binary->portable_code.size() + binary->tile_bytecode.size();
   return bytes;
 }
 
