@@ -15,6 +15,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 namespace tw::sim {
 
@@ -33,9 +34,15 @@ struct Allocation {
   std::string name;
   bool isReadOnly = false;
   std::shared_ptr<void> owner;
+  /// For each aligned 16 bytes, a bit for each that nothing has written. Null if all count as
+  /// written.
+  std::shared_ptr<std::vector<uint16_t>> unwritten;
 
   bool contains(Address address, size_t size) const {
     return size <= bytes.size() && address - start <= bytes.size() - size;
+  }
+  uint16_t &unwrittenAround(Address address) const {
+    return (*unwritten)[address / 16 - start / 16];
   }
 };
 
@@ -46,11 +53,14 @@ public:
   Result<Address> allocate(size_t size, std::string name = {}, size_t misalignment = 0);
   /// Gives the caller's own bytes an address. The allocation's `start` is ignored.
   Address map(Allocation allocation, size_t misalignment = 0);
+  /// Makes some bytes of an allocation count as never written.
+  void forget(Address address, size_t size);
   /// False if no allocation starts there.
   bool release(Address start);
 
   /// The allocation in whose window the address lies, be it inside its bytes or not.
   std::optional<Allocation> find(Address address) const;
+  /// For the host to read or write. They count as written from then on.
   Result<std::span<std::byte>> bytesAt(Address address, size_t size) const;
 
 private:

@@ -17,6 +17,8 @@ struct HostBuffer {
   size_t offset = 0;
   /// If there is one, it is given that address and is passed in its place.
   std::optional<TensorMap> map;
+  /// Its bytes count as never written.
+  bool isUninitialized = false;
 };
 
 /// A scalar or a struct, which must have exactly its parameter's size.
@@ -36,6 +38,7 @@ struct HostLaunch {
   /// If not given, a kernel that has dynamic shared memory gets all that its chip allows.
   std::optional<int64_t> dynamicSharedBytes;
   int64_t stepLimit = kDefaultStepLimit;
+  std::optional<Dim3> cluster;
   std::vector<HostArgument> arguments;
 
   /// The launch limits are those of the chip that the PTX targets.

@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -64,6 +65,8 @@ struct LaunchOptions {
   int64_t dynamicSharedBytes = 0;
   /// How many warp instructions one block may execute before it is taken to be endless.
   int64_t stepLimit = kDefaultStepLimit;
+  /// For a kernel that does not fix its own.
+  std::optional<Dim3> cluster;
 };
 
 /// By name: "global_load_bytes", "shared_bank_conflicts", "instructions.mma" and so on.

@@ -115,8 +115,7 @@ void AccessHistory::record(Cell &cell, const Actor &actor, const Access &access,
   }
 }
 
-void AccessHistory::complete(Cell &cell, const WarpClock &clock, const Access &access,
-                             ByteMask bytes) {
+void AccessHistory::land(Cell &cell, const WarpClock &clock, const Access &access, ByteMask bytes) {
   for (uint32_t *link = &cell[size_t(access.kind)]; holds(*link);) {
     Node &old = node(*link);
     if (old.time == kInFlight && old.warp == clock.warp && old.bytes == bytes)
@@ -126,7 +125,6 @@ void AccessHistory::complete(Cell &cell, const WarpClock &clock, const Access &a
     else
       link = &old.next;
   }
-  record(cell, clock, access, bytes);
 }
 
 } // namespace tw::sim

@@ -57,8 +57,8 @@ public:
   std::optional<Conflict> findUnfenced(const Cell &cell, const WarpClock &clock, int lane,
                                        ByteMask bytes);
   void record(Cell &cell, const Actor &actor, const Access &access, ByteMask bytes);
-  /// Gives an access that was in flight its time.
-  void complete(Cell &cell, const WarpClock &clock, const Access &access, ByteMask bytes);
+  /// Forgets an access that was in flight.
+  void land(Cell &cell, const WarpClock &clock, const Access &access, ByteMask bytes);
 
   /// Empties all cells, without touching them.
   void forget();

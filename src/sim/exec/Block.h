@@ -3,11 +3,14 @@
 
 #include "sim/exec/Mbarrier.h"
 #include "sim/exec/Tally.h"
+#include "sim/exec/UninitializedReads.h"
 #include "sim/exec/Warp.h"
 
 namespace tw::sim {
 
 class Cluster;
+class RegisterPool;
+class TensorMemory;
 
 /// What all blocks have in common.
 struct Launch {
@@ -15,6 +18,12 @@ struct Launch {
   const LaunchOptions &options;
   std::vector<std::byte> parameters;
   GlobalLedger ledger;
+  UninitializedReads uninitialized;
+  /// What printf has written, by the number of the block.
+  std::map<uint64_t, std::string> printed;
+  std::mutex printing;
+
+  Dim3 cluster() const { return options.cluster.value_or(kernel.cluster); }
 
   /// The bytes from a block's shared address 0 to past its last, in whole cells.
   uint64_t sharedSpan() const {
@@ -25,6 +34,8 @@ struct Launch {
 inline constexpr uint32_t kBarrierCount = 16;
 /// What Warp::barrier holds in a barrier.cluster.wait.
 inline constexpr int kClusterBarrier = kBarrierCount;
+/// And in a setmaxnreg that waits for registers.
+inline constexpr int kRegisterBarrier = kBarrierCount + 1;
 
 struct BarrierArrival {
   uint32_t id = 0;
@@ -50,13 +61,17 @@ public:
 
   /// Ends the launch with "WHAT in kernel K, thread T of block B", at the warp's current line.
   void fault(Warp &warp, int lane, std::string_view what, std::vector<std::string> notes = {});
+  /// Counts a read of bytes that nothing has written, and gives what they should read as. `access`
+  /// describes it, and where it is, in case it has to be reported.
+  std::byte readUninitialized(Warp &warp, int lane,
+                              const std::function<std::array<std::string, 2>()> &access);
   /// Ends this attempt at the launch, which the ledger wants repeated.
   void abandon(Warp &warp);
   bool isStopped() const { return stopped; }
 
   /// "thread (1,0,0) of block (2,0,0)"
   std::string describeThread(uint64_t warpNumber, int lane) const;
-  /// "line 12: add.s32 %r1, %r2, 1;"
+  /// "line 12 (a.cu:7:3): add.s32 %r1, %r2, 1;"
   std::string describeLine(int line) const;
 
   Cluster &cluster;
@@ -69,6 +84,9 @@ public:
   std::map<Address, Mbarrier> mbarriers;
   std::deque<Warp> warps;
   std::vector<Region *> knownRegions;
+  // Each of these is made when it is first used.
+  std::shared_ptr<RegisterPool> registerPool;
+  std::shared_ptr<TensorMemory> tensorMemory;
   // These are the cluster's.
   RaceDetector &races;
   Tally &tally;

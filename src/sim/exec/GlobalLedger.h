@@ -64,6 +64,10 @@ public:
   void requestSerial() { restart = needsSerial = true; }
   /// Undoes all writes, and is then ready for the next attempt.
   void rollBack();
+  /// Tells the allocations which of their bytes are now written.
+  void commit();
+  /// A hash of all that the attempt has changed.
+  uint64_t digest() const;
 
 private:
   void raise(Region &region, Sharing level);

@@ -65,8 +65,14 @@ void RaceDetector::addUnchecked(const Place &place, const WarpClock &clock, cons
 }
 
 void RaceDetector::complete(const Place &place, const WarpClock &clock, const Access &access) {
+  handOver(clock, place, clock, access);
+}
+
+void RaceDetector::handOver(const Actor &actor, const Place &place, const WarpClock &clock,
+                            const Access &access) {
   forEachCell(place, access.kind, [&](AccessHistory &history, Cell &cell, ByteMask bytes) {
-    history.complete(cell, clock, access, bytes);
+    history.land(cell, clock, access, bytes);
+    history.record(cell, actor, access, bytes);
   });
 }
 

@@ -34,6 +34,11 @@ public:
   Actor newActor() { return {nextActor++}; }
   void addUnchecked(const Place &place, const WarpClock &clock, const Access &access);
   void complete(const Place &place, const WarpClock &clock, const Access &access);
+  /// Lets whoever knows that the actor is past its present time count the access as complete.
+  void handOver(const Actor &actor, const Place &place, const WarpClock &clock,
+                const Access &access);
+  /// A bit for each byte of the place that nothing has written.
+  uint32_t unwrittenBytes(const Place &place);
 
   /// What the strong writes to this place pass on to those who read it.
   Knowledge releasedAt(const Place &place);
@@ -43,6 +48,7 @@ public:
   /// so that the cp.async in flight must be added again.
   bool passBlockBarrier();
   void finishCluster();
+  void finishLaunch();
 
 private:
   static constexpr uint64_t kLineCells = 16;
@@ -68,6 +74,7 @@ private:
   AccessHistory blockHistory;
   AccessHistory launchHistory;
   std::vector<Cell> sharedCells;
+  std::vector<ByteMask> writtenShared; // by cell
   // By address / kLineBytes.
   std::unordered_map<uint64_t, Line> exclusiveLines;
   std::unordered_map<uint64_t, Line> contendedLines;

@@ -17,6 +17,19 @@ struct Call {
   std::vector<Extent> results;
 };
 
+/// What has last happened to a register that wgmma borrows; see isa/LentRegisters.h.
+struct Loan {
+  /// It is in use until the warp knows that this many groups are complete.
+  Time groups = 0;
+  int lentAtLine = 0;
+  bool holdsSums = false;
+  /// It has only been given the value of such a register.
+  bool isCopy = false;
+  /// How many fences the warp had passed at its own last use of the register.
+  uint32_t fencesAtUse = 0;
+  int usedAtLine = 0;
+};
+
 /// The registers and locals of a function at one depth of calls. Lanes have a column each, so they
 /// can share a frame even if they came from different calls.
 struct Frame {
@@ -31,6 +44,7 @@ struct Frame {
   Extent locals;
   std::vector<std::byte> storage;
   Row<Caller> callers;
+  std::vector<Loan> loans; // by row, as far as they are needed
 
   Registers registers() { return {storage.data()}; }
 };
@@ -95,6 +109,14 @@ struct BulkStores {
   const Step *lastIssued = nullptr;
 };
 
+/// Carries out a warp's wgmma. The time is the number of groups.
+struct Multiplier {
+  Actor actor;
+  Time groupsComplete = 0;
+  uint32_t fences = 0;
+  Time groupsAtFence = 0;
+};
+
 class Warp {
 public:
   Warp(Block &block, int index) : block(block), index(index) {}
@@ -120,6 +142,10 @@ public:
   void interrupt() { stopRank = 0; }
 
   std::byte *localBytes(int lane, Address address) { return localMemory[lane].data() + address; }
+  /// For each of those bytes, whether nothing has written it.
+  uint8_t *localIsUnwritten(int lane, Address address) {
+    return unwrittenLocals[lane].data() + address;
+  }
   BulkStores &bulkStoresOf(int lane);
   std::span<const Party> waitingParties() const { return waiting; }
 
@@ -141,8 +167,7 @@ public:
   std::vector<AsyncCopy> copiesInFlight;
   Row<uint32_t> copyGroupsCommitted{};
   std::map<int, BulkStores> bulkStores; // by lane
-  /// Carries out its wgmma, from its first wgmma.fence on. The time is the number of groups.
-  std::optional<Actor> multiplier;
+  std::optional<Multiplier> multiplier; // from its first wgmma.fence on
   uint32_t clusterArrivals = 0;
   uint32_t clusterWaits = 0;
   /// The wait for an mbarrier that failed in its last turn.
@@ -166,6 +191,7 @@ private:
   void enter(Frame &entered);
   void prepare(Frame &fresh, const Function &function, int depth);
   Frame *frameFor(const Function &function, int depth);
+  void pass(int lane, Address from, Address to, uint64_t size);
   bool completeAnyMeeting();
   bool tryToComplete(const Party &first, LaneMask wanted);
 
@@ -173,6 +199,7 @@ private:
   std::vector<Party> waiting;
   Row<LaneMask> members{};
   Row<std::vector<std::byte>> localMemory;
+  Row<std::vector<uint8_t>> unwrittenLocals;
 
   LaneMask active = 0;
   const Step *next = nullptr;

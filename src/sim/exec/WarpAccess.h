@@ -55,6 +55,8 @@ private:
   bool findGlobalExtent(int lane);
   Block *findSharedOwner(int lane);
   bool checkRaces(int lane, const std::byte *bytes, const void *stored);
+  std::byte *reachLocal(int lane, const void *stored);
+  std::byte *readUnwritten(int lane, std::byte *bytes, uint32_t unwritten);
   std::string describeAccess() const;
   void reportOutOfBounds(int lane, const Extent *nearest);
   void reportRace(int lane, const Conflict &conflict);
@@ -71,6 +73,9 @@ private:
   /// The variable or allocation that the last lane reached, and its bytes unless it is local.
   Extent extent;
   std::byte *extentBytes = nullptr;
+
+  /// What a read gives in place of bytes of which some were never written.
+  std::array<std::byte, kMaxAccessBytes> substitute;
 
   Addresses global;
   Addresses shared;

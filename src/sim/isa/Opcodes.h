@@ -37,9 +37,16 @@ Opcodes matrixOpcodes();
 Opcodes matrixMoveOpcodes();
 Opcodes mbarrierOpcodes();
 Opcodes warpgroupOpcodes();
+Opcodes tensorMapOpcodes();
+Opcodes tensorMemoryOpcodes();
 
-// These take over from the function for `cp` or `barrier`.
+// These take over from the function for `cp`, `st`, `barrier` or `tcgen05`.
 void decodeBulkCopy(Decoder &d);
+void decodeAsyncStore(Decoder &d);
 void decodeClusterBarrier(Decoder &d);
+void decodeTensorProduct(Decoder &d, int blocks);
+
+/// A call of vprintf, whose parameters and result are at these places among the locals.
+void emitPrint(Decoder &d, Address format, Address values, Address result);
 
 } // namespace tw::sim

@@ -65,7 +65,7 @@ struct SharedFactor {
     }
     const int size = bytesOf(type);
     const int perChunk = kChunkBytes / size;
-    WarpAccess access(warp, Space::Shared, AccessKind::Read, *warp.multiplier);
+    WarpAccess access(warp, Space::Shared, AccessKind::Read, warp.multiplier->actor);
     for (int i = 0; i < count; i += isDepthMajor ? 1 : perChunk)
       for (int k = 0; k < kDepthBytes / size; k += isDepthMajor ? perChunk : 1) {
         const Address address = isDepthMajor ? layout.addressOf(first + i, k * size)
@@ -168,10 +168,10 @@ void decodeWgmma(Decoder &d) {
   if (kind == Multiply)
     return decodeProduct(d);
   emitForWholeWarp(d, [=, newest = kind == Wait ? d.literal(0) : 0](Warp &warp) {
-    std::optional<Actor> &actor = warp.multiplier;
-    if (kind == Fence && !actor)
-      actor = warp.block.races.newActor();
-    else if (kind == Commit && actor)
+    if (kind == Fence && !warp.multiplier)
+      warp.multiplier = {warp.block.races.newActor()};
+    Actor *actor = warp.multiplier ? &warp.multiplier->actor : nullptr;
+    if (kind == Commit && actor)
       ++actor->now;
     else if (kind == Wait && actor && actor->now > newest)
       warp.clock.learn(kAllLanes, actor->before(actor->now - newest));

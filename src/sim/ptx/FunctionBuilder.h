@@ -22,6 +22,13 @@ struct Symbol {
 
 using SymbolTable = std::unordered_map<std::string_view, Symbol>;
 
+/// A declared register in an instruction, which starts at `step`.
+struct Mention {
+  uint32_t step;
+  Slot slot;
+  bool isWrite;
+};
+
 class FunctionBuilder {
 public:
   FunctionBuilder(Function &function, const SymbolTable &moduleSymbols, Lexer &lexer);
@@ -50,6 +57,9 @@ public:
   Slot carryFlag();
 
   Function &function;
+  std::vector<Mention> mentions;
+  /// The registers that some wgmma borrows; see isa/LentRegisters.h.
+  std::vector<Slot> lentRegisters;
   /// The labels of each `.branchtargets` list.
   std::unordered_map<std::string_view, std::vector<Token>> targetLists;
 

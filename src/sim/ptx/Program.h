@@ -3,6 +3,7 @@
 
 #include "sim/Simulator.h"
 #include "sim/ptx/Lanes.h"
+#include "sim/ptx/SourceMap.h"
 #include "sim/ptx/Types.h"
 
 #include <algorithm>
@@ -82,7 +83,7 @@ struct Function {
 
   std::vector<const Function *> callees;
   bool callsThroughPointers = false;
-  bool hasAsyncActors = false;         // bulk copies or wgmma
+  bool hasAsyncActors = false;         // bulk copies, wgmma or tcgen05
   std::vector<size_t> sharedVariables; // those it names, as indices into the program's
 };
 
@@ -103,6 +104,8 @@ struct Kernel {
   std::optional<Dim3> requiredBlock;
   std::optional<Dim3> largestBlock;
   Dim3 cluster;
+  std::optional<uint64_t> mostRegisters;
+  uint64_t leastBlocksPerCore = 1;
   /// Whether it, or a function that it calls, has.
   bool hasAsyncActors = false;
 
@@ -127,6 +130,7 @@ struct Program {
   std::vector<Address> globalVariables;
   std::vector<std::byte> constBytes;
   std::vector<Extent> constVariables;
+  SourceMap sources;
 
   /// A line's place, and its text with the blanks tidied, for reports.
   SourceLocation locate(int line) const;
