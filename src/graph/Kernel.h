@@ -37,6 +37,8 @@ inline constexpr llvm::StringLiteral kOuterAttr = "kernel.outer";
 inline constexpr llvm::StringLiteral kOnlineAttr = "kernel.online";
 /// The JSON of a schedule that came with the program, in place of the back end's default.
 inline constexpr llvm::StringLiteral kScheduleAttr = "kernel.schedule";
+/// Present if a schedule has had a factor of the dot computed in place.
+inline constexpr llvm::StringLiteral kFusedAttr = "kernel.fused";
 /// On a buffer argument: the bytes that its address is a multiple of.
 inline constexpr llvm::StringLiteral kAlignmentAttr = "kernel.alignment";
 
@@ -111,8 +113,9 @@ public:
   /// Only the first kernel of a split reduction can have several.
   const std::vector<WriteOp> &writes() const { return writeOps; }
 
-  /// Set if the only reduction is a sum of products of two reads. Its `column` is the last outer
-  /// axis, `row` the one before it, and `depth` the last reduced one. Other outer axes are batches.
+  /// Set if the only reduction is a sum of products of two reads, or see kFusedAttr. Its `column`
+  /// is the last outer axis, `row` the one before it, and `depth` the last reduced one. Other outer
+  /// axes are batches.
   const std::optional<Contraction> &contraction() const { return dot; }
   /// The dot along the inner axis. Its `column` is the one reduced axis, and its `row` the last
   /// outer axis but for a value axis. Only its left factor may be computed.
