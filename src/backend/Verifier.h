@@ -1,7 +1,7 @@
 // Refuses, before code generation, what a chip cannot run.
 //
 //   kernel.mlir:4:5: error: nvvm.stmatrix needs sm_90 or later, but the target is cuda:sm_89
-//   note: these would do: cuda:sm_90 or later
+//   note: these would do: cuda:sm_90 and later
 //
 // Give it a module whose nvgpu, gpu and vector ops have been lowered to the vendor's dialect, so
 // that it sees the instructions that they stand for: those keep the user's locations. It does not
@@ -13,8 +13,6 @@
 
 #include "mlir/IR/Operation.h"
 
-#include <memory>
-
 namespace tw {
 
 /// What a launch asks for. Give 1 for a size, and 0 for bytes, that are known only at run time.
@@ -24,22 +22,15 @@ struct LaunchShape {
   int64_t dynamicSharedBytes = 0;
 };
 
-/// The part of the check that each vendor implements.
-class TargetVerifier {
-public:
-  virtual ~TargetVerifier() = default;
-
-  /// What `op` needs and `target` lacks, such as "nvvm.stmatrix needs sm_90 or later"; empty if
-  /// nothing. It is asked about every op, functions included.
-  virtual std::string unmetNeed(mlir::Operation *op, const Target &target) const = 0;
-};
+/// On a module whose subgroups have another number of lanes than its chip's record says.
+inline constexpr llvm::StringLiteral kLanesAttr = "tw.lanes";
 
 /// All that `target`, a GPU with its chip, cannot take in `module`, in the order of the source:
 /// ops, and each kernel's static shared memory and its declared block and cluster sizes. `module`
 /// is a gpu.module or a builtin one. Without +ptxNN, any PTX version may be used.
 std::vector<Error> verifyModule(mlir::Operation *module, const Target &target);
 
-/// All that `target` cannot take in a launch at `where` of `kernel`, a gpu.func or an llvm.func.
+/// All that `target` cannot take in a launch at `where` of `kernel`, a lowered function.
 std::vector<Error> verifyLaunch(mlir::Operation *kernel, const LaunchShape &shape,
                                 mlir::Location where, const Target &target);
 

@@ -1,4 +1,7 @@
+#include "target/Requirement.h"
 #include "target/Target.h"
+
+#include <algorithm>
 
 namespace tw {
 namespace {
@@ -22,7 +25,7 @@ constexpr GpuLimits limitsOf(int sm, Reach reach, int64_t sharedBytesPerCore, in
                                  : sm >= 90   ? 8
                                               : 1,
           .sharedBytesPerGroup = shared,
-          .staticSharedBytes = reach == Reach::Later ? 48 * kKiB : shared,
+          .staticSharedBytes = reach == Reach::Exact ? shared : 48 * kKiB,
           .sharedBytesPerCore = sharedBytesPerCore,
           .typicalCores = typicalCores};
 }
@@ -98,20 +101,26 @@ std::span<const NvidiaChip> nvidiaChips() { return kChips; }
 
 int NvidiaChip::family() const { return familyOf(sm); }
 
+const NvidiaChip &underCurrentName(const NvidiaChip &chip) {
+  return *std::ranges::find_if(kChips, [&](const NvidiaChip &other) {
+    return other.sm == currentNumberOf(chip.sm) && other.reach == chip.reach;
+  });
+}
+
 bool NvidiaChip::runsOn(int deviceSm) const {
   return reach == Reach::Later ? deviceSm >= sm : cubinRunsOn(deviceSm);
 }
 
 bool NvidiaChip::cubinRunsOn(int deviceSm) const {
-  if (reach == Reach::Exact || sm != currentNumberOf(sm))
-    return deviceSm == sm;
-  return deviceSm >= sm && familyOf(deviceSm) == family();
+  const int own = currentNumberOf(sm);
+  const int device = currentNumberOf(deviceSm);
+  return reach == Reach::Exact ? device == own : device >= own && familyOf(device) == family();
 }
 
 const NvidiaChip *bestNvidiaChip(int deviceSm) {
   const NvidiaChip *best = nullptr;
   for (const NvidiaChip &candidate : kChips)
-    if (candidate.runsOn(deviceSm))
+    if (candidate.sm <= deviceSm && candidate.runsOn(deviceSm))
       best = &candidate;
   return best;
 }

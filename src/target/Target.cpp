@@ -1,5 +1,7 @@
 #include "target/Target.h"
 
+#include "target/Requirement.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -58,6 +60,13 @@ Result<int> parsePtxOption(std::string_view option, const Target &target) {
   if (target.nvidia != nullptr && version < target.nvidia->lowestPtx)
     return fail(ErrorKind::Input, "{} needs +ptx{} or later, not +{}", target.nvidia->name,
                 target.nvidia->lowestPtx, option);
+  std::vector<int> usable;
+  for (const PtxVersion &known : ptxVersions())
+    if (target.nvidia == nullptr || known.number >= target.nvidia->lowestPtx)
+      usable.push_back(known.number);
+  if (!std::ranges::binary_search(usable, version))
+    return fail(ErrorKind::Input, "cannot write code for +{}", option)
+        .note("the versions are {}", fmt::join(usable, ", "));
   return version;
 }
 

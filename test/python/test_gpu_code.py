@@ -212,17 +212,25 @@ def test_a_schedule_beyond_the_chip_is_refused_with_numbers(schedule, message):
 
 @pytest.mark.parametrize(
     ("chip", "version"),
-    [("sm_75", "6.5"), ("sm_80", "7.0"), ("sm_80+ptx84", "8.4"), ("sm_100f", "8.8")],
+    [("sm_75", "6.3"), ("sm_80", "7.0"), ("sm_80+ptx84", "8.4"), ("sm_100f", "8.8")],
 )
 def test_the_header_follows_the_chip_record(chip, version):
     ptx = simulated(chip).compile(lambda xp, x: x + 1, tw.Spec(8)).emit("ptx")
     assert f".version {version}\n.target {chip.partition('+')[0]}\n" in ptx
 
 
-@pytest.mark.parametrize("chip", ["sm_75+ptx63", "sm_80+ptx79"])
-def test_a_ptx_version_that_cannot_be_written_is_refused(chip):
-    with pytest.raises(tw.Error, match=r"the versions are 65, 70"):
-        simulated(chip).compile(lambda xp, x: x + 1, tw.Spec(8))
+def test_a_ptx_version_that_cannot_be_written_is_refused():
+    with pytest.raises(tw.Error, match=r"the versions are 70, 71"):
+        simulated("sm_80+ptx79").compile(lambda xp, x: x + 1, tw.Spec(8))
+
+
+def test_generated_kernels_are_verified_and_get_the_version_that_they_need():
+    specs = specs_of(tw.float16, *[(64, 64)] * 2)
+    assert ".version 6.5\n" in simulated("sm_75").compile(matmul, *specs).emit("ptx")
+    with pytest.raises(tw.Error, match=r"ldmatrix\S* needs PTX 6.5 .* cuda:sm_75\+ptx63"):
+        simulated("sm_75+ptx63").compile(matmul, *specs)
+    with pytest.raises(tw.Error, match="tensor programs need sm_75 or later"):
+        simulated("sm_70").compile(matmul, *specs)
 
 
 def test_a_missing_ptxas_says_what_to_install(monkeypatch, tmp_path):

@@ -10,9 +10,6 @@
 
 namespace tw::nvidia {
 
-/// ldmatrix and m16n8k8 came with this version of PTX.
-inline constexpr int kLowestUsablePtx = 65;
-
 std::unique_ptr<simt::Vendor> createVendor(const NvidiaChip &chip);
 
 } // namespace tw::nvidia

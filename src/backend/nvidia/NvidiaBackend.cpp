@@ -1,14 +1,15 @@
 #include "backend/nvidia/NvidiaBackend.h"
 
-#include "backend/Llvm.h"
+#include "backend/Verifier.h"
 #include "backend/nvidia/Instructions.h"
 #include "backend/nvidia/Libdevice.h"
+#include "backend/nvidia/PtxEmitter.h"
 #include "backend/nvidia/Toolkit.h"
 #include "backend/nvidia/warpgroup/Kernel.h"
 #include "backend/simt/Lowering.h"
 #include "backend/simt/Schedules.h"
+#include "support/Faults.h"
 
-#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MD5.h"
 
@@ -17,7 +18,6 @@ using namespace mlir;
 namespace tw::nvidia {
 namespace {
 
-constexpr std::string_view kTriple = "nvptx64-nvidia-cuda";
 constexpr int kLowestUsableSm = 75; // for ldmatrix
 /// ptxas optimizes again, so this only has to make the PTX short and its loops lean.
 constexpr std::string_view kPipeline =
@@ -25,8 +25,8 @@ constexpr std::string_view kPipeline =
 
 class NvidiaBackend : public Backend {
 public:
-  NvidiaBackend(const NvidiaChip &chip, int ptxVersion, const BackendOptions &options)
-      : chip(chip), ptxVersion(ptxVersion), options(options), vendor(createVendor(chip)) {}
+  NvidiaBackend(const Target &target, const BackendOptions &options)
+      : target(target), chip(*target.nvidia), options(options), vendor(createVendor(chip)) {}
 
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
     std::vector<GuardedSchedule> schedules =
@@ -53,9 +53,12 @@ public:
                                  CodeForm form) const override {
     loadLlvmDialects(module.getContext());
     GeneratedCode generated;
+    SmallVector<StringAttr> names; // which outlive the functions
     for (const TiledKernel &kernel : kernels) {
+      names.push_back(SymbolTable::getSymbolName(kernel.function));
       TW_TRY(generated.launches.emplace_back(), lowerKernel(kernel, chip, *vendor));
     }
+    TW_CHECK(verify(module, names, generated.launches));
     TW_TRY(generated.code, compileToText(module, form));
     if (form == CodeForm::Binary || form == CodeForm::Disassembly) {
       generated.portableCode = std::move(generated.code);
@@ -78,11 +81,23 @@ public:
   }
 
 private:
+  Status verify(ModuleOp module, ArrayRef<StringAttr> kernels,
+                ArrayRef<LaunchNeeds> launches) const {
+    std::vector<Error> faults = verifyModule(module, target);
+    for (const auto [name, launch] : llvm::zip_equal(kernels, launches)) {
+      Operation *const kernel = module.lookupSymbol(name);
+      const LaunchShape shape{.block = {launch.threads, 1, 1},
+                              .cluster = {std::max(launch.residentCluster, 1), 1, 1},
+                              .dynamicSharedBytes = launch.scratchBytes};
+      llvm::append_range(faults, verifyLaunch(kernel, shape, kernel->getLoc(), target));
+    }
+    return allOf(faults);
+  }
+
   /// LLVM IR if `form` asks for it, and otherwise PTX.
   Result<std::string> compileToText(ModuleOp module, CodeForm form) const {
-    TW_TRY(const auto machine,
-           createTargetMachine(kTriple, chip.name, fmt::format("+ptx{}", ptxVersion)));
-    machine->Options.MCOptions.AsmVerbose = false;
+    const int ptxVersion = ptxVersionFor(module, target);
+    TW_TRY(const auto machine, createPtxMachine(chip, ptxVersion));
     llvm::LLVMContext context;
     TW_CHECK(lowerMath(module));
     TW_TRY(const auto translated, translateToLlvm(module, *machine, context));
@@ -90,32 +105,17 @@ private:
     TW_CHECK(linkLibdevice(*translated, *machine));
     TW_CHECK(optimize(*translated, *machine, kPipeline));
     if (form != CodeForm::LlvmIr)
-      return emitCode(*translated, *machine, llvm::CodeGenFileType::AssemblyFile);
+      return emitPtx(*translated, chip, ptxVersion);
     std::string text;
     llvm::raw_string_ostream(text) << *translated;
     return text;
   }
 
+  Target target;
   const NvidiaChip &chip;
-  int ptxVersion;
   BackendOptions options;
   std::unique_ptr<simt::Vendor> vendor;
 };
-
-/// LLVM would ignore a version that it does not know.
-Status checkPtxVersion(int version) {
-  TW_TRY(const auto machine, createTargetMachine(kTriple, "", ""));
-  std::vector<std::string> usable;
-  for (const llvm::SubtargetFeatureKV &feature :
-       machine->getMCSubtargetInfo()->getAllProcessorFeatures())
-    if (StringRef name = feature.Key;
-        name.consume_front("ptx") && std::stoi(name.str()) >= kLowestUsablePtx)
-      usable.push_back(name.str());
-  if (llvm::is_contained(usable, std::to_string(version)))
-    return {};
-  return fail(ErrorKind::Input, "cannot write code for +ptx{}", version)
-      .note("the versions are {}", fmt::join(usable, ", "));
-}
 
 } // namespace
 
@@ -125,12 +125,7 @@ Result<std::unique_ptr<Backend>> createBackend(const Target &target,
     return fail(ErrorKind::Unsupported, "tensor programs need sm_{} or later, not {}",
                 kLowestUsableSm, target.nvidia->name)
         .note("older chips take only hand-written gpu.modules");
-  int version = std::max(target.nvidia->lowestPtx, kLowestUsablePtx);
-  if (target.ptxVersion != 0) {
-    TW_CHECK(checkPtxVersion(target.ptxVersion));
-    version = target.ptxVersion;
-  }
-  return std::make_unique<NvidiaBackend>(*target.nvidia, version, options);
+  return std::make_unique<NvidiaBackend>(target, options);
 }
 
 } // namespace tw::nvidia

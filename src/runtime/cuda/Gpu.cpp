@@ -1,5 +1,7 @@
 #include "runtime/cuda/Gpu.h"
 
+#include "target/Requirement.h"
+
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -102,7 +104,9 @@ Result<Gpu::LoadedCode> Gpu::load(std::string_view image) const {
   if (log.front() != 0)
     error.notes.emplace_back(log.data());
   if (code == Code::UnsupportedPtxVersion)
-    error.notes.emplace_back("update the driver, or lower the target's +ptxNN");
+    error.notes.push_back(
+        fmt::format("{}, and the driver is for {}.{}: update it, or lower the target's +ptxNN",
+                    cudaNeededBy(image), driverVersion / 1000, driverVersion % 1000 / 10));
   return Failure(std::move(error));
 }
 
