@@ -46,6 +46,8 @@ void bindModule(nb::module_ &module) {
   nb::class_<Variant>(module, "Variant")
       .def_prop_ro("target", [](const Variant &self) { return self.target.str(); })
       .def_prop_ro("code", [](const Variant &self) { return bytesFrom(self.code); })
+      .def_prop_ro("tile_bytecode",
+                   [](const Variant &self) { return bytesFrom(self.tileBytecode); })
       .def_prop_ro("portable_code",
                    [](const Variant &self) { return bytesFrom(self.portableCode); })
       .def_prop_ro("kernels", &describeKernels);

@@ -23,6 +23,13 @@ from tilewright._plan import (
 
 PathLike = str | os.PathLike[str]
 
+_STORED_STAGES = {"ptx": "portable_code", "cubin": "code", "tilebc": "tile_bytecode"}
+_BACKENDS_OF_STAGE = {
+    **dict.fromkeys(("ptx", "cubin", "sass"), ("cuda", "cutile")),
+    **dict.fromkeys(("cutile", "tilebc"), ("cutile",)),
+    "llvm": ("cpu", "cuda"),
+}
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -117,31 +124,31 @@ class Module(_native.Dispatcher):
         self._compiled.save(path)
 
     def emit(self, stage: str, *, target: str | None = None) -> Any:
-        """A stage of compilation, such as "tile" or "ptx", as text; "cubin" gives bytes.
+        """A stage, such as "tile" or "ptx", as text; "cubin" and "tilebc" are bytes.
 
         Of several targets it is for the first that has this stage, unless `target` names another.
         """
-        variant = self._variant(target or ("cuda" if stage in ("ptx", "cubin", "sass") else ""))
-        if stage in ("ptx", "cubin"):
-            emitted = variant.portable_code if stage == "ptx" else variant.code
+        variant = self._variant((target,) if target else _BACKENDS_OF_STAGE.get(stage, ()))
+        if stage in _STORED_STAGES:
+            emitted = getattr(variant, _STORED_STAGES[stage])
         elif self._source is None:
             raise located(InputError, f"a loaded module does not hold the stage {stage!r}")
         else:
             options = compile_options(self._source.options, [variant.target])
             with self._source.lock:
                 emitted = _native.emit(self._program(), options, stage)
-        return emitted if stage == "cubin" else emitted.decode()
+        return emitted if stage in ("cubin", "tilebc") else emitted.decode()
 
     def _program(self) -> Any:
         assert self._source is not None
         return self._source.programs[self.functions.index(self._function.signature.name)]
 
-    def _variant(self, target: str) -> Any:
+    def _variant(self, targets: tuple[str, ...]) -> Any:
         for variant in self._function.variants:
-            if target in ("", variant.target, variant.target.partition(":")[0]):
+            if not targets or {variant.target, variant.target.partition(":")[0]} & set(targets):
                 return variant
         have = ", ".join(self.targets)
-        raise located(InputError, f"the module has no code for {target}, only for {have}")
+        raise located(InputError, f"the module has no code for {targets[0]}, only for {have}")
 
     def __repr__(self) -> str:
         return f"<tw.Module {', '.join(self.functions)}>"

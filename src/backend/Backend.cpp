@@ -1,6 +1,7 @@
 #include "backend/Backend.h"
 
 #include "backend/cpu/CpuBackend.h"
+#include "backend/cutile/CuTileBackend.h"
 #include "backend/nvidia/NvidiaBackend.h"
 
 namespace tw {
@@ -11,8 +12,10 @@ Result<std::unique_ptr<Backend>> createBackend(const Target &target,
     return cpu::createBackend(*target.cpu, options);
   if (target.backend == BackendKind::Cuda)
     return nvidia::createBackend(target, options);
+  if (target.backend == BackendKind::CuTile)
+    return cutile::createBackend(*target.nvidia, options);
   return fail(ErrorKind::Unsupported, "tensor programs cannot be compiled for {}", target.str())
-      .note("that back end takes only hand-written gpu.modules; use a cpu or cuda target");
+      .note("that back end takes only hand-written gpu.modules; use a cpu, cuda or cutile target");
 }
 
 } // namespace tw

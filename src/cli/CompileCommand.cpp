@@ -13,11 +13,12 @@ struct Compile {
   bool optimizesToy = false;
 
   Status checkUsage() const {
-    const bool isBinary = stage.empty() || stage == "cubin";
+    const bool isBinary = stage.empty() || stage == "cubin" || stage == "tilebc";
     std::error_code missing;
-    if (source.isModule() && stage != "ptx" && stage != "cubin" && stage != "sass")
+    if (source.isModule() && stage != "ptx" && stage != "cubin" && stage != "sass" &&
+        stage != "tilebc")
       return fail(ErrorKind::Input,
-                  "a .twm is compiled already: it gives only ptx, cubin and sass");
+                  "a .twm is compiled already: it gives only ptx, cubin, sass and tilebc");
     if (stage.empty() && output.empty() && source.file == "-")
       return fail(ErrorKind::Input, "a module that is compiled from standard input needs -o");
     if (isBinary && (destination().empty() || output == "-") && isatty(STDOUT_FILENO) != 0)
@@ -63,15 +64,19 @@ private:
     TW_TRY(const runtime::Module module, runtime::Module::fromFile(source.file));
     TW_TRY(const runtime::Function *function, module.function(source.entry));
     for (const runtime::Variant &variant : function->variants) {
-      if (variant.portableCode.empty() ||
+      const std::string_view portable =
+          stage == "tilebc" ? variant.tileBytecode : variant.portableCode;
+      if (portable.empty() ||
           (!source.targets.empty() && source.targets.front() != variant.target.str()))
         continue;
       if (stage == "sass")
         return nvidia::disassemble(variant.code);
-      return std::string(stage == "ptx" ? variant.portableCode : variant.code);
+      return std::string(stage == "cubin" ? variant.code : portable);
     }
     return fail(ErrorKind::Input, "the module has no code for {}",
-                source.targets.empty() ? "an NVIDIA GPU" : source.targets.front())
+                !source.targets.empty() ? source.targets.front()
+                : stage == "tilebc"     ? "cutile"
+                                        : "an NVIDIA GPU")
         .at({.file = source.file});
   }
 };
@@ -80,8 +85,9 @@ private:
 
 Command compileCommand() {
   auto compile = std::make_shared<Compile>();
-  const std::vector<std::string> stages{"ast",  "toy", "graph", "kernels", "schedule", "tile",
-                                        "llvm", "asm", "ptx",   "cubin",   "sass"};
+  const std::vector<std::string> stages{"ast",  "toy",    "graph", "kernels", "schedule",
+                                        "tile", "llvm",   "asm",   "ptx",     "cubin",
+                                        "sass", "cutile", "tilebc"};
   return {
       "compile", "Compile a program into a .twm module, or show a stage of that",
       compile->source.optionsAnd({

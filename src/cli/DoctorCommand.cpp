@@ -1,3 +1,4 @@
+#include "backend/cutile/Tileiras.h"
 #include "backend/nvidia/Toolkit.h"
 #include "cli/Command.h"
 #include "compiler/Cache.h"
@@ -41,6 +42,9 @@ Status runDoctor() {
   }));
   text += toolLine("libdevice", nvidia::Tool::Libdevice);
   text += toolLine("nvdisasm", nvidia::Tool::Nvdisasm);
+  text += line("tileiras", cutile::Tileiras::find().map([](const cutile::Tileiras &found) {
+    return fmt::format("{} (version {})", found.path.string(), found.release);
+  }));
 
   const std::string cache = Cache::standard().folder();
   text += "\nSettings\n" + line("threads", fmt::to_string(runtime::defaultThreadCount()));

@@ -24,7 +24,7 @@ constexpr std::array<ToyStage, 11> kToyStages{{
     {"llvm", "llvm"},
     {"jit", ""},
     {"gpu-ir", "kernels", true},
-    {"cuda-tile-ir", "tile", true},
+    {"cuda-tile-ir", "cutile", true},
     {"gpu-affine", "tile", true},
     {"gpu-llvm", "llvm", true},
     {"nv-gpu-jit", "", true},
@@ -92,6 +92,20 @@ Result<ToyStage> findStage(std::string_view name) {
       .note("its stages are {}; 'tilewright compile --emit' has more", fmt::join(names, ", "));
 }
 
+/// The GPU Toy compiler computes in f32, and goes through CUDA Tile.
+void addGpuDefaults(const ToyStage &stage, LlvmArguments given, std::vector<std::string> &ours) {
+  if (!given.has("dtype"))
+    ours.emplace_back("--dtype=f32");
+  const std::optional<std::string> device = given.take(given.has("d") ? "d" : "device");
+  if (given.has("t") || given.has("target") || device == "cpu")
+    return;
+  // Of that way only tileiras sees the LLVM IR.
+  ours.emplace_back(stage.ours == "llvm" ? "--target=cuda" : "--target=cutile");
+  // Text can be shown without a GPU, for the simulator's chip.
+  if (!device && !stage.ours.empty())
+    ours.emplace_back("--device=sim");
+}
+
 } // namespace
 
 Result<std::vector<std::string>> translateToyForm(const std::vector<std::string> &arguments) {
@@ -116,12 +130,8 @@ Result<std::vector<std::string>> translateToyForm(const std::vector<std::string>
     ours.insert(ours.end(), {"-x", *language});
   else if (std::ranges::count(given.rest, "-") > 0)
     ours.insert(ours.end(), {"-x", "toy"});
-  if (stage.isForGpu && !given.has("dtype"))
-    ours.emplace_back("--dtype=f32");
-  // Text can be shown without a GPU, for the simulator's chip.
-  if (stage.isForGpu && !given.has("t") && !given.has("target") && !given.has("d") &&
-      !given.has("device"))
-    ours.emplace_back(stage.ours.empty() ? "--device=cuda" : "--device=sim");
+  if (stage.isForGpu)
+    addGpuDefaults(stage, given, ours);
   ours.insert(ours.end(), given.rest.begin(), given.rest.end());
   return ours;
 }

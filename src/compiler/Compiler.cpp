@@ -2,6 +2,7 @@
 
 #include "compiler/Cache.h"
 #include "compiler/Folding.h"
+#include "compiler/Grids.h"
 #include "compiler/TileStage.h"
 #include "compiler/Variant.h"
 #include "graph/Diagnostics.h"
@@ -137,19 +138,26 @@ Result<std::string> compileAfresh(std::span<const graph::Program> programs,
 /// The form of code that a stage's name means on a target.
 Result<CodeForm> codeFormOf(std::string_view stage, const Target &target) {
   using enum CodeForm;
-  static const std::map<std::string_view, CodeForm> kEverywhere{{"llvm", LlvmIr},
-                                                                {"asm", Assembly}};
-  static const std::map<std::string_view, CodeForm> kOnCuda{
-      {"ptx", Assembly}, {"cubin", Binary}, {"sass", Disassembly}};
-  if (kEverywhere.contains(stage))
-    return kEverywhere.at(stage);
-  if (!kOnCuda.contains(stage))
+  using enum BackendKind;
+  struct Stage {
+    CodeForm form;
+    std::vector<BackendKind> backends;
+  };
+  static const std::map<std::string_view, Stage> kStages{
+      {"llvm", {LlvmIr, {Cuda, Cpu}}},         {"asm", {Assembly, {Cuda, Cpu, CuTile}}},
+      {"ptx", {Assembly, {Cuda, CuTile}}},     {"cubin", {Binary, {Cuda, CuTile}}},
+      {"sass", {Disassembly, {Cuda, CuTile}}}, {"cutile", {TileText, {CuTile}}},
+      {"tilebc", {TileBytecode, {CuTile}}}};
+  if (!kStages.contains(stage))
     return fail(ErrorKind::Input, "there is no stage '{}'", stage)
-        .note("the stages are graph, kernels, schedule, tile, llvm, asm, ptx, cubin and sass");
-  if (target.backend != BackendKind::Cuda)
-    return fail(ErrorKind::Input, "the stage '{}' needs a cuda target, not {}", stage, target.str())
-        .note("name one, such as cuda:sm_90a");
-  return kOnCuda.at(stage);
+        .note("the stages are graph, kernels, schedule, tile, llvm, asm, ptx, cubin, sass, cutile "
+              "and tilebc");
+  const auto &[form, backends] = kStages.at(stage);
+  if (!llvm::is_contained(backends, target.backend))
+    return fail(ErrorKind::Input, "the stage '{}' needs a {} target, not {}", stage,
+                nameOf(backends.front()), target.str())
+        .note("name one, such as {}", backends.front() == Cuda ? "cuda:sm_90a" : "cutile:sm_90");
+  return form;
 }
 
 } // namespace
@@ -177,6 +185,11 @@ Result<std::string> emitStage(const graph::Program &program, const CompileOption
   }
   TW_TRY(const std::vector<Outlined> functions, outline({&program, 1}, options));
   const ModuleOp module = *functions.front().module;
+  if (stage == "kernels" && options.targets.size() == 1 &&
+      options.targets.front().backend == BackendKind::CuTile) {
+    TW_TRY(const auto backend, backendFor(options.targets.front(), options));
+    TW_CHECK(showGrids(module, *backend, options.schedules));
+  }
   if (stage == "kernels")
     return printed(module) + "\n";
 

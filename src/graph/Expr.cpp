@@ -48,8 +48,8 @@ Expr::Expr(ImplicitLocOpBuilder &builder, mlir::Value value, bool isUnsigned)
 Type Expr::elementType() const { return getElementTypeOrSelf(ir); }
 
 Type Expr::withElement(Type element) const {
-  auto vector = dyn_cast<VectorType>(ir.getType());
-  return vector ? vector.clone(element) : element;
+  auto shaped = dyn_cast<ShapedType>(ir.getType());
+  return shaped ? shaped.clone(element) : element;
 }
 
 Expr Expr::like(const Expr &other) const {
@@ -62,8 +62,8 @@ Expr Expr::like(const Expr &other) const {
   else
     constant =
         IntegerAttr::get(elementType(), APInt(64, std::get<int64_t>(other.number)).trunc(bits()));
-  if (auto vector = dyn_cast<VectorType>(ir.getType()))
-    constant = DenseElementsAttr::get(vector, ArrayRef<Attribute>(constant));
+  if (auto shaped = dyn_cast<ShapedType>(ir.getType()))
+    constant = DenseElementsAttr::get(shaped, ArrayRef<Attribute>(constant));
   return {*owner, arith::ConstantOp::create(*owner, constant), readsUnsigned};
 }
 

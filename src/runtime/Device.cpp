@@ -9,6 +9,12 @@ namespace tw::runtime {
 namespace {
 
 constexpr int kDefaultSimulatedSm = 90;
+constexpr int kSimulatedTileSm = 80;
+
+/// The back end after which the devices that run its code are named.
+BackendKind hostOf(BackendKind backend) {
+  return backend == BackendKind::CuTile ? BackendKind::Cuda : backend;
+}
 
 struct DeviceName {
   BackendKind backend;
@@ -19,7 +25,7 @@ struct DeviceName {
 Result<DeviceName> parseDeviceName(std::string_view name, BackendKind defaultBackend) {
   constexpr std::string_view kNumbered = "cuda:";
   if (name.empty())
-    return DeviceName{defaultBackend};
+    return DeviceName{hostOf(defaultBackend)};
   if (name == "cpu")
     return DeviceName{BackendKind::Cpu};
   if (name == "cuda" || name == "sim")
@@ -41,14 +47,14 @@ Result<Device *> openDevice(std::string_view name, const Target &target) {
     return openCpuDevice();
   if (!device.isSimulated)
     return cuda::openGpu(device.ordinal);
-  return cuda::openSimulator(target.nvidia != nullptr ? *target.nvidia
-                                                      : *bestNvidiaChip(kDefaultSimulatedSm));
+  const int sm = target.backend == BackendKind::CuTile ? kSimulatedTileSm : kDefaultSimulatedSm;
+  return cuda::openSimulator(target.nvidia != nullptr ? *target.nvidia : *bestNvidiaChip(sm));
 }
 
 Result<Target> resolveTarget(std::string_view text, std::string_view deviceName) {
   TW_TRY(Target target, text.empty() ? Target() : Target::parse(text));
   TW_TRY(const DeviceName name, parseDeviceName(deviceName, target.backend));
-  if (!text.empty() && name.backend != target.backend)
+  if (!text.empty() && name.backend != hostOf(target.backend))
     return fail(ErrorKind::Device, "the device {} cannot run code for {}", deviceName, text)
         .note("it runs {} targets", nameOf(name.backend));
   if (target.hasChip())
@@ -56,10 +62,14 @@ Result<Target> resolveTarget(std::string_view text, std::string_view deviceName)
 
   auto device = openDevice(deviceName, target);
   if (!device && name.backend == BackendKind::Cuda)
-    return Failure(device.error()).note("to compile without a GPU, name a chip: cuda:sm_90a");
+    return Failure(device.error())
+        .note("to compile without a GPU, name a chip: {}",
+              target.backend == BackendKind::CuTile ? "cutile:sm_90" : "cuda:sm_90a");
   if (!device)
     return Failure(device.error());
   Target resolved = (*device)->target();
+  if (target.backend == BackendKind::CuTile) // Its chips have no suffix.
+    return Target::parse(fmt::format("cutile:sm_{}", resolved.nvidia->sm));
   resolved.ptxVersion = target.ptxVersion;
   return Target::parse(resolved.str()); // which checks the option against the chip
 }

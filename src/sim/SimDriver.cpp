@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstring>
 
 namespace tw::cuda {
 
@@ -15,6 +16,7 @@ struct OpaqueFunction {
   const sim::Kernel *kernel = nullptr;
   const NvidiaChip *chip = nullptr;
   std::atomic<int64_t> maxDynamicSharedBytes = 0;
+  bool isTile = false;
 };
 
 /// It notes the host's clock, which says nothing of how long a GPU would take.
@@ -25,6 +27,8 @@ struct OpaqueEvent {
 struct OpaqueModule {
   std::unique_ptr<sim::Module> module;
   const NvidiaChip *chip;
+  /// From CUDA Tile. Its kernels choose their own blocks, and declare all their shared memory.
+  bool isTile;
   std::mutex mutex;
   std::map<const sim::Kernel *, OpaqueFunction> functions;
 };
@@ -142,7 +146,8 @@ Code moduleLoadDataEx(cuda::ModuleHandle *handle, const void *image, unsigned, c
   if ((*module)->sm() > contextStack.back()->sm)
     return refuse(Code::NoBinaryForGpu, "PTX for sm_{} cannot run on {}", (*module)->sm(),
                   contextStack.back()->name);
-  *handle = new cuda::OpaqueModule{std::move(*module), contextStack.back()};
+  const bool isTile = std::strstr(static_cast<const char *>(image), "_NV_TILE_LAUNCH_META_DATA_");
+  *handle = new cuda::OpaqueModule{std::move(*module), contextStack.back(), isTile};
   return Code::Success;
 }
 
@@ -156,15 +161,18 @@ Code moduleGetFunction(cuda::FunctionHandle *handle, cuda::ModuleHandle module, 
   if (!kernel)
     return refuse(Code::NotFound, Failure(kernel.error()));
   const int64_t staticBytes = (*kernel)->staticSharedBytes();
-  if (staticBytes > cuda::kDefaultSharedBytes)
+  const int64_t allowed =
+      module->isTile ? module->chip->limits.sharedBytesPerGroup : cuda::kDefaultSharedBytes;
+  if (staticBytes > allowed)
     return refuse(Code::InvalidPtx, "'{}' has {} bytes of static shared memory; {} are allowed",
-                  name, staticBytes, cuda::kDefaultSharedBytes);
+                  name, staticBytes, allowed);
   const std::scoped_lock lock(module->mutex);
   *handle = &module->functions[*kernel];
   if (!(*handle)->kernel) {
     (*handle)->kernel = *kernel;
     (*handle)->chip = module->chip;
-    (*handle)->maxDynamicSharedBytes = cuda::kDefaultSharedBytes - staticBytes;
+    (*handle)->maxDynamicSharedBytes = module->isTile ? 0 : allowed - staticBytes;
+    (*handle)->isTile = module->isTile;
   }
   return Code::Success;
 }
@@ -183,7 +191,12 @@ Code launchKernel(cuda::FunctionHandle function, unsigned gridX, unsigned gridY,
                   unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
                   cuda::Stream, void **parameters, void **extra) {
   const Kernel &kernel = *function->kernel;
-  const LaunchOptions options{{gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes};
+  LaunchOptions options{{gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes};
+  if (function->isTile && options.block.count() != 1)
+    return refuse(Code::InvalidValue, "the Tile kernel '{}' takes a block of (1,1,1), not {}",
+                  kernel.entry->name, options.block.str());
+  if (function->isTile)
+    options.block = kernel.requiredBlock.value_or(options.block);
   if (contextStack.empty())
     return refuseWithoutContext();
   if (extra || (!parameters && !kernel.entry->parameters.empty()))

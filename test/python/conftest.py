@@ -4,9 +4,15 @@
     pytest test/python --full --device sim    everything, on one device
 
 A test that takes the `device` fixture runs on each chosen device. On `sim` the chip varies from
-test to test, unless it is named, as in `--device sim:sm_75`.
+test to test, unless it is named, as in `--device sim:sm_75`. These take the cutile target:
+
+    sim:cutile         simulates sm_80, and assembles for one later chip, or with --full for all
+    sim:cutile:sm_80   only simulates
+    cuda:cutile        runs on a GPU
+    cpu:cutile:CHIP    assembles for that chip, and runs the module's code for the CPU
 """
 
+import re
 import zlib
 
 import numpy as np
@@ -14,10 +20,13 @@ import pytest
 from harness import Device
 
 SIMULATED_CHIPS = ("sm_75", "sm_80", "sm_90a", "sm_120")
+ASSEMBLED_ONLY = ("cutile:sm_90", "cutile:sm_100", "cutile:sm_120")
+# tileiras is slow, so unless --device asks for cutile, that gets one case in so many of the sample.
+CUTILE_SPARSITY = 29
 
 
 def pytest_addoption(parser):
-    parser.addoption("--device", action="append", help="cpu, sim, sim:CHIP or cuda; repeatable")
+    parser.addoption("--device", action="append", help="such as sim:sm_80 or cuda; repeatable")
     parser.addoption("--full", action="store_true", help="run every case, not a sample")
 
 
@@ -30,21 +39,23 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "device" not in metafunc.fixturenames:
         return
-    names = metafunc.config.getoption("device") or ["cpu", "sim"]
+    names = metafunc.config.getoption("device") or ["cpu", "sim", "sim:cutile"]
     if "sim" in names and metafunc.definition.get_closest_marker("every_chip"):
         names = [name for name in names if name != "sim"] + [f"sim:{c}" for c in SIMULATED_CHIPS]
     metafunc.parametrize("device", names, indirect=True)
 
 
 def seed_of(item):
-    return zlib.crc32(item.name.encode())
+    """It is the same wherever cutile runs, so that one machine can compile for another."""
+    return zlib.crc32(re.sub(r"\w+:cutile(:\w+)?", "cutile", item.name).encode())
 
 
 def is_in_sample(item):
     sample = item.get_closest_marker("sample")
-    return not item.get_closest_marker("full") and (
-        not sample or seed_of(item) % sample.args[0] == 0
-    )
+    one_in = sample.args[0] if sample else 1
+    if ":cutile" in item.name and "device" in item.fixturenames:
+        one_in *= 1 if item.config.getoption("device") else CUTILE_SPARSITY
+    return not item.get_closest_marker("full") and seed_of(item) % one_in == 0
 
 
 def pytest_collection_modifyitems(config, items):
@@ -69,6 +80,12 @@ def rng(request):
 def device(request):
     name, _, chip = request.param.partition(":")
     draw = np.random.default_rng([seed_of(request.node), 1])
+    if request.param == "sim:cutile":
+        is_full = request.config.getoption("full")
+        others = ASSEMBLED_ONLY if is_full else [str(draw.choice(ASSEMBLED_ONLY))]
+        return Device("sim", ("cutile:sm_80", *others))
+    if chip.startswith("cutile"):
+        return Device(name, ("cpu", chip) if name == "cpu" else chip)
     if name == "sim":
         return Device("sim", f"cuda:{chip or draw.choice(SIMULATED_CHIPS)}")
     # On a GPU, half the tests pass PyTorch's tensors, and half pass host arrays to be copied.

@@ -36,7 +36,7 @@ def from_tensor(tensor, dtype):
 @dataclass(frozen=True)
 class Device:
     name: str
-    target: str | None = None
+    target: str | tuple[str, ...] | None = None
     uses_tensors: bool = False
 
     def jit(self, function, **options):

@@ -7,6 +7,7 @@
 #include "llvm/Support/Program.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdlib>
@@ -19,7 +20,7 @@ namespace tw::nvidia {
 namespace {
 
 constexpr const char *kFolderVariable = "TILEWRIGHT_CUDA_DIR";
-constexpr unsigned kTimeLimitSeconds = 300;
+constexpr const char *kSecondsVariable = "TILEWRIGHT_TOOL_SECONDS";
 
 struct ToolInfo {
   std::string_view name;
@@ -27,10 +28,11 @@ struct ToolInfo {
   std::string_view package;
 };
 
-constexpr std::array<ToolInfo, 3> kTools{{
+constexpr std::array<ToolInfo, 4> kTools{{
     {"ptxas", "bin/ptxas", "nvidia-cuda-nvcc"},
     {"libdevice", "nvvm/libdevice/libdevice.10.bc", "nvidia-nvvm"},
     {"nvdisasm", "bin/nvdisasm", "nvidia-cuda-nvdisasm"},
+    {"tileiras", "bin/tileiras", "\"tilewright[cutile]\""},
 }};
 
 const ToolInfo &infoOf(Tool tool) { return kTools[static_cast<size_t>(tool)]; }
@@ -70,8 +72,9 @@ std::vector<fs::path> sitePackageFolders() {
 
 std::vector<fs::path> toolkitRoots() {
   std::vector<fs::path> roots{folderFrom("CUDA_HOME"), folderFrom("CUDA_PATH")};
-  if (llvm::ErrorOr<std::string> onPath = llvm::sys::findProgramByName("ptxas"))
-    roots.push_back(fs::path(*onPath).parent_path().parent_path());
+  for (const char *program : {"ptxas", "tileiras"})
+    if (llvm::ErrorOr<std::string> onPath = llvm::sys::findProgramByName(program))
+      roots.push_back(fs::path(*onPath).parent_path().parent_path());
   roots.emplace_back("/usr/local/cuda");
   for (const fs::path &packages : sitePackageFolders())
     llvm::append_range(roots, childrenOf(packages / "nvidia"));
@@ -79,14 +82,27 @@ std::vector<fs::path> toolkitRoots() {
   return roots;
 }
 
-struct ToolRun {
-  std::string log;    // standard output and error
-  std::string output; // the file that `outputFlag` asked for
-};
+unsigned timeLimitSeconds() {
+  constexpr unsigned kUsual = 300;
+  unsigned seconds = 0;
+  const bool isMalformed = llvm::StringRef(std::getenv(kSecondsVariable)).getAsInteger(10, seconds);
+  return isMalformed || seconds == 0 ? kUsual : seconds;
+}
 
-/// Runs `program flags... [outputFlag OUTPUT] [INPUT]`, with both files in a temporary folder.
-Result<ToolRun> run(const fs::path &program, llvm::ArrayRef<std::string> flags,
-                    std::string_view input = {}, std::string_view outputFlag = {}) {
+/// tileiras would take its helpers from the toolkit that these variables name, however old that is.
+std::vector<llvm::StringRef> environmentWithoutToolkit() {
+  std::vector<llvm::StringRef> kept;
+  for (char **next = environ; *next != nullptr; ++next)
+    if (const llvm::StringRef entry = *next;
+        !entry.starts_with("CUDA_HOME=") && !entry.starts_with("CUDA_PATH="))
+      kept.push_back(entry);
+  return kept;
+}
+
+} // namespace
+
+Result<ToolRun> runTool(const fs::path &program, const std::vector<std::string> &flags,
+                        std::string_view input, std::string_view outputFlag) {
   llvm::SmallString<128> created;
   if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tilewright", created))
     return fail(ErrorKind::Input, "cannot make a temporary folder: {}", error.message())
@@ -106,9 +122,13 @@ Result<ToolRun> run(const fs::path &program, llvm::ArrayRef<std::string> flags,
     command.push_back(inputFile);
   }
   std::string problem;
-  const int status = llvm::sys::ExecuteAndWait(program.native(), command, std::nullopt,
-                                               {llvm::StringRef(), logFile, logFile},
-                                               kTimeLimitSeconds, /*MemoryLimit=*/0, &problem);
+  const int status = llvm::sys::ExecuteAndWait(
+      program.native(), command, environmentWithoutToolkit(), {llvm::StringRef(), logFile, logFile},
+      timeLimitSeconds(), /*MemoryLimit=*/0, &problem);
+  if (llvm::StringRef(problem).contains("timed out"))
+    return fail(ErrorKind::Device, "{} did not finish in {} s", program.string(),
+                timeLimitSeconds())
+        .note("{} sets that limit", kSecondsVariable);
   ToolRun result{.log = readFile(logFile).value_or("")};
   if (status != 0)
     return fail(ErrorKind::Internal, "{} failed: {}", program.string(),
@@ -119,14 +139,16 @@ Result<ToolRun> run(const fs::path &program, llvm::ArrayRef<std::string> flags,
   return result;
 }
 
-} // namespace
-
-Result<fs::path> findTool(Tool tool) {
+Result<std::vector<fs::path>> findCopies(Tool tool) {
   const ToolInfo &info = infoOf(tool);
   const fs::path chosen = folderFrom(kFolderVariable);
+  std::vector<fs::path> copies;
   for (const fs::path &root : chosen.empty() ? toolkitRoots() : std::vector{chosen})
-    if (std::error_code ignored; fs::is_regular_file(root / info.file, ignored))
-      return root / info.file;
+    if (std::error_code ignored; fs::is_regular_file(root / info.file, ignored) &&
+                                 !llvm::is_contained(copies, root / info.file))
+      copies.push_back(root / info.file);
+  if (!copies.empty())
+    return copies;
   if (!chosen.empty())
     return fail(ErrorKind::Device, "cannot find {}: {} is '{}', which has no {}", info.name,
                 kFolderVariable, chosen.string(), info.file)
@@ -137,17 +159,25 @@ Result<fs::path> findTool(Tool tool) {
             kFolderVariable);
 }
 
+Result<fs::path> findTool(Tool tool) {
+  return findCopies(tool).map([](const std::vector<fs::path> &copies) { return copies.front(); });
+}
+
+Result<std::string> releaseOf(const fs::path &program) {
+  TW_TRY(const ToolRun answer, runTool(program, {"--version"}));
+  // "Cuda compilation tools, release 13.0, V13.0.88"
+  return llvm::StringRef(answer.log).split(", V").second.split('\n').first.str();
+}
+
 Result<Assembler> findAssembler() {
   TW_TRY(fs::path path, findTool(Tool::Ptxas));
-  TW_TRY(const ToolRun answer, run(path, {"--version"}));
-  // "Cuda compilation tools, release 13.0, V13.0.88"
-  const llvm::StringRef version = llvm::StringRef(answer.log).split(", V").second.split('\n').first;
-  return Assembler{.path = std::move(path), .version = version.str()};
+  TW_TRY(std::string version, releaseOf(path));
+  return Assembler{.path = std::move(path), .version = std::move(version)};
 }
 
 Result<std::string> assemble(std::string_view ptx, std::string_view chip) {
   TW_TRY(const fs::path ptxas, findTool(Tool::Ptxas));
-  Result<ToolRun> result = run(ptxas, {fmt::format("--gpu-name={}", chip)}, ptx, "-o");
+  Result<ToolRun> result = runTool(ptxas, {fmt::format("--gpu-name={}", chip)}, ptx, "-o");
   if (result)
     return std::move(result->output);
   const llvm::StringRef message = result.error().message;
@@ -162,7 +192,7 @@ Result<std::string> assemble(std::string_view ptx, std::string_view chip) {
 
 Result<std::string> disassemble(std::string_view cubin) {
   TW_TRY(const fs::path nvdisasm, findTool(Tool::Nvdisasm));
-  TW_TRY(ToolRun result, run(nvdisasm, {"--print-code"}, cubin));
+  TW_TRY(ToolRun result, runTool(nvdisasm, {"--print-code"}, cubin));
   return std::move(result.log);
 }
 

@@ -10,13 +10,28 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tw::nvidia {
 
-enum class Tool : uint8_t { Ptxas, Libdevice, Nvdisasm };
+enum class Tool : uint8_t { Ptxas, Libdevice, Nvdisasm, Tileiras };
 
 /// The error says what to install.
 Result<std::filesystem::path> findTool(Tool tool);
+/// All of them, in that order. There is at least one.
+Result<std::vector<std::filesystem::path>> findCopies(Tool tool);
+
+struct ToolRun {
+  std::string log;    // standard output and error
+  std::string output; // the file that `outputFlag` asked for
+};
+
+/// Runs `program flags... [outputFlag OUTPUT] [INPUT]`, with both files in a temporary folder. If
+/// the program fails, the error is Internal. It is stopped after TILEWRIGHT_TOOL_SECONDS.
+Result<ToolRun> runTool(const std::filesystem::path &program, const std::vector<std::string> &flags,
+                        std::string_view input = {}, std::string_view outputFlag = {});
+/// What a program says its version is: "13.0.88".
+Result<std::string> releaseOf(const std::filesystem::path &program);
 
 struct Assembler {
   std::filesystem::path path;

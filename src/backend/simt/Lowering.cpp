@@ -2,6 +2,7 @@
 
 #include "backend/simt/Assignment.h"
 #include "backend/simt/Facts.h"
+#include "backend/simt/Patterns.h"
 #include "backend/simt/Prepare.h"
 #include "backend/simt/Recompute.h"
 #include "backend/simt/Reduction.h"
@@ -32,27 +33,6 @@ bool isPartOfProgramId(Value index) {
   return isa_and_present<tile::ProgramIdOp>(op) ||
          (isa_and_present<arith::DivUIOp, arith::RemUIOp>(op) &&
           isPartOfProgramId(op->getOperand(0)));
-}
-
-bool dependsOnProgramId(Value index) {
-  Operation *op = index.getDefiningOp();
-  return op != nullptr &&
-         (isa<tile::ProgramIdOp>(op) || llvm::any_of(op->getOperands(), dependsOnProgramId));
-}
-
-template <typename Op>
-bool hasOp(func::FuncOp function, function_ref<bool(Op)> wanted) {
-  return function
-      .walk([&](Op op) { return wanted(op) ? WalkResult::interrupt() : WalkResult::advance(); })
-      .wasInterrupted();
-}
-
-/// Whether programs differ in where a loop with dots ends, as under a causal mask.
-bool laterProgramsRunLonger(func::FuncOp function) {
-  return hasOp<scf::ForOp>(function, [](scf::ForOp loop) {
-    return loop.getNumResults() > 1 && getConstantIntValue(loop.getLowerBound()) &&
-           dependsOnProgramId(loop.getUpperBound());
-  });
 }
 
 Result<ThreadBlock> blockFor(const TiledKernel &kernel, const GpuLimits &limits) {
@@ -248,12 +228,7 @@ private:
 
   /// Weights that are rounded to 16 bits can take the hardware's approximation. Empty otherwise.
   Pieces compute(math::ExpOp op) {
-    auto roundsWeights = [](tile::DotOp dot) {
-      return dot.getLhs().getDefiningOp<arith::TruncFOp>() &&
-             !dot.getLhs().getType().getElementType().isF32();
-    };
-    if (!op->hasAttr(kernel::kNotPositiveAttr) || !getElementTypeOrSelf(op.getType()).isF32() ||
-        !hasOp<tile::DotOp>(source, roundsWeights))
+    if (!isRoundedWeight(op))
       return {};
     const Value log2e =
         arith::ConstantOp::create(builder, builder.getF32FloatAttr(std::numbers::log2e_v<float>));

@@ -38,7 +38,7 @@ public:
       if (!code) {
         TW_TRY(code, launch->binary ? loadCode(*launch->binary) : loadCode(variant));
       }
-      TW_TRY(kernels.emplace_back(), gpu.findKernel(code, launch->symbol, launch->scratchBytes));
+      TW_TRY(kernels.emplace_back(), gpu.findKernel(code, launch->symbol, sharedBytesOf(*launch)));
     }
     if (variant.constants.empty())
       return {};
@@ -87,13 +87,25 @@ private:
 
   /// Of a variant or a binary.
   Result<Gpu::LoadedCode> loadCode(const auto &source) const {
+    const bool isTile = source.target.backend == BackendKind::CuTile;
+    if (gpu.isSimulated() && isTile && source.target.nvidia->hasTma)
+      return fail(ErrorKind::Device, "the simulator cannot run code for {}", source.target.str())
+          .note("its launches need the real driver; cutile:sm_80 runs there");
+    const std::string_view portable =
+        isTile && !gpu.isSimulated() ? source.tileBytecode : source.portableCode;
     if (!gpu.isSimulated() && !source.code.empty() && source.target.nvidia->cubinRunsOn(gpu.sm)) {
-      // A driver that is older than the assembler refuses the cubin, but may well take the PTX.
+      // A driver that is older than the assembler refuses the cubin, but may well compile the rest.
       auto cubin = gpu.load(source.code);
-      if (cubin || source.portableCode.empty())
+      if (cubin || portable.empty())
         return cubin;
     }
-    return gpu.load(source.portableCode);
+    return gpu.load(portable);
+  }
+
+  /// A CUDA Tile kernel declares all its shared memory, and has its scratch in global memory.
+  int64_t sharedBytesOf(const Launch &launch) const {
+    const Target &target = launch.binary ? launch.binary->target : variant.target;
+    return target.backend == BackendKind::CuTile ? 0 : launch.scratchBytes;
   }
 
   Status launchAll(Call &call, CallMemory &memory, const Queue &queue) const {
@@ -105,17 +117,22 @@ private:
       TW_TRY(faults.emplace_back(), resources.faults.addressOf(queue, message));
     }
     const auto start = [&](const Launch &launch, std::span<uint64_t> operands, int64_t programs) {
-      return launchOne(launch, operands, programs, call, memory.stream());
+      return launchOne(launch, operands, programs, call, memory);
     };
     return runPlan(variant, call, {constants.get(), workspace, faults}, start);
   }
 
   Status launchOne(const Launch &launch, std::span<uint64_t> operands, int64_t programs, Call &call,
-                   Stream stream) const {
+                   CallMemory &memory) const {
     std::pmr::vector<void *> parameters(call.memory());
     parameters.reserve(operands.size() + launch.tensorMaps.size());
     for (uint64_t &operand : operands)
       parameters.push_back(&operand);
+    std::byte *scratch = nullptr;
+    if (launch.scratchBytes > sharedBytesOf(launch)) {
+      TW_TRY(scratch, memory.allocate(*(SizeExpr(programs) * launch.scratchBytes).constant()));
+      parameters.push_back(static_cast<void *>(&scratch));
+    }
     std::pmr::vector<EncodedTensorMap> maps(call.memory());
     maps.reserve(launch.tensorMaps.size());
     for (const TensorMap &map : launch.tensorMaps) {
@@ -123,7 +140,7 @@ private:
       parameters.push_back(&maps.back());
     }
     return gpu.launch(kernels[launch.ordinal], gridOf(launch, programs, call.symbols),
-                      parameters.data(), stream);
+                      parameters.data(), memory.stream());
   }
 
   Gpu::Grid gridOf(const Launch &launch, int64_t programs, std::span<const int64_t> symbols) const {
@@ -139,7 +156,7 @@ private:
     // Too many programs for a grid are too many for the kernel's own count, and are refused alike.
     if (const int cluster = launch.residentCluster; cluster > 0 && programs <= INT32_MAX)
       blocks = std::min<int64_t>(programs, std::max(gpu.cores / cluster, 1) * cluster);
-    return Gpu::Grid::flat(blocks, launch.threads, launch.scratchBytes);
+    return Gpu::Grid::flat(blocks, launch.threads, sharedBytesOf(launch));
   }
 
   /// Each array has the same strides on the GPU as on the host, and is aligned no better than
@@ -206,7 +223,9 @@ public:
   int suitability(const Target &target) const override {
     if (target.nvidia == nullptr || !target.nvidia->runsOn(resources.gpu.sm))
       return 0;
-    return target.nvidia->sm * 10 + static_cast<int>(target.nvidia->reach);
+    // Of the code for one chip, cuda's comes first: a tuned one holds the faster of both.
+    return target.nvidia->sm * 10 +
+           (target.backend == BackendKind::CuTile ? 0 : 1 + static_cast<int>(target.nvidia->reach));
   }
   Status synchronize(void *stream) override {
     return resources.gpu.within([&] { return resources.finish(static_cast<Stream>(stream)); });

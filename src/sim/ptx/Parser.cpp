@@ -242,7 +242,7 @@ private:
     else if (directive.text == ".reqnctapercluster")
       kernel.cluster = parseDim3();
     else if (directive.text == ".minnctapersm" || directive.text == ".maxnreg" ||
-             directive.text == ".maxclusterrank")
+             directive.text == ".maxclusterrank" || directive.text == ".language")
       parseLiteral(lexer);
     else
       lexer.reject(directive, "the simulator does not know the directive '{}'", directive.text);
