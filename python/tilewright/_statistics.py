@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from tilewright import _native
 from tilewright._arguments import (
     Axes,
@@ -129,9 +127,5 @@ def searchsorted(x1: Any, x2: Any, /, side: str = "left", sorter: Any = None) ->
 
 def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Array:
     """It compares every pair, so it suits a small `x2`."""
-    if isinstance(x2, list | tuple) and getattr(x1, "dtype", None) == np.uint64:
-        # As a list they would be int64, which has no common type with uint64.
-        numbers = np.asarray(x2)
-        x2 = numbers[numbers >= 0].astype(np.uint64) if numbers.dtype.kind == "i" else x2
     found = build("is_in", node_of(x1), node_of(x2))
     return elementwise("logical_not", found) if invert else found

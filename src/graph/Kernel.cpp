@@ -59,7 +59,7 @@ LogicalResult verifyKernel(func::FuncOp function) {
       (isNested && kernel.space().hasSeveralPasses) ||
       ((isNested || kernel.scan()) && std::popcount(kernel.reducedAxes()) != 1) ||
       (kernel.scan() && !kernel.reduces().empty()) ||
-      (kernel.writes().size() > 1 && !kernel.online()))
+      (kernel.writes().size() > 1 && kernel.space().hasSeveralPasses))
     return function.emitError("a kernel's reductions do not fit together");
   return success();
 }
@@ -96,8 +96,11 @@ Kernel::Kernel(func::FuncOp function)
       onlineGroup.reset();
   }
   iterationSpace.isOnline = onlineGroup.has_value();
+  const bool sharePass = !hasInner && llvm::all_of(reduceOps, [&](ReduceOp reduce) {
+    return reduce.getType() == reduceOps.front().getType() && isIndependent(reduce.getInput());
+  });
   iterationSpace.hasSeveralPasses =
-      (reduceOps.size() > 1 && !onlineGroup) || written != outerAxes();
+      (reduceOps.size() > 1 && !onlineGroup && !sharePass) || written != outerAxes();
   dot = matchContraction();
   if (hasInner)
     nestedDot = matchInnerDot(*inner);

@@ -16,17 +16,6 @@ Value constantLike(ImplicitLocOpBuilder &builder, Value like, TypedAttr scalar) 
                                    tile ? DenseElementsAttr::get(tile, Attribute(scalar)) : scalar);
 }
 
-/// Whether `value` needs no reduction along the reduced axes.
-bool isIndependent(Value value) {
-  auto isReduction = [](Value operand) {
-    auto reduce = operand.getDefiningOp<ReduceOp>();
-    return reduce && !reduce.getInner();
-  };
-  return !isReduction(value) && llvm::none_of(formulaOf(value), [&](Operation *op) {
-    return llvm::any_of(op->getOperands(), isReduction);
-  });
-}
-
 bool isWeight(Value value, ReduceOp leader) {
   auto power = value.getDefiningOp<math::ExpOp>();
   auto shifted = power ? power.getOperand().getDefiningOp<arith::SubFOp>() : arith::SubFOp();
@@ -74,6 +63,16 @@ bool isPosition(ReduceOp follower, ReduceOp leader) {
 }
 
 } // namespace
+
+bool isIndependent(Value value) {
+  auto isReduction = [](Value operand) {
+    auto reduce = operand.getDefiningOp<ReduceOp>();
+    return reduce && !reduce.getInner();
+  };
+  return !isReduction(value) && llvm::none_of(formulaOf(value), [&](Operation *op) {
+    return llvm::any_of(op->getOperands(), isReduction);
+  });
+}
 
 std::optional<Online> matchOnline(func::FuncOp function) {
   Online online;

@@ -21,6 +21,9 @@
 
 namespace tw::kernel {
 
+/// Whether `value` needs no reduction along the reduced axes.
+bool isIndependent(mlir::Value value);
+
 /// Nothing unless each reduce of `function` after the first is a follower of that one. The axes of
 /// `values` are left unset, and it is any follower that sums products.
 std::optional<Online> matchOnline(mlir::func::FuncOp function);

@@ -10,22 +10,41 @@ using namespace mlir;
 namespace tw::kernel {
 namespace {
 
+Shape outerSizes(const Kernel &kernel) {
+  Shape sizes;
+  for (const Axis &axis : ArrayRef(kernel.axes()).take_front(kernel.outerCount()))
+    sizes.push_back(axis.size);
+  return sizes;
+}
+
 /// A copy of the kernel with one more buffer, which `edit` may change.
 OwningOpRef<func::FuncOp> editedCopy(const Kernel &kernel,
                                      llvm::function_ref<void(const Kernel &, Value)> edit) {
   func::FuncOp copy = kernel.function().clone();
   IRRewriter rewriter(copy.getContext());
-  const DictionaryAttr alignment = rewriter.getDictionaryAttr(
-      rewriter.getNamedAttr(kAlignmentAttr, rewriter.getI64IntegerAttr(kVectorAlignment)));
-  const Type type = ReduceOp(kernel.reduces().front()).getType();
-  (void)copy.insertArgument(copy.getNumArguments(), MemRefType::get({ShapedType::kDynamic}, type),
-                            alignment, copy.getLoc());
-  edit(Kernel(copy), copy.getArguments().back());
+  const Value parts = addWorkspace(copy, ReduceOp(kernel.reduces().front()).getType());
+  edit(Kernel(copy), parts);
   (void)runRegionDCE(rewriter, copy->getRegions());
   return copy;
 }
 
 } // namespace
+
+Value addWorkspace(func::FuncOp function, Type elementType) {
+  Builder builder(function.getContext());
+  const DictionaryAttr alignment = builder.getDictionaryAttr(
+      builder.getNamedAttr(kAlignmentAttr, builder.getI64IntegerAttr(kVectorAlignment)));
+  (void)function.insertArgument(function.getNumArguments(),
+                                MemRefType::get({ShapedType::kDynamic}, elementType), alignment,
+                                function.getLoc());
+  return function.getArguments().back();
+}
+
+graph::SizesAttr rowMajorResults(const Kernel &kernel) {
+  Shape at = rowMajorStrides(outerSizes(kernel));
+  at.resize(kernel.axes().size() + 1);
+  return graph::SizesAttr::get(kernel.function().getContext(), at);
+}
 
 SizeExpr tripsOf(const Loop &loop, const SizeExpr &size) {
   if (loop.shares == 0 || size.constant())
@@ -36,13 +55,9 @@ SizeExpr tripsOf(const Loop &loop, const SizeExpr &size) {
 SplitReduction splitReduction(const Kernel &kernel, const Loop &loop) {
   MLIRContext *context = kernel.function().getContext();
   auto attr = [&](const Shape &sizes) { return graph::SizesAttr::get(context, sizes); };
-  Shape sizes;
-  for (const Axis &axis : ArrayRef(kernel.axes()).take_front(kernel.outerCount()))
-    sizes.push_back(axis.size);
-  const SizeExpr results = elementCount(sizes);
+  const SizeExpr results = kernel.sizeOf(kernel.outerAxes());
   const SizeExpr count = tripsOf(loop, kernel.axes()[*kernel.space().find(loop.axis)].size);
-  Shape at = rowMajorStrides(sizes);
-  at.resize(kernel.axes().size() + 1);
+  Shape at = rowMajorResults(kernel).getSizes();
 
   const SizeExpr partSize = results * std::ssize(kernel.reduces());
   auto placeOf = [&](size_t reduce) {
@@ -62,6 +77,7 @@ SplitReduction splitReduction(const Kernel &kernel, const Loop &loop) {
   });
 
   // The second kernel's last axis walks the parts. Any other reduced axis shrinks to one element.
+  Shape sizes = outerSizes(kernel);
   sizes.resize(kernel.axes().size(), 1);
   sizes.back() = count;
   at.end()[-2] = partSize;
@@ -72,9 +88,9 @@ SplitReduction splitReduction(const Kernel &kernel, const Loop &loop) {
       ReduceOp reduce = copy.reduces()[index];
       ImplicitLocOpBuilder builder(reduce.getLoc(), reduce);
       Value part = ReadOp::create(builder, parts, placeOf(index));
-      if (index == 1)
+      if (index == 1 && copy.online())
         correction = correctionFor(builder, *copy.online(), leader.getInput(), leader);
-      if (index > 0)
+      if (correction)
         part = correct(builder, reduce, part, correction);
       reduce.getInputMutable().set(part);
     }

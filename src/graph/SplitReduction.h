@@ -8,7 +8,7 @@
 //   y[i] = f(sum over p of parts[p, i])
 //
 // The parts are added in a fixed order, so no atomics are needed and results repeat to the bit.
-// Attention has a part for each of its reductions, which the second kernel corrects (Online.h).
+// Each of a kernel's reductions has its part. The second kernel corrects attention's (Online.h).
 #pragma once
 
 #include "graph/Kernel.h"
@@ -28,6 +28,11 @@ struct SplitReduction {
 };
 
 SplitReduction splitReduction(const Kernel &kernel, const Loop &loop);
+
+/// Gives a kernel one more buffer, as its last argument.
+mlir::Value addWorkspace(mlir::func::FuncOp function, mlir::Type elementType);
+/// The access to a dense array with an element for each value of the outer axes.
+graph::SizesAttr rowMajorResults(const Kernel &kernel);
 
 /// The iterations of a parallel loop over all of an axis.
 SizeExpr tripsOf(const Loop &loop, const SizeExpr &size);

@@ -49,16 +49,10 @@ public:
       return {};
     }
     for (const int axis : packedAxes())
-      if (!ranges[axis].limit.constant())
-        return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic",
-                    axes[axis].name)
-            .note("pack inside a loop over '{}'", axes[axis].name);
+      TW_CHECK(checkBounded(axes[axis], ranges[axis]));
     const SizeExpr elements = layOut();
     const int64_t bytes = *(elements * graph::storageBytes(packedType())).constant();
-    if (bytes > maxBytes)
-      return fail(ErrorKind::Schedule, "packing {} takes {} bytes of scratch, and the limit is {}",
-                  request.operand == Packed::Lhs ? "lhs" : "rhs", bytes, maxBytes)
-          .note("pack inside a loop with a smaller step");
+    TW_CHECK(checkFits(request.operand == Packed::Lhs ? "lhs" : "rhs", bytes, maxBytes));
     packed.buffer = builder.scratch(*elements.constant(), packedType());
     packed.origins = startsOf(ranges);
     emitCopy();
@@ -219,6 +213,21 @@ private:
 };
 
 } // namespace
+
+Status checkBounded(const Axis &axis, const Range &range) {
+  if (range.limit.constant())
+    return {};
+  return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic", axis.name)
+      .note("pack inside a loop over '{}'", axis.name);
+}
+
+Status checkFits(std::string_view what, int64_t bytes, int64_t maxBytes) {
+  if (bytes <= maxBytes)
+    return {};
+  return fail(ErrorKind::Schedule, "packing {} takes {} bytes of scratch, and the limit is {}",
+              what, bytes, maxBytes)
+      .note("pack inside a loop with a smaller step");
+}
 
 Status packOperand(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kernel &kernel,
                    const TilingPolicy &policy, const PackRequest &request, Formulas &formulas) {

@@ -25,6 +25,11 @@ struct PackRequest {
   std::optional<WordForm> words;
 };
 
+/// Scratch has a fixed size, so the range of an axis that is packed needs a bound.
+Status checkBounded(const Axis &axis, const Range &range);
+/// Fails if the copy of `what` takes more scratch than there is.
+Status checkFits(std::string_view what, int64_t bytes, int64_t maxBytes);
+
 /// Emits the copy for the ranges of `formulas`, and has them read from it.
 Status packOperand(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kernel &kernel,
                    const TilingPolicy &policy, const PackRequest &request, Formulas &formulas);

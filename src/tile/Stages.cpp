@@ -109,7 +109,7 @@ Rest Stages::takeInnerLoops(Rest rest, Formulas &formulas) {
   const size_t count = llvm::count_if(
       rest.loops, [&](const Loop &loop) { return !axes[axisOf(loop.axis)].isInner; });
   formulas.emitInnerDot = [this, inner = rest.next(count)](Formulas &here) {
-    return emitReduction(kernel.innerDot()->reduce, inner, here);
+    return emitPass(kernel.innerDot()->reduce, inner, here).front();
   };
   return rest.first(count);
 }
@@ -152,11 +152,14 @@ void Stages::emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *su
     return;
   }
   rest = takeInnerLoops(rest, formulas);
-  for (kernel::ReduceOp reduce : kernel.reduces()) {
-    const Value total = emitReduction(reduce, rest, formulas);
+  for (Pass left = kernel.reduces(); !left.empty();) {
+    const Pass pass = kernel.space().hasSeveralPasses ? left.take_front() : left;
+    const Tiles totals = emitPass(pass, rest, formulas);
     if (sums != nullptr)
-      return addToSums(reduce, total, formulas, *sums);
-    formulas.define(reduce, total);
+      return addToSums(totals, formulas, *sums);
+    for (auto [reduce, total] : llvm::zip_equal(pass, totals))
+      formulas.define(kernel::ReduceOp(reduce), total);
+    left = left.drop_front(pass.size());
   }
   if (kernel.space().isContraction)
     formulas.readUnpacked();
@@ -168,8 +171,13 @@ void Stages::emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *su
                   prefetchFor(kernel.write(), here);
                   if (kept)
                     here.define(kept, here.load(here.arrayOf(kernel.write()), here.dims()));
-                  here.store(here.evaluate(written), here.arrayOf(kernel.write()));
+                  emitWrites(here);
                 });
+}
+
+void Stages::emitWrites(Formulas &formulas) const {
+  for (kernel::WriteOp write : kernel.writes())
+    formulas.store(formulas.evaluate(write.getValue()), formulas.arrayOf(write));
 }
 
 Value Stages::progressOf(const Ranges &ranges) {
@@ -179,14 +187,25 @@ Value Stages::progressOf(const Ranges &ranges) {
   return progress;
 }
 
-void Stages::addToSums(kernel::ReduceOp reduce, Value part, Formulas &formulas,
-                       const UnfinishedSums &sums) {
+void Stages::addToSums(const Tiles &parts, Formulas &formulas, const UnfinishedSums &sums) {
   const Value isFirst =
       builder.compare(arith::CmpIPredicate::eq, progressOf(formulas.ranges()), sums.start);
   auto joined = [&] {
-    return Tiles{join(reduce.getCombiner(), formulas.load(sums.array, formulas.dims()), part)};
+    Tiles sofar;
+    for (const Array &array : sums.arrays)
+      sofar.push_back(formulas.load(array, formulas.dims()));
+    return joinAll(kernel.reduces(), sofar, parts);
   };
-  formulas.store(builder.choose(isFirst, [&] { return Tiles{part}; }, joined).front(), sums.array);
+  const Tiles totals = builder.choose(isFirst, [&] { return parts; }, joined);
+  for (auto [total, array] : llvm::zip_equal(totals, sums.arrays))
+    formulas.store(total, array);
+}
+
+Tiles Stages::joinAll(Pass pass, const Tiles &totals, const Tiles &terms) {
+  Tiles joined;
+  for (auto [reduce, total, term] : llvm::zip_equal(pass, totals, terms))
+    joined.push_back(join(kernel::ReduceOp(reduce).getCombiner(), total, term));
+  return joined;
 }
 
 Value Stages::join(kernel::Combiner combiner, Value total, Value term) {
@@ -201,42 +220,57 @@ const kernel::Contraction *Stages::dotOf(kernel::ReduceOp reduce, const Nest &le
   return dot && formsDot(leaf, kernel, vectorAxis) ? &*dot : nullptr;
 }
 
-Value Stages::emitReduction(kernel::ReduceOp reduce, Rest rest, Formulas &formulas) {
-  const TypedAttr identity = kernel::identityOf(reduce.getCombiner(), reduce.getType());
-  if (dotOf(reduce, *rest.nest) != nullptr)
-    return accumulate(reduce, rest, formulas, formulas.constant(identity));
-  formulas.hoist(reduce.getInput());
+Tiles Stages::emitPass(Pass pass, Rest rest, Formulas &formulas) {
+  auto start = [&](Formulas &here) {
+    Tiles identities;
+    for (const kernel::ReduceOp reduce : pass)
+      identities.push_back(here.constant(identityOf(reduce)));
+    return accumulate(pass, rest, here, identities);
+  };
+  kernel::ReduceOp first = pass.front();
+  if (dotOf(first, *rest.nest) != nullptr)
+    return start(formulas);
+  for (kernel::ReduceOp reduce : pass)
+    formulas.hoist(reduce.getInput());
   // An inner dot needs the registers, so each of its tiles is reduced at once.
-  if (kernel.innerDot() && !reduce.getInner())
-    return accumulate(reduce, rest, formulas, formulas.constant(identity));
+  if (kernel.innerDot() && !first.getInner())
+    return start(formulas);
 
   // Each lane of the reduced axes accumulates by itself, and they meet once, at the end.
   const kernel::AxisSet walked =
-      reduce.getInner() ? axisBit(*kernel.innerAxis()) : kernel.reducedAxes();
+      first.getInner() ? axisBit(*kernel.innerAxis()) : kernel.reducedAxes();
   Ranges ranges = formulas.ranges();
-  const Dims dims = dimsOf(*rest.nest, kernel.axesOf(reduce) | walked);
+  const Dims dims = dimsOf(*rest.nest, kernel.axesOf(first) | walked);
   for (const int axis : dims)
     if ((walked & axisBit(axis)) != 0)
       ranges[axis].tileSize = loops.tileSizeFor(tileStep(*rest.nest, axes[axis]));
   Formulas wide = formulas.at(ranges, dims);
-  const Value lanes = accumulate(reduce, rest, wide, wide.constant(identity));
-  return wide.reduceTile(reduce.getCombiner(), lanes, walked);
+  Tiles totals = start(wide);
+  for (auto [reduce, lanes] : llvm::zip_equal(pass, totals))
+    lanes = wide.reduceTile(kernel::ReduceOp(reduce).getCombiner(), lanes, walked);
+  return totals;
 }
 
-Value Stages::accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &formulas,
-                         Value total) {
-  const kernel::Contraction *dot = dotOf(reduce, *rest.nest);
-  const kernel::Combiner combiner = reduce.getCombiner();
-  const bool reducesEachTile = kernel.innerDot() && !reduce.getInner();
+Tiles Stages::accumulate(Pass pass, Rest rest, const Formulas &formulas, const Tiles &totals) {
+  kernel::ReduceOp first = pass.front();
+  const kernel::Contraction *dot = dotOf(first, *rest.nest);
+  const bool reducesEachTile = kernel.innerDot() && !first.getInner();
   if (rest.loops.empty()) {
     if (dot != nullptr)
-      return takesWords(*rest.nest) ? emitWordDot(formulas, total) : emitDot(*dot, formulas, total);
-    if (!reducesEachTile)
-      return join(combiner, total, emitTerm(reduce, formulas));
-    Formulas wide = formulas.at(formulas.ranges(),
-                                dimsOf(*rest.nest, kernel.outerAxes() | kernel.reducedAxes()));
-    return join(combiner, total,
-                wide.reduceTile(combiner, emitTerm(reduce, wide), kernel.reducedAxes()));
+      return {takesWords(*rest.nest) ? emitWordDot(formulas, totals.front())
+                                     : emitDot(*dot, formulas, totals.front())};
+    Tiles terms;
+    for (kernel::ReduceOp reduce : pass) {
+      if (!reducesEachTile) {
+        terms.push_back(emitTerm(reduce, formulas));
+        continue;
+      }
+      Formulas wide = formulas.at(formulas.ranges(),
+                                  dimsOf(*rest.nest, kernel.outerAxes() | kernel.reducedAxes()));
+      terms.push_back(
+          wide.reduceTile(reduce.getCombiner(), emitTerm(reduce, wide), kernel.reducedAxes()));
+    }
+    return joinAll(pass, totals, terms);
   }
   Loop loop = rest.loops.front();
   // The edges of symbolic axes run seldom, and are most of the code.
@@ -251,13 +285,14 @@ Value Stages::accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &for
   auto body = [&](const Ranges &ranges, const Tiles &sofar) -> Tiles {
     const Formulas inner = enter(rest, formulas.at(ranges, formulas.dims()));
     if (!startsAfresh)
-      return {accumulate(reduce, rest.next(), inner, sofar.front())};
-    const Value fresh = arith::ConstantOp::create(
-        builder, DenseElementsAttr::get(cast<ShapedType>(total.getType()),
-                                        kernel::identityOf(combiner, reduce.getType())));
-    return {join(combiner, sofar.front(), accumulate(reduce, rest.next(), inner, fresh))};
+      return accumulate(pass, rest.next(), inner, sofar);
+    Tiles fresh;
+    for (auto [reduce, total] : llvm::zip_equal(pass, totals))
+      fresh.push_back(arith::ConstantOp::create(
+          builder, DenseElementsAttr::get(cast<ShapedType>(total.getType()), identityOf(reduce))));
+    return joinAll(pass, sofar, accumulate(pass, rest.next(), inner, fresh));
   };
-  return loops.emit(loop, edge, formulas.ranges(), {total}, body).front();
+  return loops.emit(loop, edge, formulas.ranges(), totals, body);
 }
 
 /// Writes the results of `rest`. Each gets `before`, if that is set, and `sofar`, which starts
@@ -278,7 +313,7 @@ Value Stages::emitScan(Rest rest, const Formulas &formulas, Value before, Value 
       total = op.getTotal();
     }
     here.define(scan, join(combiner, here.broadcast(earlier(sofar), formulas.dims()), scanned));
-    here.store(here.evaluate(written), here.arrayOf(kernel.write()));
+    emitWrites(here);
     return join(combiner, sofar, total);
   }
   auto body = [&](const Ranges &ranges, const Tiles &carried) -> Tiles {
@@ -295,7 +330,7 @@ Value Stages::emitScan(Rest rest, const Formulas &formulas, Value before, Value 
 
 /// A reduction's input, with the identity past the end of each reduced axis.
 Value Stages::emitTerm(kernel::ReduceOp reduce, Formulas formulas) {
-  const TypedAttr identity = kernel::identityOf(reduce.getCombiner(), reduce.getType());
+  const TypedAttr identity = identityOf(reduce);
   prefetchFor(reduce, formulas);
   if (kept && reduce == kernel.reduces().back())
     formulas.store(formulas.evaluate(kept), formulas.arrayOf(kernel.write()));

@@ -38,18 +38,24 @@ struct Rest {
 
 /// Where sums wait while loops further out still have terms for them.
 struct UnfinishedSums {
-  Array array;
-  mlir::Value start; // the progress along the reduced axes at which they begin
+  llvm::SmallVector<Array, 1> arrays; // one for each reduction
+  mlir::Value start;                  // the progress along the reduced axes at which they begin
 };
+
+inline mlir::TypedAttr identityOf(kernel::ReduceOp reduce) {
+  return kernel::identityOf(reduce.getCombiner(), reduce.getType());
+}
 
 class Stages {
 public:
   Stages(const kernel::Kernel &kernel, int vectorAxis, const TilingPolicy &policy,
          IndexBuilder &builder, LoopEmitter &loops);
 
-  /// `rest` has only reduced loops. With `sums`, the reduction is added to them and nothing
+  /// `rest` has only reduced loops. With `sums`, the reductions are added to them and nothing
   /// follows.
   void emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *sums);
+  /// Computes and stores what the kernel writes, once `formulas` know its reductions.
+  void emitWrites(Formulas &formulas) const;
   /// Starts an iteration of the first of `rest`'s loops, by packing what it asks for.
   Formulas enter(Rest rest, Formulas formulas);
   /// The dimensions of a leaf's tiles along `wanted`.
@@ -74,19 +80,21 @@ public:
   LoopEmitter &loops;
 
 private:
+  /// Reductions that walk their axes together.
+  using Pass = llvm::ArrayRef<kernel::ReduceOp>;
+
   /// The dot that a leaf makes of `reduce`, if it makes one.
   const kernel::Contraction *dotOf(kernel::ReduceOp reduce, const Nest &leaf) const;
   bool takesWords(const Nest &leaf) const;
   bool packsWords(Rest rest, Packed operand) const;
   mlir::Value emitWordDot(const Formulas &formulas, mlir::Value accumulator);
-  mlir::Value emitReduction(kernel::ReduceOp reduce, Rest rest, Formulas &formulas);
-  mlir::Value accumulate(kernel::ReduceOp reduce, Rest rest, const Formulas &formulas,
-                         mlir::Value total);
+  Tiles emitPass(Pass pass, Rest rest, Formulas &formulas);
+  Tiles accumulate(Pass pass, Rest rest, const Formulas &formulas, const Tiles &totals);
+  Tiles joinAll(Pass pass, const Tiles &totals, const Tiles &terms);
   mlir::Value emitTerm(kernel::ReduceOp reduce, Formulas formulas);
   mlir::Value emitScan(Rest rest, const Formulas &formulas, mlir::Value before, mlir::Value sofar);
   void prefetchFor(mlir::Operation *stage, Formulas &formulas) const;
-  void addToSums(kernel::ReduceOp reduce, mlir::Value part, Formulas &formulas,
-                 const UnfinishedSums &sums);
+  void addToSums(const Tiles &parts, Formulas &formulas, const UnfinishedSums &sums);
 
   mlir::Value written;
   mlir::Value kept; // what the last reduction leaves in the output for the write, if anything

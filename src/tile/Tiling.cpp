@@ -72,7 +72,8 @@ private:
       Formulas inner = stages.enter(rest, formulas.at(ranges, {}));
       if (loop.parallel && isReduced(axis))
         selectPart(loop, inner);
-      if (loop.buffer && !isReduced(axis) && sums == nullptr && kernel.reduces().size() == 1)
+      if (loop.buffer && !isReduced(axis) && sums == nullptr && !kernel.reduces().empty() &&
+          !kernel.online())
         walkWithSumsInMemory(rest.next(), inner, true);
       else
         walk(rest.next(), inner, sums);
@@ -105,9 +106,9 @@ private:
     }
   }
 
-  /// Room for the sums of the current ranges, if they fit.
-  std::optional<Array> scratchFor(const Ranges &ranges, Type type) {
-    Array sums{.strides = Shape(axes.size() + 1)};
+  /// Room for each reduction's sums of the current ranges, or none if they do not fit.
+  SmallVector<Array, 1> scratchFor(const Ranges &ranges, Type type) {
+    Array sums{.strides = Shape(axes.size() + 1), .origins = startsOf(ranges)};
     SmallVector<int> order = llvm::to_vector(llvm::seq(kernel.outerCount()));
     std::ranges::stable_partition(order, [&](int axis) { return axis != vectorAxis; });
     SizeExpr elements = 1;
@@ -115,41 +116,42 @@ private:
       sums.strides[axis] = elements;
       elements = elements * ranges[axis].limit;
     }
-    if ((elements * graph::storageBytes(type)).constant().value_or(INT64_MAX) >
+    const int64_t count = std::ssize(kernel.reduces());
+    if ((elements * count * graph::storageBytes(type)).constant().value_or(INT64_MAX) >
         policy.maxScratchBytes)
-      return std::nullopt;
-    sums.buffer = builder.scratch(*elements.constant(), type);
-    sums.origins = startsOf(ranges);
-    return sums;
+      return {};
+    SmallVector<Array, 1> arrays(count, sums);
+    for (Array &array : arrays)
+      array.buffer = builder.scratch(*elements.constant(), type);
+    return arrays;
   }
 
   void walkWithSumsInMemory(Rest rest, const Formulas &formulas, bool prefersScratch) {
-    kernel::ReduceOp reduce = kernel.reduces().front();
-    const bool fitsOutput = written().getType() == reduce.getType();
-    std::optional<Array> scratch;
+    kernel::ReduceOp first = kernel.reduces().front();
+    const bool fitsOutput = written().getType() == first.getType() && kernel.reduces().size() == 1;
+    UnfinishedSums sums{.start = stages.progressOf(formulas.ranges())};
     if (prefersScratch || !fitsOutput)
-      scratch = scratchFor(formulas.ranges(), reduce.getType());
-    if (!scratch && !fitsOutput)
+      sums.arrays = scratchFor(formulas.ranges(), first.getType());
+    const bool isInOutput = sums.arrays.empty();
+    if (isInOutput && !fitsOutput)
       return walkInSmallerBlocks(rest, formulas);
-    const Array sums = scratch.value_or(formulas.arrayOf(kernel.write()));
+    if (isInOutput)
+      sums.arrays = {formulas.arrayOf(kernel.write())};
 
-    SizeExpr terms = 1;
-    for (const Axis &axis : ArrayRef(axes).drop_front(kernel.outerCount()))
-      terms = axis.isInner ? terms : terms * builder.known(axis.size);
-    builder.when(
-        builder.compare(arith::CmpIPredicate::eq, builder.valueOf(terms), builder.valueOf(0)), [&] {
-          forEachSum(rest, formulas, [&](Formulas &here) {
-            here.store(here.constant(kernel::identityOf(reduce.getCombiner(), reduce.getType())),
-                       sums);
-          });
-        });
-    const UnfinishedSums unfinished{sums, stages.progressOf(formulas.ranges())};
-    walk(rest, formulas, &unfinished);
-    if (scratch || written() != reduce)
+    const Value terms = builder.valueOf(builder.known(kernel.sizeOf(kernel.reducedAxes())));
+    builder.when(builder.compare(arith::CmpIPredicate::eq, terms, builder.valueOf(0)), [&] {
+      forEachSum(rest, formulas, [&](Formulas &here) {
+        for (auto [reduce, array] : llvm::zip_equal(kernel.reduces(), sums.arrays))
+          here.store(here.constant(identityOf(reduce)), array);
+      });
+    });
+    walk(rest, formulas, &sums);
+    if (!isInOutput || written() != first)
       forEachSum(rest, formulas, [&](Formulas &here) {
         here.readUnpacked();
-        here.define(reduce, here.load(sums, here.dims()));
-        here.store(here.evaluate(written()), here.arrayOf(kernel.write()));
+        for (auto [reduce, array] : llvm::zip_equal(kernel.reduces(), sums.arrays))
+          here.define(kernel::ReduceOp(reduce), here.load(array, here.dims()));
+        stages.emitWrites(here);
       });
   }
 

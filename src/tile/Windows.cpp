@@ -1,5 +1,7 @@
 #include "tile/Windows.h"
 
+#include "tile/Packing.h"
+
 using namespace mlir;
 using tw::kernel::axisBit;
 
@@ -71,10 +73,7 @@ public:
     const int64_t maxBytes = policy.maxScratchBytes;
     for (const Dimension &dimension : dimensions)
       for (const int axis : llvm::make_first_range(dimension.steps))
-        if (!ranges[axis].limit.constant())
-          return fail(ErrorKind::Schedule, "cannot pack all of '{}', whose size is symbolic",
-                      axes[axis].name)
-              .note("pack inside a loop over '{}'", axes[axis].name);
+        TW_CHECK(checkBounded(axes[axis], ranges[axis]));
     const Type type = last->getResult(0).getType();
     const int64_t bytes = graph::storageBytes(type);
 
@@ -89,10 +88,7 @@ public:
         packed.strides[axis] = elements * step;
       elements = elements * walk(dimension);
     }
-    if (*(elements * bytes).constant() > maxBytes)
-      return fail(ErrorKind::Schedule, "packing takes {} bytes of scratch, and the limit is {}",
-                  (elements * bytes).str(), maxBytes)
-          .note("pack inside a loop with a smaller step");
+    TW_CHECK(checkFits("a block", *(elements * bytes).constant(), maxBytes));
     target.buffer = packed.buffer = builder.scratch(*elements.constant(), type);
     target.origins = startsOf(walked);
     packed.origins = startsOf(ranges);

@@ -106,7 +106,8 @@ def test_a_long_sum_is_exact(device, shape, request):
 def test_variance_far_from_zero(device, axis, rng):
     x = (1e4 + rng.standard_normal((300, 310))).astype(np.float32)
     variance = device.jit(lambda x: ((x - x.mean(axis, keepdims=True)) ** 2).mean(axis))
-    assert_allclose(variance(x), x.astype(np.float64).var(axis), rtol=1e-3)
+    for function in (variance, device.jit(lambda x: x.var(axis))):
+        assert_allclose(function(x), x.astype(np.float64).var(axis), rtol=1e-3)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)

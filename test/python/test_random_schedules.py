@@ -21,6 +21,7 @@ PROGRAMS = {
     "row_maximum": (["mk"], lambda xp, a: xp.max(a - 9, axis=1)),
     "any_in_column": (["km"], lambda xp, a: xp.any(a > 2, axis=0)),
     "two_axis_sum": (["bmk", "k"], lambda xp, a, b: xp.sum(a + b, axis=(0, 2))),
+    "joint": (["km", "km"], lambda xp, a, b: xp.sum(a, axis=0) - xp.max(a * b, axis=0)),
     "centred": (["mk"], lambda xp, a: a - xp.max(a, axis=1, keepdims=True)),
     "transpose_add": (["nm", "mn"], lambda xp, a, b: a.T + b),
 }
@@ -87,7 +88,7 @@ def test_random_schedule(seed, device):
     module = device.jit(function, schedule=schedule).compile(*specs)
 
     data = np.random.default_rng(seed)
-    least = 1 if name in ("row_maximum", "centred") else 0
+    least = 1 if name in ("row_maximum", "joint", "centred") else 0
     for changed in ({}, {size: rng.choice([least, 1, 70]) for size in symbols}):
         sized = sizes | changed
         args = [data.integers(-3, 4, [sized[x] for x in shape]).astype(dtype) for shape in shapes]

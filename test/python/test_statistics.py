@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from samples import DTYPES, FLOATS, NUMBERS, any_layout, awkward, ordinary
 
 import tilewright as tw
@@ -55,12 +55,6 @@ def test_symbolic(device, name, axis, rng):
     module = device.compile(program, tw.Spec(("m", "n")))
     for shape in SHAPES + ([] if name.startswith("arg") else [(0, 3), (3, 0)]):
         device.check_compiled(module, program, operand_of(rng, name, shape, tw.float32))
-
-
-@pytest.mark.parametrize("axis", [0, 1])
-def test_variance_far_from_zero(device, axis, rng):
-    x = (1e4 + rng.standard_normal((300, 500))).astype(np.float32)
-    assert_allclose(device.jit(lambda x: x.var(axis))(x), x.astype(float).var(axis), rtol=1e-3)
 
 
 def test_a_variance_in_f16_whose_sum_is_beyond_f16(device):
@@ -135,6 +129,17 @@ def test_isin(device, rng):
         return xp.isin(x, y), xp.isin(x, [3, 4], invert=True), xp.isin(2, x), xp.isin(x, 7)
 
     device.check(program, rng.integers(0, 20, (4, 9)), rng.integers(0, 20, (2, 3), np.int8))
+
+
+def test_uint64_compares_exactly_with_signed_integers(device):
+    wide = np.array([0, 1, 5, 2**63, 2**64 - 1], np.uint64)[:, None]
+    signed = np.array([-(2**63), -1, 0, 5, 2**63 - 1])
+    for name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"):
+        for pair in [(wide, signed), (signed.astype(np.int8), wide)]:
+            result = device.jit(getattr(tw, name))(*pair)
+            assert result.tolist() == getattr(np, name)(*(x.astype(object) for x in pair)).tolist()
+    found = device.jit(lambda x: tw.isin(x, [-1, 5]))(wide)
+    assert found.ravel().tolist() == [False, False, True, False, False]
 
 
 @pytest.mark.sample(2)

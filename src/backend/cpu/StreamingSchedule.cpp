@@ -61,6 +61,8 @@ public:
 private:
   bool hasOnePass() const { return !kernel.reduces().empty() && !kernel.space().hasSeveralPasses; }
 
+  int64_t sumsAtOnce() const { return hasOnePass() ? std::ssize(kernel.reduces()) : 1; }
+
   bool sumsLongRows() const {
     return hasOnePass() && std::ssize(axes) == kernel.outerCount() + 1 && !axes[vector].isReduced &&
            !isTransposing && estimate(axes[vector]) > 2 * tiles[vector] &&
@@ -161,8 +163,9 @@ private:
   /// Walking down a few columns defeats the prefetcher. So this reads a few rows at a time from end
   /// to end, into sums that stay in L1.
   void planColumnSums() {
-    const int64_t width = std::exchange(outer.back().tile, machine.chip.level1Bytes / 2 /
-                                                               machine.chip.vectorBytes * lanes);
+    const int64_t width =
+        std::exchange(outer.back().tile, machine.chip.level1Bytes / 2 / sumsAtOnce() /
+                                             machine.chip.vectorBytes * lanes);
     if (outer.back().axis->size.constant())
       outer.back().tile = std::min(outer.back().tile, roundUp(outer.back().size, width));
     std::vector<Loop> &loops = schedule.nest.loops;
@@ -210,8 +213,9 @@ private:
 
   void chooseTile() {
     const bool sumsColumns = !kernel.reduces().empty() && !axes[vector].isReduced;
-    const int64_t vectors =
-        sumsColumns && bodyCost <= kCheapBody ? 8 : 4; // enough to cover the latency
+    const int64_t vectors = sumsColumns && bodyCost <= kCheapBody && sumsAtOnce() == 1
+                                ? 8
+                                : 4; // enough to cover the latency
     const std::optional<int> cross = crossAxis();
     isTransposing = cross && lanes * lanes <= maxTileElements(machine.chip);
     const int64_t needed = ceilDiv(estimate(axes[vector]), lanes);

@@ -273,10 +273,7 @@ bool slidesWindow(const kernel::Kernel &kernel, kernel::ReadOp image) {
 std::optional<Schedule> windowSchedule(const kernel::Kernel &kernel, const Machine &machine) {
   if (kernel.reduces().size() != 1 || kernel.space().hasSeveralPasses || kernel.outerCount() == 0)
     return std::nullopt;
-  SizeExpr terms = 1;
-  for (const Axis &axis : ArrayRef(kernel.axes()).drop_front(kernel.outerCount()))
-    terms = terms * axis.size;
-  if (terms.constant().value_or(INT64_MAX) > kLargestWindow)
+  if (kernel.sizeOf(kernel.reducedAxes()).constant().value_or(INT64_MAX) > kLargestWindow)
     return std::nullopt;
 
   const std::optional<kernel::Contraction> &dot = kernel.contraction();

@@ -45,8 +45,35 @@ Status checkExponent(const Emitter &emitter, Value exponent, ElementType type) {
       .note("convert it to a float type with astype");
 }
 
+/// No type holds both a u64 and a signed integer. Gives the place of the signed one in such a pair.
+std::optional<size_t> signedBesideU64(std::span<const Value> pair) {
+  for (const size_t place : {0, 1})
+    if (const ElementType type = pair[place].type();
+        pair[1 - place].type() == ElementType::U64 && !isFloat(type) && !isUnsigned(type) &&
+        type != ElementType::Bool && !pair[0].isWeak() && !pair[1].isWeak())
+      return place;
+  return std::nullopt;
+}
+
+/// A negative number compares with any u64 as 0 does with 1.
+Result<Value> compareWithU64(Emitter &emitter, const Function &function,
+                             std::span<const Value> pair, size_t withSign) {
+  TW_TRY(const Shape shape, commonShape(emitter, function.name, shapesOf(pair)));
+  std::vector<Operand> operands;
+  for (const Value value : pair)
+    operands.push_back({value, ElementType::U64, broadcastLoops(value.shape(), shape)});
+  return emitter.map(shape, ElementType::Bool, operands, [&](std::span<const Expr> bits) {
+    const Expr isNegative = bits[withSign].asSigned() < 0;
+    return function.formula(std::array{select(isNegative, withSign, bits[0]),
+                                       select(isNegative, 1 - withSign, bits[1])});
+  });
+}
+
 Result<Value> applyFunction(Emitter &emitter, const Function &function,
                             std::span<const Value> values) {
+  if (function.domain == Domain::Comparison)
+    if (const std::optional<size_t> withSign = signedBesideU64(values))
+      return compareWithU64(emitter, function, values, *withSign);
   TW_TRY(const ElementType type, emitter.located(workingType(function, values)));
   if (function.name == "pow")
     TW_CHECK(checkExponent(emitter, values[1], type));

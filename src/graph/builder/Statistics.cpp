@@ -11,7 +11,7 @@
 namespace tw::graph {
 namespace {
 
-/// In wideType(). It takes two passes, since E[x^2] - E[x]^2 cancels far from zero.
+/// In wideType(). It is centered, since E[x^2] - E[x]^2 cancels far from zero.
 Result<Value> wideVariance(Builder &builder, Emitter &emitter, Value x,
                            const ReduceOptions &options, double correction) {
   TW_TRY(const std::vector<int> axes, emitter.axesOrAll(options.axes, x));

@@ -1,6 +1,7 @@
 #include "graph/fusion/Grouping.h"
 
 #include "graph/Diagnostics.h"
+#include "graph/fusion/Axes.h"
 #include "graph/fusion/Ops.h"
 
 #include <bit>
@@ -29,58 +30,6 @@ struct Use {
 };
 
 enum class Join : uint8_t { None, Plain, FurtherPass, InnerDot, SoftmaxDot };
-
-Shape sizesOf(const Group &group, AxisSet axes) {
-  Shape sizes;
-  for (auto [axis, size] : llvm::enumerate(group.axisSizes))
-    if ((axes & axisBit(axis)) != 0)
-      sizes.push_back(size);
-  return sizes;
-}
-
-AxisSet allAxes(const Group &group) {
-  return (axisBit(group.axisSizes.size()) - 1) & ~group.innerAxis;
-}
-
-AxisSet addAxes(Group &group, const Shape &sizes) {
-  const AxisSet first = axisBit(group.axisSizes.size());
-  llvm::append_range(group.axisSizes, sizes);
-  return axisBit(group.axisSizes.size()) - first;
-}
-
-/// The axis that an index is, if that walks a whole dimension of `size`.
-std::optional<int> wholeAxis(const Group &group, const SizeExpr &index, const SizeExpr &size) {
-  const int axis = std::countr_zero(axesIn({index}));
-  const bool isWhole = axis < std::ssize(group.axisSizes) && index == axisIndex(axis) &&
-                       group.axisSizes[axis] == size;
-  return isWhole ? std::optional(axis) : std::nullopt;
-}
-
-bool usesAxisOnce(const Indices &indices, const SizeExpr &index) {
-  return llvm::count_if(indices, [&](const SizeExpr &other) {
-           return (axesIn({other}) & axesIn({index})) != 0;
-         }) == 1;
-}
-
-/// The axes whose row-major combination `index` is, if they have these sizes.
-std::optional<Indices> partsOf(const Group &group, SizeExpr index, const Shape &sizes) {
-  const Shape coefficients = coefficientsOf(index, group.axisSizes.size());
-  Indices parts;
-  for (auto [size, stride] : llvm::zip(sizes, rowMajorStrides(sizes))) {
-    const auto axis = llvm::find(coefficients, stride) - coefficients.begin();
-    if (axis >= std::ssize(group.axisSizes) || group.axisSizes[axis] != size)
-      return std::nullopt;
-    index = index - parts.emplace_back(axisIndex(static_cast<int>(axis))) * stride;
-  }
-  return index == 0 ? std::optional(parts) : std::nullopt;
-}
-
-Shape sizesOf(const Shape &shape, ArrayRef<size_t> dims) {
-  Shape sizes;
-  for (const size_t dim : dims)
-    sizes.push_back(shape[dim]);
-  return sizes;
-}
 
 class Planner {
 public:
@@ -227,7 +176,8 @@ private:
     if (!isPlaced && reshapesLinearly(from, to, placed != nullptr ? &placed->strides : nullptr)) {
       for (const Use &use : wanted)
         passOn(use, indicesBeforeReshape(from, to, use.indices));
-    } else if (!isPlaced && wanted.size() == 1 && canSplitAxes(from, to, wanted.front())) {
+    } else if (!isPlaced && wanted.size() == 1 &&
+               canSplitAxes(plan.groups[wanted.front().group], from, to, wanted.front().indices)) {
       const Indices before = splitAxes(from, to, wanted.front());
       passOn(distinctUses(reshape).front(), before);
     } else {
@@ -236,23 +186,6 @@ private:
       destination.strides = rowMajorStrides(from);
       computeInto(origin, destination);
     }
-  }
-
-  /// Whether each dimension that a reshape has merged is walked by one axis for each of its parts,
-  /// or by an outer axis that can be split so. A matmul's rows are better left whole.
-  bool canSplitAxes(const Shape &from, const Shape &to, const Use &use) const {
-    const Group &group = plan.groups[use.group];
-    const bool maySplit = (group.reducedAxes == 0 || group.softmaxDot != nullptr) &&
-                          group.axisSizes.size() + from.size() <= kMaxLoops;
-    return llvm::all_of(matchingRuns(from, to), [&](const Run &run) {
-      if (run.from.size() < 2 || run.to.size() != 1)
-        return run.from.size() < 2;
-      const SizeExpr &index = use.indices[run.to[0]];
-      return partsOf(group, index, sizesOf(from, run.from)) ||
-             (maySplit && wholeAxis(group, index, to[run.to[0]]) &&
-              usesAxisOnce(use.indices, index) &&
-              (axesIn({index}) & (group.reducedAxes | group.innerAxis)) == 0);
-    });
   }
 
   /// Gives the indices into `from`.

@@ -43,13 +43,24 @@ Value Host::bufferOf(const Placement &placement) {
     const ElementsAttr data = placements.constants[placement.index];
     return buffer = kernel::ConstantOp::create(builder, bufferTypeOf(data.getType()), data);
   }
-  const RankedTensorType type = placements.temporaries[placement.index];
-  return buffer = kernel::TemporaryOp::create(builder, bufferTypeOf(type),
-                                              SizesAttr::get(type.getContext(), shapeOf(type)));
+  return buffer = temporary(placements.temporaries[placement.index]);
+}
+
+Value Host::temporary(RankedTensorType type) {
+  return kernel::TemporaryOp::create(builder, bufferTypeOf(type),
+                                     SizesAttr::get(type.getContext(), shapeOf(type)));
 }
 
 void Host::call(func::FuncOp kernel, ValueRange operands) {
-  func::CallOp::create(builder, kernel.getLoc(), kernel, operands);
+  BitVector unused;
+  SmallVector<Value> passed;
+  for (auto [parameter, operand] : llvm::zip_equal(kernel.getArguments(), operands)) {
+    unused.push_back(parameter.use_empty());
+    if (!parameter.use_empty())
+      passed.push_back(operand);
+  }
+  (void)kernel.eraseArguments(unused);
+  func::CallOp::create(builder, kernel.getLoc(), kernel, passed);
 }
 
 } // namespace tw::graph

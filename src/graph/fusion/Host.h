@@ -13,6 +13,8 @@ public:
 
   mlir::Value argument(unsigned index) { return function.getArgument(index); }
   mlir::Value bufferOf(const Placement &placement);
+  mlir::Value temporary(mlir::RankedTensorType type);
+  /// The kernel loses the parameters that it does not use.
   void call(mlir::func::FuncOp kernel, mlir::ValueRange operands);
 
 private:

@@ -10,6 +10,7 @@
 #include "graph/fusion/Rounding.h"
 #include "graph/fusion/ScalarOps.h"
 #include "graph/fusion/Softmax.h"
+#include "graph/fusion/Variance.h"
 #include "graph/fusion/Vetoes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -42,7 +43,8 @@ public:
     return {};
   }
 
-  kernel::Kernel finish(int number) {
+  /// Gives the kernels to call, in order. All take `arguments()`.
+  SmallVector<func::FuncOp> finish(int64_t cores) {
     writeRoot();
     func::ReturnOp::create(builder);
     IRRewriter rewriter(builder);
@@ -58,22 +60,19 @@ public:
     orderAxes(function, group);
 
     const kernel::Kernel kernel(function);
-    function.setName(fmt::format("{}_{}", kindOf(kernel), number));
-    host.call(function, operands.getArrayRef());
-    return kernel;
+    if (passesPay(kernel, cores) || !isVariance(kernel))
+      return {function};
+    operands.insert(host.temporary(tensorType({kernel.sizeOf(kernel.outerAxes())},
+                                              kernel::ReduceOp(kernel.reduces()[0]).getType())));
+    builder.setInsertionPoint(function);
+    const func::FuncOp sample = centerOnSample(kernel);
+    builder.insert(sample);
+    return {sample, function};
   }
+
+  ArrayRef<Value> arguments() const { return operands.getArrayRef(); }
 
 private:
-  static const char *kindOf(const kernel::Kernel &kernel) {
-    if (kernel.contraction())
-      return "matmul";
-    if (kernel.online() && kernel.online()->values)
-      return "attention";
-    if (kernel.scan())
-      return "scan";
-    return kernel.reduces().empty() ? "elementwise" : "reduce";
-  }
-
   void writeRoot() {
     Value value = elementOf(group.root, group.rootIndices);
     const Value buffer = bufferFor(group.destination);
@@ -259,6 +258,16 @@ private:
   IRMapping scalars;
 };
 
+const char *kindOf(const kernel::Kernel &kernel) {
+  if (kernel.contraction())
+    return "matmul";
+  if (kernel.online() && kernel.online()->values)
+    return "attention";
+  if (kernel.scan())
+    return "scan";
+  return kernel.reduces().empty() ? "elementwise" : "reduce";
+}
+
 /// The module is of no use if this adds to `vetoes`.
 Result<OwningOpRef<ModuleOp>> tryOutlining(const Program &program, int64_t cores, Vetoes &vetoes) {
   TW_TRY(const FusionPlan plan, planFusion(program, vetoes));
@@ -278,10 +287,14 @@ Result<OwningOpRef<ModuleOp>> tryOutlining(const Program &program, int64_t cores
     KernelWriter writer(plan, group, host, *module);
     for (auto [op, site] : members[index])
       TW_CHECK(writer.add(op, *site));
-    const kernel::Kernel kernel = writer.finish(number++);
-    vetoFailedTrials(group, kernel, cores, vetoes);
-    relaxRounding(kernel);
-    widenNarrowSums(kernel::Kernel(kernel.function()));
+    for (func::FuncOp function : writer.finish(cores)) {
+      const kernel::Kernel kernel(function);
+      function.setName(fmt::format("{}_{}", kindOf(kernel), number++));
+      host.call(function, writer.arguments());
+      vetoFailedTrials(group, kernel, cores, vetoes);
+      relaxRounding(kernel);
+      widenNarrowSums(kernel::Kernel(function));
+    }
   }
   return module;
 }

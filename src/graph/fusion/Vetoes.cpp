@@ -1,7 +1,6 @@
 #include "graph/fusion/Vetoes.h"
 
 using namespace mlir;
-using tw::kernel::axisBit;
 
 namespace tw::graph {
 namespace {
@@ -12,13 +11,6 @@ constexpr int64_t kFewRows = 16;
 constexpr int64_t kLongRow = 16384;
 /// The cache lines of a longer column do not stay on chip from one pass to the next.
 constexpr int64_t kLongColumn = 256;
-
-std::optional<int64_t> countOf(const kernel::Kernel &kernel, kernel::AxisSet axes) {
-  SizeExpr count = 1;
-  for (auto [index, axis] : llvm::enumerate(kernel.axes()))
-    count = (axes & axisBit(static_cast<int>(index))) != 0 ? count * axis.size : count;
-  return count.constant();
-}
 
 bool walksRows(const kernel::Kernel &kernel) {
   bool hasColumns = false;
@@ -36,14 +28,6 @@ bool walksRows(const kernel::Kernel &kernel) {
   return !hasColumns;
 }
 
-bool passesPay(const kernel::Kernel &kernel, int64_t cores) {
-  const std::optional<int64_t> length = countOf(kernel, kernel.reducedAxes());
-  if (!walksRows(kernel))
-    return length.value_or(INT64_MAX) <= kLongColumn;
-  const int64_t rows = countOf(kernel, kernel.outerAxes()).value_or(cores);
-  return rows >= cores || (length ? *length < kLongRow : rows > 1);
-}
-
 bool innerDotPays(const kernel::Kernel &kernel) {
   const std::optional<kernel::Contraction> &dot = kernel.innerDot();
   return dot && !kernel.space().hasSeveralPasses &&
@@ -51,6 +35,16 @@ bool innerDotPays(const kernel::Kernel &kernel) {
 }
 
 } // namespace
+
+bool passesPay(const kernel::Kernel &kernel, int64_t cores) {
+  if (!kernel.space().hasSeveralPasses)
+    return true;
+  const std::optional<int64_t> length = kernel.sizeOf(kernel.reducedAxes()).constant();
+  if (!walksRows(kernel))
+    return length.value_or(INT64_MAX) <= kLongColumn;
+  const int64_t rows = kernel.sizeOf(kernel.outerAxes()).constant().value_or(cores);
+  return rows >= cores || (length ? *length < kLongRow : rows > 1);
+}
 
 void vetoFailedTrials(const Group &group, const kernel::Kernel &kernel, int64_t cores,
                       Vetoes &vetoes) {
