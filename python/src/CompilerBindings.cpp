@@ -75,6 +75,9 @@ void bindCompiler(nb::module_ &module) {
           [](Programs &self, size_t index) -> graph::Program & { return self.all.at(index); },
           nb::rv_policy::reference_internal);
   module.def("compile", &compilePrograms);
+  module.def("list_kernels", [](const Programs &programs, const CompileOptions &options) {
+    return unwrapWithoutGil([&] { return listKernels(programs.all, options); });
+  });
   module.def("emit", &emit);
 }
 

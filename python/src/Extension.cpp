@@ -11,6 +11,7 @@ NB_MODULE(_native, module) {
   bindGraph(module);
   bindOperators(module);
   bindCompiler(module);
+  bindSchedules(module);
   bindRuntime(module);
   bindReference(module);
   bindSimulator(module);

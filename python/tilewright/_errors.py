@@ -52,9 +52,10 @@ class InternalError(Error, RuntimeError):
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _ErrorT = TypeVar("_ErrorT", bound=Error)
+Place = tuple[str, int, int]
 
 
-def user_location() -> tuple[str, int, int]:
+def user_location() -> Place:
     """The file, line and column of the innermost caller outside this package."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
@@ -64,7 +65,9 @@ def user_location() -> tuple[str, int, int]:
     return frame.f_code.co_filename, frame.f_lineno, column + 1
 
 
-def located(kind: type[_ErrorT], message: str, note: str = "") -> _ErrorT:
+def located(
+    kind: type[_ErrorT], message: str, note: str = "", place: Place | None = None
+) -> _ErrorT:
     """An error at the user's line, in the form that the compiler's own have."""
-    file, line, column = user_location()
+    file, line, column = place or user_location()
     return kind(f"{file}:{line}:{column}: error: {message}" + (f"\nnote: {note}" if note else ""))

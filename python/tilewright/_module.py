@@ -52,9 +52,12 @@ class Source:
         # The arguments, such as ints, that a traced function was specialized on.
         self.fixed: list[Any] = []
 
+    def compile_options(self, targets: list[str]) -> Any:
+        return compile_options(self.programs, self.options, targets)
+
     def compile(self) -> Any:
         with self.lock:
-            return _native.compile(self.programs, compile_options(self.options, self.targets))
+            return _native.compile(self.programs, self.compile_options(self.targets))
 
 
 class _ModuleResults(ResultTree):
@@ -134,8 +137,8 @@ class Module(_native.Dispatcher):
         elif self._source is None:
             raise located(InputError, f"a loaded module does not hold the stage {stage!r}")
         else:
-            options = compile_options(self._source.options, [variant.target])
             with self._source.lock:
+                options = self._source.compile_options([variant.target])
                 emitted = _native.emit(self._program(), options, stage)
         return emitted if stage in ("cubin", "tilebc") else emitted.decode()
 

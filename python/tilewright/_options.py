@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
 from tilewright import _native
 from tilewright._errors import DeviceError, Error, InputError, ScheduleError, located
+from tilewright._schedule import Schedule
 
 
 class Options(TypedDict, total=False):
@@ -19,8 +20,9 @@ class Options(TypedDict, total=False):
     precision: str | None
     # Values for symbolic sizes, by name.
     dims: Mapping[str, int] | None
-    # One schedule, or one for each kernel by name: as a dictionary, as JSON text or in a file.
-    schedule: Mapping[str, Any] | str | os.PathLike[str] | None
+    # One schedule, or one for each kernel by name: a tw.Schedule, or JSON as a dictionary, as
+    # text or in a file.
+    schedule: Schedule | Mapping[str, Any] | str | os.PathLike[str] | None
     # False skips the cache of compiled modules on disk.
     cache: bool
 
@@ -74,9 +76,22 @@ def resolve_targets(options: Options, gpu: int | None) -> list[str]:
     return [resolve(target) for target in targets]
 
 
-def _schedule_json(options: Options) -> tuple[str, str]:
+def _bind_schedules(given: Any, kernels: Callable[[], list[Any]]) -> Any:
+    """`given`, with each tw.Schedule in it as the JSON for its kernel."""
+    named = {"": given} if isinstance(given, Schedule) else given
+    if not isinstance(named, Mapping) or not any(isinstance(it, Schedule) for it in named.values()):
+        return given
+    spaces = {space.kernel: space for space in kernels()}
+    # Its matmul may be the only kernel once a schedule has fused the others into it.
+    spaces[""] = max(spaces.values(), key=lambda it: it.kernel.startswith("matmul"), default=None)
+    return {
+        name: json.loads(it._follow(spaces.get(name))[0]) if isinstance(it, Schedule) else it
+        for name, it in named.items()
+    }
+
+
+def _schedule_json(schedule: Any) -> tuple[str, str]:
     """The text, and the name that errors call it."""
-    schedule = options.get("schedule")
     if schedule is None:
         return "", ""
     if isinstance(schedule, str) and schedule.lstrip().startswith("{"):
@@ -89,14 +104,20 @@ def _schedule_json(options: Options) -> tuple[str, str]:
         raise located(ScheduleError, f"cannot read the schedule: {error}") from None
 
 
-def compile_options(options: Options, targets: list[str]) -> Any:
-    return _native.CompileOptions(
-        targets,
-        dict(options.get("dims") or {}),
-        *_schedule_json(options),
-        options.get("precision") == "tf32",
-        bool(options.get("cache", True)),
-    )
+def compile_options(programs: Any, options: Options, targets: list[str]) -> Any:
+    def with_schedule(schedule: Any) -> Any:
+        return _native.CompileOptions(
+            targets,
+            dict(options.get("dims") or {}),
+            *_schedule_json(schedule),
+            options.get("precision") == "tf32",
+            bool(options.get("cache", True)),
+        )
+
+    def kernels() -> Any:
+        return _native.list_kernels(programs, with_schedule(None))
+
+    return with_schedule(_bind_schedules(options.get("schedule"), kernels))
 
 
 def describe_device(name: str) -> str:

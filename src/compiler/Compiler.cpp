@@ -38,12 +38,18 @@ Status checkDims(std::span<const graph::Program> programs, const CompileOptions 
   return {};
 }
 
-Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet &schedules) {
-  std::vector<std::string> kernels;
+std::vector<IterationSpace> spacesOf(std::span<const Outlined> functions) {
+  std::vector<IterationSpace> spaces;
   for (const Outlined &function : functions)
     for (func::FuncOp kernel : ModuleOp(*function.module).getOps<func::FuncOp>())
       if (kernel.getName() != graph::kHostFunction)
-        kernels.push_back(kernel.getName().str());
+        spaces.push_back(kernel::Kernel(kernel).space());
+  return spaces;
+}
+
+Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet &schedules) {
+  const auto kernels =
+      llvm::map_to_vector(spacesOf(functions), std::mem_fn(&IterationSpace::kernel));
   const std::string all = kernels.empty() ? "none" : fmt::format("{}", fmt::join(kernels, ", "));
   for (const auto &[name, schedule] : schedules) {
     if (name.empty() && kernels.size() != 1)
@@ -73,7 +79,7 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
   std::vector<Outlined> functions;
   for (const graph::Program &program : programs) {
     TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
-    TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores));
+    TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores, options.schedules));
     TW_CHECK(foldConstants(*module, fixed.signature.arguments.size()));
     functions.push_back({std::move(fixed), std::move(module)});
   }
@@ -173,6 +179,11 @@ Result<std::string> compile(std::span<const graph::Program> programs,
   TW_TRY(std::string module, compileAfresh(programs, options));
   cache.store(key, module);
   return module;
+}
+
+Result<std::vector<IterationSpace>> listKernels(std::span<const graph::Program> programs,
+                                                const CompileOptions &options) {
+  return outline(programs, options).map(spacesOf);
 }
 
 Result<std::string> emitStage(const graph::Program &program, const CompileOptions &options,

@@ -28,6 +28,10 @@ struct CompileOptions {
 Result<std::string> compile(std::span<const graph::Program> programs,
                             const CompileOptions &options);
 
+/// The kernels that schedules can name, in the order in which they run.
+Result<std::vector<IterationSpace>> listKernels(std::span<const graph::Program> programs,
+                                                const CompileOptions &options);
+
 /// A stage of compilation: graph, kernels, schedule, tile, llvm, asm, ptx, cubin or sass. Those
 /// from `schedule` on need exactly one target.
 Result<std::string> emitStage(const graph::Program &program, const CompileOptions &options,

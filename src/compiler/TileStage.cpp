@@ -10,11 +10,15 @@ using namespace mlir;
 namespace tw {
 namespace {
 
-std::vector<GuardedSchedule> schedulesOf(const kernel::Kernel &kernel, const Backend &backend,
-                                         const ScheduleSet &given) {
+Result<std::vector<GuardedSchedule>> schedulesOf(const kernel::Kernel &kernel,
+                                                 const Backend &backend, const ScheduleSet &given) {
   for (const std::string &name : {kernel.space().kernel, std::string()})
     if (given.contains(name))
-      return {{.schedule = given.at(name)}};
+      return std::vector<GuardedSchedule>{{.schedule = given.at(name)}};
+  if (auto json = kernel.function()->getAttrOfType<StringAttr>(kernel::kScheduleAttr)) {
+    TW_TRY(ScheduleSet own, parseSchedules(json.getValue(), ""));
+    return std::vector<GuardedSchedule>{{.schedule = own[""]}};
+  }
   return backend.defaultSchedules(kernel);
 }
 
@@ -53,7 +57,8 @@ Result<TileStage> tileKernels(ModuleOp outlined, const Backend &backend, const S
       continue;
     const kernel::Kernel kernel(function);
     TiledStep &step = stage.steps.emplace_back(kernel.space());
-    for (const GuardedSchedule &choice : schedulesOf(kernel, backend, given)) {
+    TW_TRY(const auto choices, schedulesOf(kernel, backend, given));
+    for (const GuardedSchedule &choice : choices) {
       const std::string suffix =
           choice.guards.empty() ? "" : fmt::format("_case{}", step.alternatives.size());
       OwningOpRef<func::FuncOp> rewritten = backend.rewriteFor(choice.schedule, kernel);

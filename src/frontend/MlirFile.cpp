@@ -1,5 +1,7 @@
 #include "frontend/MlirFile.h"
 
+#include "frontend/linalg/ScheduleText.h"
+#include "frontend/linalg/Schedules.h"
 #include "graph/Diagnostics.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -106,7 +108,8 @@ std::string_view textOf(const Source &source) {
 }
 
 Result<OwningOpRef<ModuleOp>> parseMlir(const Source &source, MLIRContext *context) {
-  const StringRef text = textOf(source);
+  std::string text(textOf(source));
+  TW_TRY(const std::vector<Entry> schedules, cutSchedules(text, source.name));
   const auto fileName = StringAttr::get(context, source.name);
   llvm::SourceMgr file;
   file.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, source.name), SMLoc());
@@ -127,6 +130,7 @@ Result<OwningOpRef<ModuleOp>> parseMlir(const Source &source, MLIRContext *conte
       module = written;
     }
   TW_CHECK(captureDiagnostics(context, ErrorKind::Input, [&] { return verify(*module); }));
+  TW_CHECK(attachSchedules(*module, schedules));
   return module;
 }
 

@@ -151,13 +151,13 @@ std::optional<Contraction> Kernel::matchContraction() const {
   if (reduceOps.size() != 1 || outer < 2 || iterationSpace.hasSeveralPasses || innerAxis())
     return std::nullopt;
   std::optional<Contraction> found = matchSumOfProducts(reduceOps.front());
-  if (!found || !found->lhs || !found->rhs)
+  if (!found || ((!found->lhs || !found->rhs) && !func->hasAttr(kFusedAttr)))
     return std::nullopt;
   found->row = outer - 2;
   found->column = outer - 1;
   found->depth = static_cast<int>(axes().size()) - 1;
-  if ((axesOf(found->lhs) & axisBit(found->column)) != 0 ||
-      (axesOf(found->rhs) & axisBit(found->row)) != 0)
+  if ((axesOf(found->lhsFactor) & axisBit(found->column)) != 0 ||
+      (axesOf(found->rhsFactor) & axisBit(found->row)) != 0)
     return std::nullopt;
   return found;
 }

@@ -1,4 +1,4 @@
-#include "schedule/Schedule.h"
+#include "schedule/Operands.h"
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -7,7 +7,6 @@ namespace tw {
 namespace {
 
 using Json = nlohmann::ordered_json;
-constexpr std::array<std::string_view, 4> kOperandNames{"lhs", "rhs", "padded", "transposed"};
 constexpr int kMaxDepth = 64;
 
 /// One loop on each line, since people edit these files.
@@ -40,7 +39,9 @@ Json encode(const Loop &loop) {
   if (loop.unroll != 1)
     json["unroll"] = loop.unroll;
   for (const Packed operand : loop.pack)
-    json["pack"].push_back(kOperandNames[static_cast<size_t>(operand)]);
+    json["pack"].push_back(nameOf(operand));
+  for (const Packed operand : loop.fuse)
+    json["fuse"].push_back(nameOf(operand));
   if (loop.buffer)
     json["buffer"] = true;
   if (loop.shares != 0)
@@ -126,9 +127,21 @@ private:
   std::string path;
 };
 
+Result<std::vector<Packed>> decodeOperands(const Node &node) {
+  std::vector<Packed> operands;
+  TW_TRY(const auto items, node.list());
+  for (const Node &item : items) {
+    const auto *name = std::ranges::find(kPackedNames, item.as<std::string>().value_or(""));
+    if (name == kPackedNames.end())
+      return item.expected(R"("lhs", "rhs", "padded" or "transposed")");
+    operands.push_back(static_cast<Packed>(name - kPackedNames.begin()));
+  }
+  return operands;
+}
+
 Result<Loop> decodeLoop(const Node &node) {
-  TW_CHECK(node.isObjectOf(
-      {"axis", "step", "parallel", "unroll", "pack", "buffer", "shares", "unit", "prefetch"}));
+  TW_CHECK(node.isObjectOf({"axis", "step", "parallel", "unroll", "pack", "fuse", "buffer",
+                            "shares", "unit", "prefetch"}));
   Loop loop;
   TW_TRY(loop.axis, node["axis"].as<std::string>());
   TW_TRY(loop.step, node["step"].as<int64_t>(1));
@@ -138,13 +151,8 @@ Result<Loop> decodeLoop(const Node &node) {
   TW_TRY(loop.shares, node["shares"].as<int64_t>(0));
   TW_TRY(loop.unit, node["unit"].as<int64_t>(1));
   TW_TRY(loop.prefetch, node["prefetch"].as<bool>(false));
-  TW_TRY(const auto operands, node["pack"].list());
-  for (const Node &operand : operands) {
-    const auto *name = std::ranges::find(kOperandNames, operand.as<std::string>().value_or(""));
-    if (name == kOperandNames.end())
-      return operand.expected(R"("lhs", "rhs", "padded" or "transposed")");
-    loop.pack.push_back(static_cast<Packed>(name - kOperandNames.begin()));
-  }
+  TW_TRY(loop.pack, decodeOperands(node["pack"]));
+  TW_TRY(loop.fuse, decodeOperands(node["fuse"]));
   return loop;
 }
 

@@ -1,8 +1,6 @@
-#include "schedule/Schedule.h"
+#include "schedule/Operands.h"
 
 #include <fmt/ranges.h>
-
-#include <algorithm>
 
 #include <algorithm>
 
@@ -46,8 +44,11 @@ public:
     if (space.hasSeveralPasses && (axis->isReduced || isInsideReduced))
       return refuseInterleaving(fmt::format("the split of '{}'", nest.splitAxis));
     TW_CHECK(checkEnds(nest));
-    for (const Segment &segment : nest.segments)
+    for (const Segment &segment : nest.segments) {
+      if (!fusedOperands(segment.nest).empty())
+        return refuse("a producer cannot be fused inside a segment of '{}'", nest.splitAxis);
       TW_CHECK(check(segment.nest, copies, isInsideReduced));
+    }
     return {};
   }
 
@@ -100,6 +101,10 @@ private:
     if (!space.isContraction &&
         std::ranges::any_of(loop.pack, [](Packed packed) { return packed <= Packed::Rhs; }))
       return refuse("the loop over '{}' packs, but only a matmul has operands to pack", loop.axis);
+    if (!loop.fuse.empty() && (!space.isContraction || space.axes.back().isInner ||
+                               std::ranges::max(loop.fuse) > Packed::Rhs))
+      return refuse("the loop over '{}' fuses, which is for a plain matmul's lhs and rhs",
+                    loop.axis);
     return {};
   }
 

@@ -23,6 +23,9 @@ public:
     for (Loop &loop : nest.loops) {
       const int axis = *kernel.space().find(loop.axis);
       limits[axis] = loop.step;
+      for (const Packed operand : loop.fuse)
+        if (!llvm::is_contained(loop.pack, operand))
+          loop.pack.push_back(operand);
       if (&loop == splitting)
         continue;
       loop.parallel &= !axes[axis].isReduced && !isSerial;

@@ -200,7 +200,8 @@ Status packWindows(IndexBuilder &builder, LoopEmitter &loops, const kernel::Kern
       continue;
     // A dot's other reads are packed as its operand, or follow its sums.
     if (const auto &dot = kernel.contraction();
-        dot && !vectorAxis && read != (kernel::ReadOp(dot->lhs).isPlain() ? dot->rhs : dot->lhs))
+        dot && !vectorAxis &&
+        read != (!dot->lhs || kernel::ReadOp(dot->lhs).isPlain() ? dot->rhs : dot->lhs))
       continue;
     if (vectorAxis) {
       const auto across = llvm::find_if(*dimensions, isVector);

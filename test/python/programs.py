@@ -1,5 +1,9 @@
 """Programs that several test files use, spelled out as users write them."""
 
+from samples import ordinary
+
+import tilewright as tw
+
 
 def softmax(xp, x):
     powers = xp.exp(x - xp.max(x, axis=-1, keepdims=True))
@@ -31,3 +35,11 @@ def log_sum_exp_of_dot(xp, a, b):
     product = a @ b
     top = xp.max(product, axis=-1, keepdims=True)
     return xp.log(xp.sum(xp.exp(product - top), axis=-1, keepdims=True)) + top
+
+
+def dense(xp, x, w, b):
+    return xp.maximum(x @ w + b, 0)
+
+
+def dense_inputs(rng, dtype=tw.float32, m=45, n=70, k=53):
+    return [ordinary(rng, shape, dtype) for shape in [(m, k), (k, n), (n,)]]

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from programs import dense, dense_inputs
 from samples import ordinary
 
 import tilewright as tw
@@ -60,14 +61,6 @@ MATMUL_SCHEDULES = {
         "vector_axis": "i",
     },
 }
-
-
-def dense(xp, x, w, b):
-    return xp.maximum(x @ w + b, 0)
-
-
-def dense_inputs(rng, dtype=tw.float32, m=45, n=70, k=53):
-    return [ordinary(rng, shape, dtype) for shape in [(m, k), (k, n), (n,)]]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include "frontend/linalg/Extremes.h"
 #include "graph/Diagnostics.h"
+#include "graph/Kernel.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -148,7 +149,13 @@ private:
   Result<Value> importMap(Body &body, OpOperand &output, const Shape &shape, AffineMap map) {
     GenericWriter writer(builder);
     TW_TRY(const auto elements, body.copy(op.getMatchingYieldValue(&output)->get(), writer));
-    return writer.map(elements.front(), shape, map);
+    Value result = writer.map(elements.front(), shape, map);
+    // A fill has no loops to schedule, but a copy of it has.
+    if (op->hasAttr(kernel::kScheduleAttr) && result.getDefiningOp<linalg::FillOp>()) {
+      GenericWriter copy(builder);
+      result = copy.map(copy.read(result, map), shape, map);
+    }
+    return withSchedule(result);
   }
 
   Result<Value> importReduction(Body &body, OpOperand &output, const Shape &shape, AffineMap map) {
@@ -162,8 +169,9 @@ private:
     if (const std::optional<Extreme> extreme = matchExtreme(op, output)) {
       GenericWriter writer(builder);
       TW_TRY(const auto terms, body.copy(extreme->term, writer));
-      return writer.reduce(extreme->combiner, emitTerm(*extreme, terms.front(), writer), old,
-                           body.loopSizes(), map);
+      return withSchedule(writer.reduce(extreme->combiner,
+                                        emitTerm(*extreme, terms.front(), writer), old,
+                                        body.loopSizes(), map));
     }
     if (const std::optional<Companion> companion = matchCompanion(op, output))
       return emitCompanion(builder, body, *companion, old, contentsOf(*companion->leader), map);
@@ -182,7 +190,15 @@ private:
       term = negate(writer.body, term);
     const Value result = writer.reduce(reduction.combiner, term, emitFloatCast(builder, old, wide),
                                        body.loopSizes(), map);
-    return emitFloatCast(builder, result, type);
+    return emitFloatCast(builder, withSchedule(result), type);
+  }
+
+  /// `result` comes from a linalg.generic with the loops of `op`.
+  Value withSchedule(Value result) {
+    for (const StringRef name : {kernel::kAxesAttr, kernel::kScheduleAttr})
+      if (const Attribute attribute = op->getAttr(name))
+        result.getDefiningOp()->setAttr(name, attribute);
+    return result;
   }
 
   linalg::LinalgOp op;

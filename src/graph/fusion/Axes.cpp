@@ -61,7 +61,8 @@ Shape sizesOf(const Shape &shape, ArrayRef<size_t> dims) {
 }
 
 bool canSplitAxes(const Group &group, const Shape &from, const Shape &to, const Indices &indices) {
-  const bool maySplit = (group.reducedAxes == 0 || group.softmaxDot != nullptr) &&
+  const bool maySplit = group.scheduled == nullptr &&
+                        (group.reducedAxes == 0 || group.softmaxDot != nullptr) &&
                         group.axisSizes.size() + from.size() <= kMaxLoops;
   return llvm::all_of(matchingRuns(from, to), [&](const Run &run) {
     if (run.from.size() < 2 || run.to.size() != 1)

@@ -12,7 +12,8 @@ constexpr StringLiteral kAt = "at";
 
 struct AxisColumn {
   SizeExpr size;
-  Shape strides; // one for each access
+  Shape strides;  // one for each access
+  Attribute name; // if the program gave it one
 };
 using Axes = std::vector<AxisColumn>;
 
@@ -89,7 +90,7 @@ void endWithDotAxes(Axes &outer, func::FuncOp kernel, ArrayRef<Operation *> acce
     outer.push_back(picker.take(inner->lhsFactor, keys, false));
   } else if (llvm::hasSingleElement(reduces)) {
     const std::optional<kernel::Contraction> dot = kernel::matchSumOfProducts(*reduces.begin());
-    if (!dot || !dot->lhs || !dot->rhs)
+    if (!dot || ((!dot->lhs || !dot->rhs) && !kernel->hasAttr(kernel::kFusedAttr)))
       return;
     const AxisColumn row = picker.take(dot->lhsFactor, dot->rhsFactor, isMatmul);
     const AxisColumn column = picker.take(dot->rhsFactor, dot->lhsFactor, isMatmul);
@@ -116,6 +117,40 @@ void appendNames(SmallVector<Attribute> &names, MLIRContext *context, size_t cou
                                                               : last.substr(place - numbered, 1)));
 }
 
+SmallVector<Attribute> usualNames(func::FuncOp kernel, size_t outer, size_t reduced,
+                                  bool hasInner) {
+  const std::optional<kernel::Online> online = kernel::matchOnline(kernel);
+  const bool isAttention = online && online->values;
+  const bool isNested = isAttention || hasInner;
+  SmallVector<Attribute> names;
+  appendNames(names, kernel.getContext(), outer, "b", isAttention ? "id" : isNested ? "i" : "ij");
+  appendNames(names, kernel.getContext(), reduced, "r", isNested ? "jk" : "k");
+  return names;
+}
+
+/// Of the scheduled op's loops whose index is `index`. Those of size 1 have the index 0.
+SmallVector<Attribute> namesAt(const SizeExpr &index, const Group &group) {
+  SmallVector<Attribute> names;
+  for (auto [loop, own] : llvm::enumerate(group.scheduledLoops))
+    if (own == index)
+      names.push_back(group.scheduled->getAttrOfType<ArrayAttr>(kernel::kAxesAttr)[loop]);
+  return names;
+}
+
+/// A schedule may name loops of size 1, so each gets an axis: one that a dot has added, or a new
+/// one.
+void nameUnitAxes(Axes &outer, Axes &reduced, SmallVector<Attribute> names, MLIRContext *context,
+                  size_t accesses) {
+  int spares = 0;
+  for (Axes *kind : {&reduced, &outer})
+    for (AxisColumn &axis : llvm::reverse(*kind))
+      if (!axis.name)
+        axis.name =
+            names.empty() ? StringAttr::get(context, "##" + Twine(spares++)) : names.pop_back_val();
+  for (const Attribute name : llvm::reverse(names))
+    outer.insert(outer.begin(), {1, Shape(accesses), name});
+}
+
 } // namespace
 
 void orderAxes(func::FuncOp kernel, const Group &group) {
@@ -133,6 +168,8 @@ void orderAxes(func::FuncOp kernel, const Group &group) {
     AxisColumn column{size};
     for (Operation *access : accesses)
       column.strides.push_back(atOf(access)[axis]);
+    if (const auto names = namesAt(axisIndex(static_cast<int>(axis)), group); !names.empty())
+      column.name = names.front();
     const kernel::AxisSet bit = kernel::axisBit(axis);
     (bit == group.innerAxis           ? inner
      : (group.reducedAxes & bit) != 0 ? reduced
@@ -152,12 +189,16 @@ void orderAxes(func::FuncOp kernel, const Group &group) {
   }
   if (leading)
     sortByStride(reduced, leading->second);
-  mergeNeighbours(outer);
-  mergeNeighbours(reduced);
+  if (group.scheduled == nullptr) {
+    mergeNeighbours(outer);
+    mergeNeighbours(reduced);
+  }
   llvm::append_range(reduced, inner);
   endWithDotAxes(outer, kernel, accesses, group.hasContraction);
   if (outer.empty() && reduced.empty())
     outer.push_back({1, Shape(accesses.size())});
+  if (group.scheduled != nullptr)
+    nameUnitAxes(outer, reduced, namesAt(0, group), kernel.getContext(), accesses.size());
 
   MLIRContext *context = kernel.getContext();
   const Axes ordered = [&] {
@@ -172,12 +213,9 @@ void orderAxes(func::FuncOp kernel, const Group &group) {
     at.push_back(atOf(access).back());
     access->setAttr(kAt, SizesAttr::get(context, at));
   }
-  SmallVector<Attribute> names;
-  const std::optional<kernel::Online> online = kernel::matchOnline(kernel);
-  const bool isAttention = online && online->values;
-  const bool isNested = isAttention || !inner.empty();
-  appendNames(names, context, outer.size(), "b", isAttention ? "id" : isNested ? "i" : "ij");
-  appendNames(names, context, reduced.size(), "r", isNested ? "jk" : "k");
+  const SmallVector<Attribute> names =
+      group.scheduled != nullptr ? llvm::map_to_vector(ordered, std::mem_fn(&AxisColumn::name))
+                                 : usualNames(kernel, outer.size(), reduced.size(), !inner.empty());
   Shape orderedSizes;
   for (const AxisColumn &axis : ordered)
     orderedSizes.push_back(axis.size);

@@ -5,6 +5,7 @@
 // The last outer axes are named i and j and the last reduced one k; any before them are b0, b1, ...
 // and r0, r1, ... A contraction always has all three. With a dot inside a reduction, its rows are
 // i, its columns j and its depth k, and the columns of attention's values are d.
+// Under a schedule that came with the program, nothing merges, and the axes keep its names.
 #pragma once
 
 #include "graph/fusion/Grouping.h"

@@ -20,7 +20,8 @@ constexpr int64_t kCheapCost = 4;
 
 /// A dot reads each element of an operand many times, so the operand has to be in memory. The rows
 /// of an inner dot are the exception, since they are prepared once for the whole reduction.
-enum class Feeds : uint8_t { NoDot, InnerRows, Dot };
+/// So is an operand that a schedule computes as it packs.
+enum class Feeds : uint8_t { NoDot, Packing, InnerRows, Dot };
 
 struct Use {
   int group;
@@ -31,10 +32,12 @@ struct Use {
 
 enum class Join : uint8_t { None, Plain, FurtherPass, InnerDot, SoftmaxDot };
 
+bool hasSchedule(Operation *op) { return op->hasAttr(kernel::kScheduleAttr); }
+
 class Planner {
 public:
-  Planner(const Program &program, const Vetoes &vetoes)
-      : program(program), vetoes(vetoes), plan{Placements(program)} {}
+  Planner(const Program &program, const Vetoes &vetoes, const FusedOperands &fused)
+      : program(program), vetoes(vetoes), fused(fused), plan{Placements(program)} {}
 
   Result<FusionPlan> run() {
     Block &body = program.function().front();
@@ -54,7 +57,7 @@ public:
 private:
   void findSoftmaxDots(Block &body) {
     for (linalg::GenericOp op : body.getOps<linalg::GenericOp>()) {
-      if (!isContraction(op) || vetoes.softmaxDots.contains(op))
+      if (!isContraction(op) || vetoes.softmaxDots.contains(op) || hasSchedule(op))
         continue;
       if (const std::optional<SoftmaxDot> found = findSoftmaxDot(op)) {
         weights.insert(found->weights);
@@ -127,7 +130,9 @@ private:
       addSite(scan, !isPlaced && joins(scan, wanted) ? wanted.front() : inOwnGroup());
     } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
       TW_TRY(const Shape sizes, loopSizes(generic));
-      Join join = isPlaced ? Join::None : joinOf(generic, reducedSizes(generic, sizes), wanted);
+      Join join = isPlaced || hasSchedule(op)
+                      ? Join::None
+                      : joinOf(generic, reducedSizes(generic, sizes), wanted);
       if (join == Join::None) {
         wanted = {inOwnGroup()};
         join = isContraction(generic) && softmaxDotOf.contains(op) ? Join::SoftmaxDot : Join::Plain;
@@ -268,6 +273,9 @@ private:
 
   Join joinOf(linalg::GenericOp op, const Shape &reduced, const std::vector<Use> &wanted) const {
     const bool feedsDot = llvm::any_of(wanted, [](auto &use) { return use.feeds == Feeds::Dot; });
+    if (llvm::any_of(wanted, [&](auto &use) { return plan.groups[use.group].scheduled; }) &&
+        llvm::none_of(wanted, [](auto &use) { return use.feeds == Feeds::Packing; }))
+      return isView(op) ? Join::Plain : Join::None;
     if (isView(op) || (feedsDot ? isWidening(op) : isPattern(op) && bodyCost(op) <= kCheapCost))
       return Join::Plain;
     const Use &use = wanted.front();
@@ -295,7 +303,7 @@ private:
           return vetoes.joins.contains((reshape ? originOf(reshape) : input).getDefiningOp());
         }))
       return false;
-    if (bodyCost(op) <= kCheapCost)
+    if (bodyCost(op) <= kCheapCost || use.feeds == Feeds::Packing)
       return true;
     // Overlapping windows would compute it again. Along an inner axis that it does not vary on, a
     // value is computed once for a whole row.
@@ -361,6 +369,13 @@ private:
     return group.reducedAxes;
   }
 
+  bool fuses(int number, OpOperand &operand) {
+    Group &group = plan.groups[number];
+    const std::set<Packed> wanted = fused.lookup(group.root);
+    group.hasFusedProducer |= !wanted.empty();
+    return wanted.contains(operand.getOperandNumber() == 0 ? Packed::Lhs : Packed::Rhs);
+  }
+
   Status addSite(linalg::GenericOp op, const Shape &sizes, const Use &use, Join join) {
     plan.groups[use.group].opCount += isView(op) ? 0 : 1;
     Site site{use.group, use.indices, loopsAt(op, use.indices)};
@@ -374,6 +389,11 @@ private:
           index = axisIndex(std::countr_zero(unused));
           unused &= unused - 1;
         }
+    }
+
+    if (hasSchedule(op)) {
+      plan.groups[use.group].scheduled = op;
+      plan.groups[use.group].scheduledLoops = site.loops;
     }
 
     for (OpOperand &operand : op->getOpOperands()) {
@@ -393,7 +413,7 @@ private:
                  (axesIn(*indices) & plan.groups[use.group].reducedAxes) == 0)
           next.feeds = Feeds::InnerRows;
         else if (isContraction(op))
-          next.feeds = Feeds::Dot;
+          next.feeds = fuses(use.group, operand) ? Feeds::Packing : Feeds::Dot;
       }
       want(operand.get(), next);
     }
@@ -405,6 +425,7 @@ private:
 
   const Program &program;
   const Vetoes &vetoes;
+  const FusedOperands &fused;
   FusionPlan plan;
   DenseMap<Value, std::vector<Use>> uses;
   std::vector<SetVector<Value>> wantedBy; // for each group
@@ -415,8 +436,9 @@ private:
 
 } // namespace
 
-Result<FusionPlan> planFusion(const Program &program, const Vetoes &vetoes) {
-  return Planner(program, vetoes).run();
+Result<FusionPlan> planFusion(const Program &program, const Vetoes &vetoes,
+                              const FusedOperands &fused) {
+  return Planner(program, vetoes, fused).run();
 }
 
 } // namespace tw::graph

@@ -12,6 +12,7 @@
 //   - A view (transpose, broadcast, slice, pad, fill) joins all its users.
 //   - An elementwise op joins its only user, unless that would compute it many times over.
 //   - A reduction joins its only user if it runs once for each value of the group's outer axes.
+//   - An op that has a schedule of its own is a group by itself, but for views.
 //
 // Three more joins are made on trial, since only the finished kernel shows whether they work
 // (Vetoes.h): a further pass over the same axes, as in softmax; a dot inside a reduction; and a
@@ -21,6 +22,8 @@
 #include "graph/fusion/Placements.h"
 
 #include "llvm/ADT/DenseSet.h"
+
+#include <set>
 
 namespace tw::graph {
 
@@ -46,6 +49,12 @@ struct Group {
   bool hasScan = false;
   int opCount = 0;
 
+  /// The op whose schedule came with the program, and the axis of each of its loops, if it has one.
+  mlir::Operation *scheduled = nullptr;
+  Indices scheduledLoops;
+  /// A dot's operand is computed, since a schedule asked for that.
+  bool hasFusedProducer = false;
+
   /// The ops that joined on trial.
   llvm::SmallVector<mlir::Operation *> furtherPasses;
   mlir::Operation *innerDot = nullptr;
@@ -68,6 +77,10 @@ struct Vetoes {
   size_t size() const { return joins.size() + softmaxDots.size(); }
 };
 
-Result<FusionPlan> planFusion(const Program &program, const Vetoes &vetoes);
+/// The operands of dots that schedules want computed in place, by the root of their group.
+using FusedOperands = llvm::DenseMap<mlir::Value, std::set<Packed>>;
+
+Result<FusionPlan> planFusion(const Program &program, const Vetoes &vetoes,
+                              const FusedOperands &fused);
 
 } // namespace tw::graph

@@ -7,6 +7,7 @@
 #include "graph/fusion/IndexFormulas.h"
 #include "graph/fusion/NarrowSums.h"
 #include "graph/fusion/Ops.h"
+#include "graph/fusion/Producers.h"
 #include "graph/fusion/Rounding.h"
 #include "graph/fusion/ScalarOps.h"
 #include "graph/fusion/Softmax.h"
@@ -57,6 +58,10 @@ public:
       formOnline(function);
     else
       markSoftmaxes(function);
+    if (group.hasFusedProducer)
+      function->setAttr(kernel::kFusedAttr, builder.getUnitAttr());
+    if (group.scheduled != nullptr)
+      function->setAttr(kernel::kScheduleAttr, group.scheduled->getAttr(kernel::kScheduleAttr));
     orderAxes(function, group);
 
     const kernel::Kernel kernel(function);
@@ -268,9 +273,18 @@ const char *kindOf(const kernel::Kernel &kernel) {
   return kernel.reduces().empty() ? "elementwise" : "reduce";
 }
 
-/// The module is of no use if this adds to `vetoes`.
-Result<OwningOpRef<ModuleOp>> tryOutlining(const Program &program, int64_t cores, Vetoes &vetoes) {
-  TW_TRY(const FusionPlan plan, planFusion(program, vetoes));
+/// What one attempt at outlining leaves for the next.
+struct Lessons {
+  Vetoes vetoes;
+  FusedOperands fused;
+  /// The root of each kernel's group. Kernels keep their numbers when a schedule fuses some away.
+  std::vector<Value> roots;
+};
+
+/// The module is of no use if this adds to the vetoes.
+Result<OwningOpRef<ModuleOp>> tryOutlining(const Program &program, int64_t cores,
+                                           Lessons &lessons) {
+  TW_TRY(const FusionPlan plan, planFusion(program, lessons.vetoes, lessons.fused));
   std::vector<std::vector<std::pair<Operation *, const Site *>>> members(plan.groups.size());
   for (Operation &op : program.function().front())
     if (auto sites = plan.sites.find(&op); sites != plan.sites.end())
@@ -279,35 +293,54 @@ Result<OwningOpRef<ModuleOp>> tryOutlining(const Program &program, int64_t cores
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(program.function().getLoc());
   Host host(program, plan.placements, *module);
-  int number = 0;
+  const std::vector<Value> earlier = lessons.fused.empty() ? std::vector<Value>() : lessons.roots;
+  std::vector<Value> roots;
   for (size_t index = plan.groups.size(); index-- > 0;) {
     const Group &group = plan.groups[index];
     if (elementCount(shapeOf(group.root.getType())) == 0)
       continue;
+    if (const auto known = llvm::find(earlier, group.root); known != earlier.end())
+      roots.resize(std::max<size_t>(roots.size(), known - earlier.begin()));
     KernelWriter writer(plan, group, host, *module);
     for (auto [op, site] : members[index])
       TW_CHECK(writer.add(op, *site));
     for (func::FuncOp function : writer.finish(cores)) {
       const kernel::Kernel kernel(function);
-      function.setName(fmt::format("{}_{}", kindOf(kernel), number++));
+      function.setName(fmt::format("{}_{}", kindOf(kernel), roots.size()));
+      roots.push_back(group.root);
       host.call(function, writer.arguments());
-      vetoFailedTrials(group, kernel, cores, vetoes);
+      vetoFailedTrials(group, kernel, cores, lessons.vetoes);
       relaxRounding(kernel);
       widenNarrowSums(kernel::Kernel(function));
     }
   }
+  if (lessons.fused.empty())
+    lessons.roots = std::move(roots);
   return module;
+}
+
+Result<OwningOpRef<ModuleOp>> outline(const Program &program, int64_t cores, Lessons &lessons) {
+  for (;;) {
+    const size_t known = lessons.vetoes.size();
+    Result<OwningOpRef<ModuleOp>> module = tryOutlining(program, cores, lessons);
+    if (!module || lessons.vetoes.size() == known)
+      return module;
+  }
 }
 
 } // namespace
 
-Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program, int64_t cores) {
-  for (Vetoes vetoes;;) {
-    const size_t known = vetoes.size();
-    Result<OwningOpRef<ModuleOp>> module = tryOutlining(program, cores, vetoes);
-    if (!module || vetoes.size() == known)
-      return module;
-  }
+Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program, int64_t cores,
+                                             const ScheduleSet &schedules) {
+  Lessons lessons;
+  TW_TRY(OwningOpRef<ModuleOp> module, outline(program, cores, lessons));
+  for (const auto &[number, operands] : fusionsAskedFor(*module, schedules))
+    lessons.fused[lessons.roots[number]] = operands;
+  if (lessons.fused.empty())
+    return module;
+  TW_TRY(module, outline(program, cores, lessons));
+  TW_CHECK(checkFusions(*module, schedules));
+  return module;
 }
 
 } // namespace tw::graph

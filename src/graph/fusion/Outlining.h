@@ -10,6 +10,7 @@
 #pragma once
 
 #include "graph/Program.h"
+#include "schedule/Schedule.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -18,6 +19,8 @@ namespace tw::graph {
 inline constexpr llvm::StringLiteral kHostFunction = "host";
 
 /// `cores` is how many programs keep the chip busy. A kernel that would have fewer may be cut up.
-Result<mlir::OwningOpRef<mlir::ModuleOp>> outlineKernels(const Program &program, int64_t cores);
+/// `schedules` matter only where they fuse producers.
+Result<mlir::OwningOpRef<mlir::ModuleOp>> outlineKernels(const Program &program, int64_t cores,
+                                                         const ScheduleSet &schedules = {});
 
 } // namespace tw::graph
