@@ -59,7 +59,8 @@ bool canRunAhead(const Step &step) {
   };
   const auto hasFixedSizes = [&](Operation *op) { return op->getAttrDictionary().walk(isFixed); };
   const auto sizes = step.kernel->getAttrOfType<graph::SizesAttr>(kernel::kSizesAttr);
-  return !step.kernel->hasAttr(kernel::kScheduleAttr) && fixedBytesOf(step.output).value_or(INT64_MAX) <= kMostBytes &&
+  return !step.kernel->hasAttr(kernel::kScheduleAttr) &&
+         fixedBytesOf(step.output).value_or(INT64_MAX) <= kMostBytes &&
          !step.kernel->walk(hasFixedSizes).wasInterrupted() &&
          *elementCount(sizes.getSizes()).constant() <= kMostIterations;
 }

@@ -8,7 +8,8 @@
 //
 // A check of constant indices goes too, if it passes. These are left for each call:
 //   - what is far larger than the constants that it comes from, such as a mask made of indices
-//   - what has a symbolic size, takes very long, has a schedule of its own, or is a result of the function
+//   - what has a symbolic size, takes very long, has a schedule of its own, or is a result of the
+//   function
 //   - all of a function that has no arguments, since running it on the target is its whole point
 #pragma once
 

@@ -88,7 +88,7 @@ CASES = {
         [("reduce", 180), ("elementwise", 180)],
     ),
     "rms_norm": (lambda xp, x, r: xp.nn.rms_norm(x + r), [(9, 20)] * 2, [("reduce", 9, 20)]),
-    "a_long_column_is_streamed_twice": (
+    "a_long_column_is_sampled_first": (
         lambda xp, x: xp.var(x, axis=0),
         [(300, 20)],
         [("reduce", 20, 300)] * 2,
