@@ -91,7 +91,7 @@ CASES = {
     "a_long_column_is_sampled_first": (
         lambda xp, x: xp.var(x, axis=0),
         [(300, 20)],
-        [("reduce", 20, 300)] * 2,
+        [("reduce", 20, 19), ("reduce", 20, 300)],
     ),
     "row_minimum_of_a_dot": (
         lambda xp, a, b: xp.min(a @ b, axis=1),
