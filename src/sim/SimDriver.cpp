@@ -9,6 +9,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstring>
+#include <deque>
 
 namespace tw::cuda {
 
@@ -32,6 +33,19 @@ struct OpaqueModule {
   std::mutex mutex;
   std::map<const sim::Kernel *, OpaqueFunction> functions;
 };
+
+/// A launch, with copies of its parameters.
+struct OpaqueGraphNode {
+  size_t number;
+  KernelNode launch;
+  std::vector<std::vector<std::byte>> parameters;
+};
+
+/// Its nodes run one after the other.
+struct OpaqueGraph {
+  std::deque<OpaqueGraphNode> nodes;
+};
+struct OpaqueGraphExec : OpaqueGraph {};
 
 } // namespace tw::cuda
 
@@ -151,11 +165,6 @@ Code moduleLoadDataEx(cuda::ModuleHandle *handle, const void *image, unsigned, c
   return Code::Success;
 }
 
-Code moduleUnload(cuda::ModuleHandle module) {
-  delete module;
-  return Code::Success;
-}
-
 Code moduleGetFunction(cuda::FunctionHandle *handle, cuda::ModuleHandle module, const char *name) {
   const Result<const Kernel *> kernel = module->module->kernel(name);
   if (!kernel)
@@ -244,6 +253,79 @@ Code tensorMapEncodeTiled(cuda::EncodedTensorMap *encoded, cuda::TensorType type
   return Code::Success;
 }
 
+//===--- Graphs ---===//
+
+cuda::OpaqueGraphNode nodeFor(size_t number, const cuda::KernelNode &launch) {
+  cuda::OpaqueGraphNode node{number, launch};
+  for (const Extent &parameter : launch.function->kernel->entry->parameters) {
+    const auto *bytes = static_cast<const std::byte *>(launch.parameters[node.parameters.size()]);
+    node.parameters.emplace_back(bytes, bytes + parameter.size);
+  }
+  return node;
+}
+
+Code graphCreate(cuda::Graph *graph, unsigned) {
+  *graph = new cuda::OpaqueGraph;
+  return Code::Success;
+}
+
+Code graphAddKernelNode(cuda::GraphNode *node, cuda::Graph graph, const cuda::GraphNode *after,
+                        size_t count, const cuda::KernelNode *launch) {
+  auto &nodes = graph->nodes;
+  if (!nodes.empty() && std::count(after, after + count, &nodes.back()) == 0)
+    return refuse(Code::InvalidValue,
+                  "in the simulator, a graph's node must depend on the one before it");
+  *node = &nodes.emplace_back(nodeFor(nodes.size(), *launch));
+  return Code::Success;
+}
+
+Code graphInstantiateWithFlags(cuda::GraphExec *exec, cuda::Graph graph, unsigned long long) {
+  *exec = new cuda::OpaqueGraphExec{*graph};
+  return Code::Success;
+}
+
+Code graphExecKernelNodeSetParams(cuda::GraphExec exec, cuda::GraphNode node,
+                                  const cuda::KernelNode *launch) {
+  if (node->number >= exec->nodes.size())
+    return refuse(Code::InvalidValue, "the graph was instantiated without that node");
+  exec->nodes[node->number] = nodeFor(node->number, *launch);
+  return Code::Success;
+}
+
+Code graphLaunch(cuda::GraphExec exec, cuda::Stream stream) {
+  for (auto &[number, launch, copies] : exec->nodes) {
+    std::vector<void *> parameters;
+    parameters.reserve(copies.size());
+    for (std::vector<std::byte> &bytes : copies)
+      parameters.push_back(bytes.data());
+    const auto &[grid, block] = std::tie(launch.grid, launch.block);
+    if (const Code code =
+            launchKernel(launch.function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                         launch.sharedBytes, stream, parameters.data(), launch.extra);
+        code != Code::Success)
+      return code;
+  }
+  return Code::Success;
+}
+
+template <typename Handle>
+Code destroy(Handle handle) {
+  delete handle;
+  return Code::Success;
+}
+
+/// Nothing can begin a capture here.
+Code streamIsCapturing(cuda::Stream, cuda::CaptureStatus *status) {
+  *status = cuda::CaptureStatus::None;
+  return Code::Success;
+}
+
+Code threadExchangeStreamCaptureMode(cuda::CaptureMode *mode) {
+  thread_local cuda::CaptureMode current = cuda::CaptureMode::Global;
+  std::swap(current, *mode);
+  return Code::Success;
+}
+
 //===--- Memory ---===//
 
 Code memAllocAtOffset(DevicePointer *pointer, size_t bytes, size_t offset) {
@@ -327,11 +409,6 @@ Code eventCreate(cuda::Event *event, unsigned) {
   return Code::Success;
 }
 
-Code eventDestroy(cuda::Event event) {
-  delete event;
-  return Code::Success;
-}
-
 Code eventRecord(cuda::Event event, cuda::Stream) {
   event->recorded = std::chrono::steady_clock::now();
   return Code::Success;
@@ -354,7 +431,7 @@ constexpr cuda::Simulator kSimulator{
                .ctxPushCurrent = ctxPushCurrent,
                .ctxPopCurrent = ctxPopCurrent,
                .moduleLoadDataEx = moduleLoadDataEx,
-               .moduleUnload = moduleUnload,
+               .moduleUnload = destroy,
                .moduleGetFunction = moduleGetFunction,
                .funcSetAttribute = funcSetAttribute,
                .launchKernel = launchKernel,
@@ -367,8 +444,17 @@ constexpr cuda::Simulator kSimulator{
                .memcpyHtoDAsync = memcpyHtoDAsync,
                .memcpyDtoHAsync = memcpyDtoHAsync,
                .streamSynchronize = [](cuda::Stream) { return Code::Success; },
+               .streamIsCapturing = streamIsCapturing,
+               .threadExchangeStreamCaptureMode = threadExchangeStreamCaptureMode,
+               .graphCreate = graphCreate,
+               .graphDestroy = destroy,
+               .graphLaunch = graphLaunch,
+               .graphExecDestroy = destroy,
+               .graphAddKernelNode = graphAddKernelNode,
+               .graphInstantiateWithFlags = graphInstantiateWithFlags,
+               .graphExecKernelNodeSetParams = graphExecKernelNodeSetParams,
                .eventCreate = eventCreate,
-               .eventDestroy = eventDestroy,
+               .eventDestroy = destroy,
                .eventRecord = eventRecord,
                .eventElapsedTime = eventElapsedTime},
     .memAllocAtOffset = memAllocAtOffset,

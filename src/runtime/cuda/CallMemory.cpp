@@ -13,6 +13,11 @@ StreamPools::Pool &StreamPools::of(Stream stream) {
   return pools[queueOf(stream)];
 }
 
+std::byte *CapturedMemory::keep(Gpu::Memory memory) {
+  const std::scoped_lock lock(mutex);
+  return blocks.emplace_back(std::move(memory)).get();
+}
+
 Result<std::byte *> CallMemory::allocateAt(size_t offset, size_t bytes) {
   if (bytes == 0)
     return nullptr;
@@ -21,6 +26,10 @@ Result<std::byte *> CallMemory::allocateAt(size_t offset, size_t bytes) {
     if (memory == nullptr)
       return fail(ErrorKind::Device, "out of memory: cannot allocate {} bytes on the GPU", bytes);
     return memory + offset;
+  }
+  if (isCaptured()) {
+    TW_TRY(Gpu::Memory memory, gpu.allocate(offset + bytes));
+    return captured->keep(std::move(memory)) + offset;
   }
   if (gpu.isSimulated()) {
     TW_TRY(simulated.emplace_back(), gpu.allocate(bytes, offset));

@@ -37,6 +37,16 @@ private:
   std::map<Queue, Pool> pools;
 };
 
+/// The memory of calls that a caller has captured in a graph, which may run at any later time.
+class CapturedMemory {
+public:
+  std::byte *keep(Gpu::Memory memory);
+
+private:
+  std::mutex mutex;
+  std::vector<Gpu::Memory> blocks;
+};
+
 /// Takes memory from the caller's allocator if there is one, and else from the stream's pool. In
 /// the simulator each request is an allocation of its own, so that an overrun of one byte shows.
 class CallMemory final : public runtime::ArrayMemory {
@@ -54,6 +64,10 @@ public:
   /// Gives large blocks back to the driver. The stream must be idle.
   void trim();
 
+  /// For a call that is being captured: the pool's blocks would go to other calls.
+  void keepIn(CapturedMemory &memory) { captured = &memory; }
+  bool isCaptured() const { return captured != nullptr; }
+
   Stream stream() const { return static_cast<Stream>(options.stream); }
 
 private:
@@ -64,6 +78,7 @@ private:
   StridedCopier &copier;
   const runtime::CallOptions &options;
 
+  CapturedMemory *captured = nullptr;
   StreamPools::Pool *pool = nullptr;
   std::unique_lock<std::mutex> poolLock;
   size_t blocksTaken = 0;

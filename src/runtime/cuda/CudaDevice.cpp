@@ -4,12 +4,16 @@
 #include "runtime/Plan.h"
 #include "runtime/cuda/CallMemory.h"
 #include "runtime/cuda/FaultWords.h"
+#include "runtime/cuda/Replay.h"
 #include "runtime/cuda/TensorMaps.h"
 
 namespace tw::cuda {
 namespace {
 
 using namespace runtime;
+
+/// With fewer kernels, a graph saves less than its updates cost.
+constexpr size_t kFewestStepsOfGraph = 4;
 
 /// What all the variants on one GPU share.
 struct Resources {
@@ -56,8 +60,11 @@ public:
   }
 
   Status run(Call &call, const CallOptions &options) const override {
-    return gpu.within([&] {
+    return gpu.within([&]() -> Status {
       CallMemory memory(gpu, resources.pools, resources.copier, options);
+      TW_TRY(const bool isCapturing, gpu.isCapturing(memory.stream()));
+      if (isCapturing)
+        return capture(call, memory, options);
       if (options.arraysOnDevice)
         return queueOnDeviceArrays(call, memory);
       HostMemory host;
@@ -66,6 +73,19 @@ public:
   }
 
 private:
+  /// The caller's graph gets the launches one by one.
+  Status capture(Call &call, CallMemory &memory, const CallOptions &options) const {
+    if (!options.arraysOnDevice)
+      return fail(ErrorKind::Device,
+                  "a call on host arrays has to wait for its stream, which is being captured")
+          .note("pass arrays that are on the GPU, or use another stream");
+    memory.keepIn(captured);
+    return gpu.despiteCapture([&] {
+      return withUsableArrays(call, memory,
+                              [&] { return launchAll(call, memory, queueOf(memory.stream())); });
+    });
+  }
+
   Status queueOnDeviceArrays(Call &call, CallMemory &memory) const {
     const Queue queue = queueOf(memory.stream());
     if (!variant.faults.empty() && resources.faults.isAnySet(queue))
@@ -116,14 +136,19 @@ private:
     for (const std::string &message : variant.faults) {
       TW_TRY(faults.emplace_back(), resources.faults.addressOf(queue, message));
     }
+    const bool replays =
+        variant.steps.size() >= kFewestStepsOfGraph && gpu.hasGraphs() && !memory.isCaptured();
+    Launcher launcher(gpu, memory.stream(),
+                      replays ? recordings.of(queueOf(memory.stream()), call.symbols) : nullptr);
     const auto start = [&](const Launch &launch, std::span<uint64_t> operands, int64_t programs) {
-      return launchOne(launch, operands, programs, call, memory);
+      return launchOne(launch, operands, programs, call, memory, launcher);
     };
-    return runPlan(variant, call, {constants.get(), workspace, faults}, start);
+    TW_CHECK(runPlan(variant, call, {constants.get(), workspace, faults}, start));
+    return launcher.finish();
   }
 
   Status launchOne(const Launch &launch, std::span<uint64_t> operands, int64_t programs, Call &call,
-                   CallMemory &memory) const {
+                   CallMemory &memory, Launcher &launcher) const {
     std::pmr::vector<void *> parameters(call.memory());
     parameters.reserve(operands.size() + launch.tensorMaps.size());
     for (uint64_t &operand : operands)
@@ -139,8 +164,8 @@ private:
       TW_TRY(maps.emplace_back(), encode(gpu, map, operands, call.symbols));
       parameters.push_back(&maps.back());
     }
-    return gpu.launch(kernels[launch.ordinal], gridOf(launch, programs, call.symbols),
-                      parameters.data(), memory.stream());
+    return launcher.launch(kernels[launch.ordinal], gridOf(launch, programs, call.symbols),
+                           parameters, maps.size());
   }
 
   Gpu::Grid gridOf(const Launch &launch, int64_t programs, std::span<const int64_t> symbols) const {
@@ -200,6 +225,8 @@ private:
   std::map<const Binary *, Gpu::LoadedCode> codes; // null stands for the variant's own
   Gpu::Memory constants;
   std::vector<FunctionHandle> kernels; // by ordinal
+  mutable CapturedMemory captured;
+  mutable Recordings recordings; // which go before the code that they launch
 };
 
 class CudaDevice final : public Device {

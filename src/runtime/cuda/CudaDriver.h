@@ -68,6 +68,7 @@ using GraphNode = struct OpaqueGraphNode *;
 using GraphExec = struct OpaqueGraphExec *;
 
 enum class CaptureStatus : int { None = 0, Active = 1 };
+enum class CaptureMode : int { Global = 0, Relaxed = 2 };
 
 /// CUDA_KERNEL_NODE_PARAMS_v2: the arguments of launchKernel, and two that stand in for `function`.
 struct KernelNode {
@@ -119,6 +120,7 @@ struct Driver {
   Code (*memcpyDtoHAsync)(void *to, DevicePointer from, size_t bytes, Stream stream);
   Code (*streamSynchronize)(Stream stream);
   Code (*streamIsCapturing)(Stream stream, CaptureStatus *status);
+  Code (*threadExchangeStreamCaptureMode)(CaptureMode *mode);
 
   Code (*graphCreate)(Graph *graph, unsigned flags);
   Code (*graphDestroy)(Graph graph);
@@ -165,6 +167,7 @@ struct Driver {
   X(eventRecord, cuEventRecord)                                                                    \
   X(streamSynchronize, cuStreamSynchronize)                                                        \
   X(streamIsCapturing, cuStreamIsCapturing)                                                        \
+  X(threadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode)                            \
   X(graphCreate, cuGraphCreate)                                                                    \
   X(graphDestroy, cuGraphDestroy)                                                                  \
   X(graphLaunch, cuGraphLaunch)                                                                    \

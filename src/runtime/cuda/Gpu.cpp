@@ -57,6 +57,23 @@ void Gpu::Release::operator()(ModuleHandle module) const {
       gpu->within([&] { return gpu->check(gpu->driver.moduleUnload(module), "unload GPU code"); });
 }
 
+void Gpu::Release::operator()(Graph graph) const {
+  std::ignore =
+      gpu->within([&] { return gpu->check(gpu->driver.graphDestroy(graph), "free a graph"); });
+}
+
+// The driver lets the graph's launches end first.
+void Gpu::Release::operator()(GraphExec exec) const {
+  std::ignore =
+      gpu->within([&] { return gpu->check(gpu->driver.graphExecDestroy(exec), "free a graph"); });
+}
+
+Result<bool> Gpu::isCapturing(Stream stream) const {
+  CaptureStatus status = CaptureStatus::None;
+  TW_CHECK(check(driver.streamIsCapturing(stream, &status), "use the stream"));
+  return status != CaptureStatus::None;
+}
+
 Result<Gpu::Memory> Gpu::allocate(size_t bytes, size_t offset) const {
   DevicePointer address = 0;
   const Code code = isSimulated() ? simulator->memAllocAtOffset(&address, bytes, offset)
@@ -148,6 +165,35 @@ Status Gpu::launch(FunctionHandle kernel, const Grid &grid, void **parameters,
   return check(driver.launchKernel(kernel, blocks[0], blocks[1], blocks[2], threads[0], threads[1],
                                    threads[2], sharedBytes, stream, parameters, nullptr),
                "launch a kernel");
+}
+
+Result<Gpu::OwnedGraph> Gpu::createGraph() const {
+  Graph graph = nullptr;
+  TW_CHECK(check(driver.graphCreate(&graph, 0), "make a graph of kernels"));
+  return OwnedGraph(graph, {this});
+}
+
+Result<GraphNode> Gpu::addNode(const OwnedGraph &graph, const KernelNode &node,
+                               GraphNode after) const {
+  GraphNode handle = nullptr;
+  TW_CHECK(check(driver.graphAddKernelNode(&handle, graph.get(), after ? &after : nullptr,
+                                           after ? 1 : 0, &node),
+                 "add a kernel to a graph"));
+  return handle;
+}
+
+Result<Gpu::OwnedGraphExec> Gpu::instantiate(const OwnedGraph &graph) const {
+  GraphExec exec = nullptr;
+  TW_CHECK(check(driver.graphInstantiateWithFlags(&exec, graph.get(), 0), "instantiate a graph"));
+  return OwnedGraphExec(exec, {this});
+}
+
+Status Gpu::updateNode(const OwnedGraphExec &exec, GraphNode handle, const KernelNode &node) const {
+  return check(driver.graphExecKernelNodeSetParams(exec.get(), handle, &node), "update a graph");
+}
+
+Status Gpu::launch(const OwnedGraphExec &exec, Stream stream) const {
+  return check(driver.graphLaunch(exec.get(), stream), "launch a graph");
 }
 
 } // namespace tw::cuda

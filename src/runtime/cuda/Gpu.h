@@ -26,12 +26,26 @@ public:
     return status ? std::move(leaving) : std::move(status);
   }
 
+  /// Whether the caller is making a CUDA graph of what is queued on the stream.
+  Result<bool> isCapturing(Stream stream) const;
+  /// Calls `body`, which returns a Status, and lets it allocate although a stream is capturing.
+  template <typename Body>
+  Status despiteCapture(Body body) const {
+    CaptureMode mode = CaptureMode::Relaxed;
+    TW_CHECK(check(driver.threadExchangeStreamCaptureMode(&mode), "relax a stream's capture"));
+    Status status = body();
+    TW_CHECK(check(driver.threadExchangeStreamCaptureMode(&mode), "resume a stream's capture"));
+    return status;
+  }
+
   /// Releases device memory or code from anywhere, in the context or not.
   struct Release {
     const Gpu *gpu;
     void operator()(std::byte *memory) const;
     void operator()(std::atomic<int32_t> *mapped) const;
     void operator()(ModuleHandle module) const;
+    void operator()(Graph graph) const;
+    void operator()(GraphExec exec) const;
   };
   using Memory = std::unique_ptr<std::byte, Release>;
   using LoadedCode = std::unique_ptr<OpaqueModule, Release>;
@@ -77,6 +91,16 @@ public:
   };
   /// `parameters` points to each of the kernel's.
   Status launch(FunctionHandle kernel, const Grid &grid, void **parameters, Stream stream) const;
+
+  using OwnedGraph = std::unique_ptr<OpaqueGraph, Release>;
+  using OwnedGraphExec = std::unique_ptr<OpaqueGraphExec, Release>;
+  bool hasGraphs() const { return driver.graphAddKernelNode != nullptr; }
+  Result<OwnedGraph> createGraph() const;
+  /// `after` is null for the first.
+  Result<GraphNode> addNode(const OwnedGraph &graph, const KernelNode &node, GraphNode after) const;
+  Result<OwnedGraphExec> instantiate(const OwnedGraph &graph) const;
+  Status updateNode(const OwnedGraphExec &exec, GraphNode handle, const KernelNode &node) const;
+  Status launch(const OwnedGraphExec &exec, Stream stream) const;
 
   bool isSimulated() const { return simulator != nullptr; }
 

@@ -4,6 +4,7 @@
 
 #include "runtime/cuda/CudaDevice.h"
 
+#include <functional>
 #include <thread>
 
 namespace tw::test {
@@ -16,8 +17,44 @@ using testing::HasSubstr;
 const Driver &simulated() { return linkedSimulator->driver; }
 
 std::vector<std::string> imagesLoaded;
-int allocations = 0;
+std::atomic<int> allocations;
 int waits = 0;
+std::atomic<int> kernelLaunches;
+std::atomic<int> graphLaunches;
+std::atomic<int> nodeUpdates;
+
+/// Launches on this stream are kept, not run.
+Stream const kCapturing = reinterpret_cast<Stream>(&kernelLaunches);
+std::vector<std::function<Code()>> captured;
+bool isCaptureOpen = false;
+
+Code launchOrCapture(FunctionHandle kernel, unsigned blocks, unsigned, unsigned, unsigned threads,
+                     unsigned, unsigned, unsigned shared, Stream stream, void **parameters,
+                     void **) {
+  ++kernelLaunches;
+  if (stream != kCapturing)
+    return simulated().launchKernel(kernel, blocks, 1, 1, threads, 1, 1, shared, stream, parameters,
+                                    nullptr);
+  std::array<uint64_t, 9> values{}; // of scale
+  for (size_t index = 0; index < values.size(); ++index)
+    values[index] = *static_cast<uint64_t *>(parameters[index]);
+  captured.emplace_back([=]() mutable {
+    std::vector<void *> copies;
+    std::ranges::transform(values, std::back_inserter(copies), [](uint64_t &it) { return &it; });
+    return simulated().launchKernel(kernel, blocks, 1, 1, threads, 1, 1, shared, nullptr,
+                                    copies.data(), nullptr);
+  });
+  return Code::Success;
+}
+
+/// A real driver refuses to allocate while a stream captures, unless the thread has asked to.
+bool mayAllocate() {
+  CaptureMode mode = CaptureMode::Global;
+  simulated().threadExchangeStreamCaptureMode(&mode);
+  const bool isRelaxed = mode == CaptureMode::Relaxed;
+  simulated().threadExchangeStreamCaptureMode(&mode);
+  return isRelaxed || !isCaptureOpen;
+}
 
 /// It refuses cubins, as an old driver does.
 Driver watchedDriver() {
@@ -29,7 +66,20 @@ Driver watchedDriver() {
   };
   driver.memAlloc = [](DevicePointer *pointer, size_t bytes) {
     ++allocations;
-    return simulated().memAlloc(pointer, bytes);
+    return mayAllocate() ? simulated().memAlloc(pointer, bytes) : Code::InvalidValue;
+  };
+  driver.launchKernel = launchOrCapture;
+  driver.graphLaunch = [](auto... arguments) {
+    ++graphLaunches;
+    return simulated().graphLaunch(arguments...);
+  };
+  driver.graphExecKernelNodeSetParams = [](auto... arguments) {
+    ++nodeUpdates;
+    return simulated().graphExecKernelNodeSetParams(arguments...);
+  };
+  driver.streamIsCapturing = [](Stream stream, CaptureStatus *status) {
+    *status = stream == kCapturing ? CaptureStatus::Active : CaptureStatus::None;
+    return Code::Success;
   };
   driver.streamSynchronize = [](Stream stream) {
     ++waits;
@@ -104,7 +154,7 @@ TEST_F(CudaDevice, KeepsAWorkspaceForEachStreamAndCopiesNothing) {
     allocations = 0;
     EXPECT_TRUE(callScale(*function, {reinterpret_cast<float *>(input.get()), {rows, 4}}, 2,
                           {{reinterpret_cast<float *>(output.get()), {rows, 4}}}, options));
-    return allocations;
+    return allocations.load();
   };
   EXPECT_EQ(allocationsOfCall(2, {}), 1);
   EXPECT_EQ(allocationsOfCall(1, {}), 0);
@@ -163,6 +213,124 @@ TEST_F(CudaDevice, ReportsTheFaultOfAQueuedCallLaterAndOnce) {
   function.reset();
   EXPECT_EQ(outcome(device->synchronize(nullptr)), "error: refused");
   EXPECT_EQ(outcome(device->synchronize(nullptr)), "ok");
+}
+
+/// Its plan has four launches, of which the last three each write a result from the workspace.
+class Graphs : public CudaDevice {
+protected:
+  struct Arrays {
+    std::vector<float> values;
+    Gpu::Memory input;
+    std::array<Gpu::Memory, 3> outputs;
+  };
+
+  static format::ModuleT module() {
+    Signature signature = scaleSignature();
+    signature.results.resize(3, Parameter(signature.results.front()));
+    return scaleModule(signature, "cuda:sm_80", true);
+  }
+
+  Arrays arrays(float factor) {
+    const std::vector<float> values = scaled(ramp(12), factor);
+    return {values, upload(values), {upload(values), upload(values), upload(values)}};
+  }
+
+  Status call(const Arrays &arrays, int64_t rows, float factor, void *stream = nullptr) {
+    const auto matrixIn = [&](const Gpu::Memory &memory) {
+      return Matrix{reinterpret_cast<float *>(memory.get()), {rows, 4}};
+    };
+    const auto &[first, second, third] = arrays.outputs;
+    return callScale(*function, matrixIn(arrays.input), factor,
+                     {matrixIn(first), matrixIn(second), matrixIn(third)},
+                     {.arraysOnDevice = true, .stream = stream});
+  }
+
+  void expectResults(const Arrays &arrays, int64_t rows, float factor) {
+    std::vector<float> expected = scaled(scaled(arrays.values, factor), factor);
+    expected.resize(rows * 4);
+    for (const Gpu::Memory &output : arrays.outputs)
+      EXPECT_EQ(download(output, rows * 4), expected);
+  }
+
+  /// Gives the single launches, the launches of graphs, and the nodes that were updated.
+  std::array<int, 3> check(const Arrays &arrays, int64_t rows, float factor,
+                           void *stream = nullptr) {
+    kernelLaunches = graphLaunches = nodeUpdates = 0;
+    EXPECT_EQ(outcome(call(arrays, rows, factor, stream)), "ok");
+    expectResults(arrays, rows, factor);
+    return {kernelLaunches, graphLaunches, nodeUpdates};
+  }
+
+  const std::unique_ptr<runtime::Executable> function = compile(module()).value();
+};
+
+TEST_F(Graphs, ReplaySizesThatKeepComingAndFollowWhatChanges) {
+  Arrays some = arrays(1);
+  EXPECT_THAT(check(some, 2, 2), ElementsAre(4, 0, 0));
+  EXPECT_THAT(check(some, 2, 3), ElementsAre(4, 0, 0));
+  EXPECT_THAT(check(some, 2, 4), ElementsAre(0, 1, 0));
+  EXPECT_THAT(check(some, 2, 4), ElementsAre(0, 1, 0));
+  EXPECT_THAT(check(some, 2, 5), ElementsAre(0, 1, 4));
+  Arrays other = arrays(3);
+  std::swap(some.outputs[1], other.outputs[1]);
+  EXPECT_THAT(check(some, 2, 5), ElementsAre(0, 1, 1));
+  EXPECT_THAT(check(some, 2, 6, &other), ElementsAre(4, 0, 0));
+  // More rows move the workspace.
+  EXPECT_THAT(check(other, 3, 5), ElementsAre(4, 0, 0));
+  EXPECT_THAT(check(other, 2, 7), ElementsAre(0, 1, 4));
+}
+
+TEST_F(Graphs, ServeConcurrentCalls) {
+  const auto callInTurn = [&](float own, void *stream) {
+    const Arrays some = arrays(own);
+    for (int round = 0; round < 60; ++round) {
+      const auto factor = static_cast<float>(round % 5);
+      ASSERT_EQ(outcome(call(some, 1 + round % 3, factor, stream)), "ok");
+      expectResults(some, 1 + round % 3, factor);
+    }
+  };
+  graphLaunches = 0;
+  {
+    const std::jthread sameStream(callInTurn, 2, nullptr);
+    const std::jthread otherStream(callInTurn, 3, &graphLaunches);
+    callInTurn(1, nullptr);
+  }
+  EXPECT_EQ(graphLaunches, 3 * 60 - 2 * 3 * 2);
+}
+
+TEST_F(Graphs, LeaveACapturingStreamItsLaunchesAndTheirWorkspace) {
+  const Arrays some = arrays(1);
+  const Arrays other = arrays(2);
+  graphLaunches = 0;
+  isCaptureOpen = true;
+  for (int round = 0; round < 4; ++round) {
+    captured.clear();
+    EXPECT_EQ(outcome(call(some, 2, 3, kCapturing)), "ok");
+  }
+  const auto firstCall = std::exchange(captured, {});
+  EXPECT_EQ(outcome(call(other, 3, 5, kCapturing)), "ok");
+  isCaptureOpen = false;
+  EXPECT_EQ(graphLaunches, 0);
+  ASSERT_EQ(firstCall.size(), 4);
+
+  // The two graphs may run at the same time.
+  EXPECT_TRUE(gpu.within([&] {
+    for (size_t launch = 0; launch < firstCall.size(); ++launch) {
+      EXPECT_EQ(firstCall[launch](), Code::Success);
+      EXPECT_EQ(captured[launch](), Code::Success);
+    }
+    return Status();
+  }));
+  expectResults(some, 2, 3);
+  expectResults(other, 3, 5);
+}
+
+TEST_F(CudaDevice, RefusesHostArraysOnACapturingStream) {
+  const auto function = compile(scaleModule(scaleSignature(), "cuda:sm_80")).value();
+  std::vector<float> buffer = ramp(8);
+  EXPECT_THAT(outcome(callScale(*function, {buffer.data(), {1, 4}}, 1,
+                                {{buffer.data() + 4, {1, 4}}}, {.stream = kCapturing})),
+              HasSubstr("which is being captured"));
 }
 
 TEST(Faults, FailOnlyTheCallOnHostArraysThatSetThem) {

@@ -42,6 +42,7 @@ TW_SAME(CUgraph, Graph);
 TW_SAME(CUgraphNode, GraphNode);
 TW_SAME(CUgraphExec, GraphExec);
 TW_SAME(CUstreamCaptureStatus, CaptureStatus);
+TW_SAME(CUstreamCaptureMode, CaptureMode);
 TW_SAME(CUDA_KERNEL_NODE_PARAMS, KernelNode);
 static_assert(offsetof(KernelNode, grid) == offsetof(CUDA_KERNEL_NODE_PARAMS, gridDimX));
 static_assert(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
@@ -97,6 +98,8 @@ TEST(CudaDriver, HasTheConstantsOfTheHeader) {
   same(TensorSwizzle::Bytes128, CU_TENSOR_MAP_SWIZZLE_128B);
   same(TensorPromotion::Bytes128, CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
   same(TensorFill::Zeros, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  same(CaptureMode::Global, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  same(CaptureMode::Relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
   same(CaptureStatus::None, CU_STREAM_CAPTURE_STATUS_NONE);
   same(CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE);
   same(JitOption::ErrorLogBuffer, CU_JIT_ERROR_LOG_BUFFER);
