@@ -1,5 +1,6 @@
 #include "backend/Llvm.h"
 
+#include "backend/math/VectorMath.h"
 #include "graph/Diagnostics.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -103,6 +104,7 @@ createTargetMachine(std::string_view triple, std::string_view chip, std::string_
 
 Result<std::unique_ptr<llvm::Module>>
 translateToLlvm(ModuleOp module, const llvm::TargetMachine &machine, llvm::LLVMContext &context) {
+  TW_CHECK(expandFloat8Casts(module));
   std::unique_ptr<llvm::Module> translated;
   TW_CHECK(captureDiagnostics(module.getContext(), ErrorKind::Internal, [&] {
     if (succeeded(convertToBranches(module)) && succeeded(convertToLlvmDialect(module)))

@@ -33,6 +33,13 @@ struct Real {
   }
   bool isFinite() const { return !maybeNaN && low > -kInfinity && high < kInfinity; }
   bool maybeInfinite() const { return low == -kInfinity || high == kInfinity; }
+  /// Of a value that has been rounded to `format`, which may have NaN in place of infinities.
+  Real in(const Format &format) const {
+    if (format.hasInfinities || !maybeInfinite())
+      return *this;
+    return {std::isinf(value) ? kNaN : value, low == high ? kInfinity : low,
+            low == high ? -kInfinity : high, true};
+  }
   bool contains(double x) const { return low <= x && x <= high; }
   bool spansBothSigns() const { return std::signbit(low) && !std::signbit(high); }
 

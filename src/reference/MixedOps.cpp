@@ -105,7 +105,7 @@ RowOp integerToFloat(int bits, bool isUnsigned, const Format &format) {
     Real result{convert(x.value), convert(x.low), convert(x.high), false};
     if (!format.isDouble())
       result.admit({0, throughF32(x.low), throughF32(x.high), false});
-    return result;
+    return result.in(format);
   });
 }
 
@@ -180,7 +180,8 @@ RowOp mixedOp(OpResult result) {
             arith::RoundingMode::to_nearest_even)
           return RowOp();
         return rowOp<1>([format = formatOf(to)](const Real &x) {
-          return Real{format.round(x.value), format.round(x.low), format.round(x.high), x.maybeNaN};
+          return Real{format.round(x.value), format.round(x.low), format.round(x.high), x.maybeNaN}
+              .in(format);
         });
       })
       .Case<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp, arith::IndexCastOp,

@@ -50,7 +50,7 @@ Finding compare(const std::byte *element, ElementType type, const Cell &expected
   if (isSurelyUnwritten(element, type))
     return {false, kInfinity, 0};
   const Cell actual = load(element, type);
-  return isFloat(type) ? compareReals(actual.real.value, expected.real)
+  return isFloat(type) ? compareReals(actual.real.value, expected.real.in(formatOf(type)))
                        : compareIntegers(actual.integer.value, expected.integer, type);
 }
 

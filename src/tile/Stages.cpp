@@ -342,7 +342,9 @@ Value Stages::emitTerm(kernel::ReduceOp reduce, Formulas formulas) {
     if (auto widening = value.getDefiningOp<arith::ExtFOp>())
       value = widening.getIn();
     auto read = value.getDefiningOp<kernel::ReadOp>();
-    return read && read.isPlain() && (formulas.maskedReducedAxes() & ~kernel.axesOf(value)) == 0;
+    // e4m3 has no infinity to pad with.
+    return read && read.isPlain() && !isa<Float8E4M3FNType>(read.getType()) &&
+           (formulas.maskedReducedAxes() & ~kernel.axesOf(value)) == 0;
   });
   return loadsPad ? formulas.evaluate(reduce.getInput(), identity)
                   : formulas.padded(formulas.evaluate(reduce.getInput()), identity);

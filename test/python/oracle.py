@@ -4,7 +4,9 @@ import math
 
 import nn_oracle
 import numpy as np
-from samples import FLOATS
+import samples
+
+FLOATS = samples.FLOATS + samples.FLOAT8S
 
 
 def _widen(x):

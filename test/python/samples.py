@@ -5,6 +5,7 @@ import numpy as np
 import tilewright as tw
 
 FLOATS = (tw.float16, tw.bfloat16, tw.float32, tw.float64)
+FLOAT8S = (tw.float8_e4m3fn, tw.float8_e5m2)
 SIGNED = (tw.int8, tw.int16, tw.int32, tw.int64)
 UNSIGNED = (tw.uint8, tw.uint16, tw.uint32, tw.uint64)
 INTEGERS = SIGNED + UNSIGNED
@@ -14,7 +15,7 @@ DTYPES = (tw.bool, *NUMBERS)
 
 def ordinary(rng, shape, dtype=tw.float32):
     """Floats near 0, and integers over their whole range."""
-    if dtype in FLOATS:
+    if dtype in FLOATS + FLOAT8S:
         return np.asarray(rng.standard_normal(shape)).astype(dtype)
     if dtype == tw.bool:
         return np.asarray(rng.random(shape) < 0.5)

@@ -295,8 +295,10 @@ Pieces transposeTile(ImplicitLocOpBuilder &builder, const Window &window, const 
 }
 
 /// LLVM moves 16-bit floats through f32, with library calls on some chips, so they travel as i16.
+/// Those of 8 bits it does not know.
 Type carrierOf(Type type) {
-  return type.isF16() || type.isBF16() ? IntegerType::get(type.getContext(), 16) : type;
+  const bool isNarrow = type.isFloat(8) || type.isFloat(16);
+  return isNarrow ? IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth()) : type;
 }
 
 Window carrierOf(Window window) {

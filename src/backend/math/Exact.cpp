@@ -18,6 +18,27 @@ Expr roundedToOdd(Expr x) {
   return floatOf(select(back == x, bits, towardZero | 1));
 }
 
+/// From an f32. What is too large becomes infinite, or NaN in a format without infinities.
+Expr toFloat8(Expr x, mlir::FloatType type) {
+  constexpr int kNanCode = 0x7F;
+  constexpr int kInfinityCode = 0x7C;
+  const int kept = static_cast<int>(type.getFPMantissaWidth()) - 1;
+  const int dropped = fractionBits(x) - kept;
+  const int bias = (1 << (6 - kept)) - 1;
+  const Expr size = abs(x);
+  const Expr bits = bitsOf(size);
+  const Expr nearestEven = bits + (((bits >> dropped) & 1) + ((1 << (dropped - 1)) - 1));
+  const Expr normal = (nearestEven >> dropped) - ((127 - bias) << kept);
+  // The last bit of this float is worth as much as the least subnormal number.
+  const double shifter = std::ldexp(1, 1 - bias + dropped);
+  const Expr subnormal = bitsOf(size + shifter) - bitsOf(x, shifter);
+  const int overflow = mlir::isa<mlir::Float8E5M2Type>(type) ? kInfinityCode : kNanCode;
+  const Expr finite = select(size < std::ldexp(1, 1 - bias), subnormal, minimum(normal, overflow));
+  const Expr code =
+      select((x != x) | (finite == kNanCode), kNanCode, finite | ((bitsOf(x) >> 24) & 0x80));
+  return code.to(x.builder().getI8Type()).bitcast(type);
+}
+
 } // namespace
 
 // Long division, with nearly a mantissa of quotient bits in each step. One step is the usual case.
@@ -53,11 +74,25 @@ Expr integerPower(Expr base, Expr exponent) {
 
 Expr fromBFloat16(Expr x) { return floatOf(bitsOf(x).to(x.builder().getI32Type()) << 16); }
 
+// Both formats fit in an f16: e5m2 is its upper byte, and e4m3 lacks a bit of its exponent.
+Expr fromFloat8(Expr x) {
+  mlir::ImplicitLocOpBuilder &builder = x.builder();
+  const auto widened = [&](Expr half) {
+    return half.bitcast(builder.getF16Type()).to(builder.getF32Type());
+  };
+  const Expr bits = x.bitcast(builder.getI8Type()).to(builder.getI16Type());
+  if (mlir::isa<mlir::Float8E5M2Type>(x.elementType()))
+    return widened(bits << 8);
+  return select((bits & 0x7F) == 0x7F, kNaN, widened((bits << 7) & ~0x4000) * 256);
+}
+
 Expr narrow(Expr x, mlir::Type element) {
   if (x.bits() == 64)
     x = roundedToOdd(x);
   if (element.isF16())
     return x.to(element);
+  if (element.isFloat(8))
+    return toFloat8(x, mlir::cast<mlir::FloatType>(element));
   constexpr int kQuietBit = 1 << 22;
   const Expr bits = bitsOf(x);
   const Expr nearestEven = bits + (((bits >> 16) & 1) + 0x7FFF);

@@ -46,7 +46,9 @@ Expr atan2(Expr y, Expr x);
 Expr fmod(Expr x, Expr y);
 Expr integerPower(Expr base, Expr exponent);
 Expr fromBFloat16(Expr x);
-/// To f16 or bf16.
+/// To f32.
+Expr fromFloat8(Expr x);
+/// To a float of 8 or 16 bits.
 Expr narrow(Expr x, mlir::Type element);
 
 } // namespace tw::vector_math

@@ -75,6 +75,12 @@ bool hasInstruction(Operation *op) {
              math::CountLeadingZerosOp, math::CountTrailingZerosOp>(op);
 }
 
+bool castsFloat8(Operation *op) {
+  return isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+         (getElementTypeOrSelf(op->getOperand(0)).isFloat(8) ||
+          getElementTypeOrSelf(op->getResult(0)).isFloat(8));
+}
+
 bool needsExpansion(Operation *op) {
   if (isa<math::MathDialect>(op->getDialect()))
     return !hasInstruction(op);
@@ -84,13 +90,13 @@ bool needsExpansion(Operation *op) {
     return isa<arith::RemFOp>(op);
   const Type from = getElementTypeOrSelf(op->getOperand(0));
   const Type to = getElementTypeOrSelf(op->getResult(0));
-  return from.isBF16() || to.isBF16() || (from.isF64() && to.isF16());
+  return from.isBF16() || to.isBF16() || castsFloat8(op) || (from.isF64() && to.isF16());
 }
 
 Result<Expr> expand(Operation *op, Operands operands) {
   const Type element = getElementTypeOrSelf(op->getResult(0));
   if (isa<arith::ExtFOp>(op))
-    return fromBFloat16(operands[0]).to(element);
+    return (castsFloat8(op) ? fromFloat8(operands[0]) : fromBFloat16(operands[0])).to(element);
   if (isa<arith::TruncFOp>(op))
     return narrow(operands[0], element);
   if (isa<arith::MaxNumFOp>(op)) // one instruction on x86
@@ -109,25 +115,33 @@ Result<Expr> expand(Operation *op, Operands operands) {
   return expansion->formula(operands);
 }
 
-} // namespace
-} // namespace vector_math
-
-Status expandMath(Operation *root) {
-  root->getContext()->loadDialect<scf::SCFDialect, vector::VectorDialect>();
+Status expandAll(Operation *root, bool (*isWanted)(Operation *)) {
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
-    if (vector_math::needsExpansion(op))
+    if (isWanted(op))
       ops.push_back(op);
   });
   for (Operation *op : ops) {
     ImplicitLocOpBuilder builder(op->getLoc(), op);
     const auto operands = llvm::map_to_vector<3>(
         op->getOperands(), [&](Value operand) { return graph::Expr(builder, operand); });
-    TW_TRY(const graph::Expr result, vector_math::expand(op, operands));
+    TW_TRY(const graph::Expr result, expand(op, operands));
     op->getResult(0).replaceAllUsesWith(result.value());
     op->erase();
   }
   return {};
+}
+
+} // namespace
+} // namespace vector_math
+
+Status expandMath(Operation *root) {
+  root->getContext()->loadDialect<scf::SCFDialect, vector::VectorDialect>();
+  return vector_math::expandAll(root, vector_math::needsExpansion);
+}
+
+Status expandFloat8Casts(Operation *root) {
+  return vector_math::expandAll(root, vector_math::castsFloat8);
 }
 
 } // namespace tw

@@ -11,6 +11,18 @@ Value bitcast(CodeBuilder &builder, Value value, Type type) {
   return value.getType() == type ? value : LLVM::BitcastOp::create(builder, type, value);
 }
 
+/// LLVM knows no floats of 8 bits, and a bool takes a byte.
+Type storedTypeOf(Type type) {
+  return bytesOf(type) == 1 ? IntegerType::get(type.getContext(), 8) : type;
+}
+
+/// Between a type and the one that it is stored as.
+Value recast(const Thread &thread, Value element, Type type) {
+  if (element.getType().isFloat(8) || type.isFloat(8))
+    return thread.builder.createOrFold<arith::BitcastOp>(type, element);
+  return thread.resize(element, type);
+}
+
 } // namespace
 
 int64_t bytesOf(Type elementType) { return ceilDiv(elementType.getIntOrFloatBitWidth(), 8); }
@@ -69,17 +81,17 @@ Type Thread::wordType(Type elementType, int64_t count) const {
 }
 
 Words Thread::pack(ArrayRef<Value> elements) const {
-  const Type elementType = elements.front().getType();
-  const Type stored = elementType.isInteger(1) ? builder.getI8Type() : elementType;
+  const Type stored = storedTypeOf(elements.front().getType());
   const Type type = wordType(stored, std::ssize(elements));
   const int64_t perWord = bytesOf(type) / bytesOf(stored);
   Words words;
   for (; !elements.empty(); elements = elements.drop_front(perWord)) {
-    Value word = resize(elements.front(), stored);
+    Value word = recast(*this, elements.front(), stored);
     if (perWord > 1) {
       word = LLVM::PoisonOp::create(builder, VectorType::get(perWord, stored));
       for (int64_t at = 0; at < perWord; ++at)
-        word = LLVM::InsertElementOp::create(builder, word, resize(elements[at], stored), i32(at));
+        word = LLVM::InsertElementOp::create(builder, word, recast(*this, elements[at], stored),
+                                             i32(at));
     }
     words.push_back(bitcast(builder, word, type));
   }
@@ -87,16 +99,16 @@ Words Thread::pack(ArrayRef<Value> elements) const {
 }
 
 Pieces Thread::unpack(ArrayRef<Value> words, Type elementType) const {
-  const Type stored = elementType.isInteger(1) ? builder.getI8Type() : elementType;
+  const Type stored = storedTypeOf(elementType);
   const int64_t perWord = bytesOf(words.front().getType()) / bytesOf(stored);
   Pieces elements;
   for (const Value word : words) {
     const Value cast =
         bitcast(builder, word, perWord == 1 ? stored : VectorType::get(perWord, stored));
     for (int64_t at = 0; at < perWord; ++at)
-      elements.push_back(
-          resize(perWord == 1 ? cast : LLVM::ExtractElementOp::create(builder, cast, i32(at)),
-                 elementType));
+      elements.push_back(recast(
+          *this, perWord == 1 ? cast : LLVM::ExtractElementOp::create(builder, cast, i32(at)),
+          elementType));
   }
   return elements;
 }
