@@ -19,6 +19,8 @@ import numpy as np
 import pytest
 from harness import Device
 
+import tilewright as tw
+
 SIMULATED_CHIPS = ("sm_75", "sm_80", "sm_90a", "sm_120")
 ASSEMBLED_ONLY = ("cutile:sm_90", "cutile:sm_100", "cutile:sm_120")
 # tileiras is slow, so unless --device asks for cutile, that gets one case in so many of the sample.
@@ -90,3 +92,15 @@ def device(request):
         return Device("sim", f"cuda:{chip or draw.choice(SIMULATED_CHIPS)}")
     # On a GPU, half the tests pass PyTorch's tensors, and half pass host arrays to be copied.
     return Device(request.param, uses_tensors=name == "cuda" and draw.random() < 0.5)
+
+
+@pytest.fixture(params=["sim", "cuda"])
+def hopper(request):
+    """The simulator, and with `--device cuda` a GPU of this kind."""
+    if request.param == "sim":
+        return Device("sim", "cuda:sm_90a")
+    if "cuda" not in (request.config.getoption("device") or []):
+        pytest.skip("it needs a GPU, and --device cuda")
+    if "sm_90" not in tw.describe_device("cuda"):
+        pytest.skip("the GPU is not sm_90")
+    return Device("cuda", "cuda:sm_90a")

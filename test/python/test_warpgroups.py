@@ -13,18 +13,6 @@ F16, BF16, F32 = tw.float16, tw.bfloat16, tw.float32
 ORDERS = [(a, b) for a in ("contiguous", "transposed") for b in ("contiguous", "transposed")]
 
 
-@pytest.fixture(params=["sim", "cuda"])
-def hopper(request):
-    """The simulator, and with `--device cuda` a GPU of this kind."""
-    if request.param == "sim":
-        return Device("sim", "cuda:sm_90a")
-    if "cuda" not in (request.config.getoption("device") or []):
-        pytest.skip("it needs a GPU, and --device cuda")
-    if "sm_90" not in tw.describe_device("cuda"):
-        pytest.skip("the GPU is not sm_90")
-    return Device("cuda", "cuda:sm_90a")
-
-
 def tiled(rows, columns, depth, *outer, **knobs):
     spread = [*outer, ("i", rows), ("j", columns)]
     loops = [{"axis": axis, "step": step, "parallel": True} for axis, step in spread]

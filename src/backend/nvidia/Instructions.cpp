@@ -50,6 +50,19 @@ MatrixInstruction mma(std::string_view types, int64_t depth, int64_t packed) {
           .accumulator = {{{kColumn, 1}, {kRow, 8}}, digitsBetween(kColumn, 2, 8) + rowGroups}};
 }
 
+bool takesFloat8(const MatrixInstruction &instruction) {
+  return instruction.shape[kDepth] == 32 && instruction.name.ends_with("f32");
+}
+
+Pieces emitMma(CodeBuilder &builder, const MatrixInstruction &instruction, const Words &lhs,
+               const Words &rhs, const Pieces &accumulator) {
+  Ptx ptx(builder);
+  const std::array operands{ptx.outputs(accumulator[0].getType(), std::ssize(accumulator)),
+                            ptx.inputs(lhs), ptx.inputs(rhs), ptx.inputs(accumulator)};
+  return ptx.emit(
+      fmt::format("mma.sync.aligned.{} {};", instruction.name, fmt::join(operands, ", ")));
+}
+
 Digits slice(const Digits &digits, size_t first, size_t end) {
   return ArrayRef(digits).take_front(end).drop_front(std::min(first, digits.size())).vec();
 }
@@ -63,6 +76,9 @@ public:
 
   std::vector<MatrixInstruction> matrixInstructions(const MatrixTypes &types) const override {
     const Type type = types.lhs;
+    if (type.isFloat(8) && types.rhs.isFloat(8) && types.sums.isF32() && chip.hasFp8Mma)
+      return {
+          mma(fmt::format("f32.{}.{}.f32", nameOfFactor(type), nameOfFactor(types.rhs)), 32, 4)};
     const bool isBytes = type.isInteger(8) && types.sums.getIntOrFloatBitWidth() <= 32;
     if (type != types.rhs || !(isBytes || types.sums.isF32()))
       return {};
@@ -204,11 +220,14 @@ public:
 
   Pieces multiply(CodeBuilder &builder, const MatrixInstruction &instruction, const Words &lhs,
                   const Words &rhs, const Pieces &accumulator) const override {
-    Ptx ptx(builder);
-    const std::array operands{ptx.outputs(accumulator[0].getType(), std::ssize(accumulator)),
-                              ptx.inputs(lhs), ptx.inputs(rhs), ptx.inputs(accumulator)};
-    return ptx.emit(
-        fmt::format("mma.sync.aligned.{} {};", instruction.name, fmt::join(operands, ", ")));
+    if (!takesFloat8(instruction))
+      return emitMma(builder, instruction, lhs, rhs, accumulator);
+    // Tensor cores keep only about 14 bits of such a sum, so it is not left to them.
+    const Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
+    Pieces sums = emitMma(builder, instruction, lhs, rhs, Pieces(accumulator.size(), zero));
+    for (auto [sum, earlier] : llvm::zip(sums, accumulator))
+      sum = arith::AddFOp::create(builder, earlier, sum);
+    return sums;
   }
 
   Value roundToTf32(CodeBuilder &builder, Value word) const override {
@@ -241,6 +260,12 @@ private:
 };
 
 } // namespace
+
+std::string_view nameOfFactor(Type type) {
+  if (type.isFloat(8))
+    return isa<Float8E5M2Type>(type) ? "e5m2" : "e4m3";
+  return type.isF16() ? "f16" : "bf16";
+}
 
 std::unique_ptr<Vendor> createVendor(const NvidiaChip &chip) {
   return std::make_unique<Nvidia>(chip);

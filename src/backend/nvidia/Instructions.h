@@ -10,6 +10,9 @@
 
 namespace tw::nvidia {
 
+/// PTX's name for a float of 8 or 16 bits.
+std::string_view nameOfFactor(mlir::Type type);
+
 std::unique_ptr<simt::Vendor> createVendor(const NvidiaChip &chip);
 
 } // namespace tw::nvidia

@@ -31,8 +31,7 @@ public:
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
     std::vector<GuardedSchedule> schedules =
         simt::defaultSchedules(kernel, *vendor, options.allowTf32);
-    if (hasWarpgroups(chip))
-      preferWarpgroups(schedules, kernel, *vendor);
+    preferWarpgroups(schedules, kernel, chip, *vendor);
     return schedules;
   }
 

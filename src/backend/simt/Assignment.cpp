@@ -22,6 +22,14 @@ public:
     function.walk([&](tile::DotOp dot) {
       assign(dot, takeover ? takeover->layoutOf(dot) : DotPlan(dot, vendor, block).resultLayout());
     });
+    // A kernel that has been taken over cannot convert, so what looks like a dot's sums follows
+    // them.
+    if (takeover != nullptr)
+      function.walk([&](tile::DotOp dot) {
+        for (const Value tile : tiles)
+          if (shapeOf(tile) == shapeOf(dot) && tile.getDefiningOp<tile::BroadcastOp>())
+            assign(tile, takeover->layoutOf(dot));
+      });
     llvm::stable_sort(tiles, [](Value a, Value b) {
       return ShapedType::getNumElements(shapeOf(a)) > ShapedType::getNumElements(shapeOf(b));
     });

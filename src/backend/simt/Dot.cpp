@@ -44,9 +44,10 @@ tile::DotOp pipelinedDotOf(scf::ForOp loop) {
   return hasOtherWork ? tile::DotOp() : dot;
 }
 
-Dot::Dot(const Thread &thread, SharedMemory &shared, tile::DotOp op, const Values &values)
+Dot::Dot(const Thread &thread, SharedMemory &shared, tile::DotOp op, const Values &values,
+         DotPlan chosen)
     : thread(thread), shared(shared), values(values), result(op),
-      sumType(sumTypeFor(getElementTypeOrSelf(result))), plan(op, thread.vendor, thread.block),
+      sumType(sumTypeFor(getElementTypeOrSelf(result))), plan(std::move(chosen)),
       operands{planOperand(op.getLhs(), kLhsDims, plan.lhs),
                planOperand(op.getRhs(), kRhsDims, plan.rhs)} {}
 

@@ -14,7 +14,10 @@ tile::DotOp pipelinedDotOf(mlir::scf::ForOp loop);
 
 class Dot {
 public:
-  Dot(const Thread &thread, SharedMemory &shared, tile::DotOp op, const Values &values);
+  Dot(const Thread &thread, SharedMemory &shared, tile::DotOp op, const Values &values)
+      : Dot(thread, shared, op, values, DotPlan(op, thread.vendor, thread.block)) {}
+  Dot(const Thread &thread, SharedMemory &shared, tile::DotOp op, const Values &values,
+      DotPlan chosen);
 
   /// The operands that pass through shared memory. A loop around the dot may place and fetch them.
   llvm::SmallVector<StagedTile *, 2> stagedOperands();

@@ -38,11 +38,16 @@ bool feedsReduction(tile::DotOp dot) {
       .wasInterrupted();
 }
 
-DotPlan::DotPlan(tile::DotOp dot, const Vendor &vendor, ThreadBlock block)
+DotPlan::DotPlan(tile::DotOp dot, const Vendor &vendor, ThreadBlock block,
+                 std::optional<std::array<int64_t, 2>> warpTile)
     : shape{dot.getType().getDimSize(0), dot.getType().getDimSize(1),
             dot.getLhs().getType().getDimSize(1)} {
   chooseInstruction(dot, vendor);
-  if (instruction)
+  if (instruction && warpTile)
+    planRepeats(digitsBetween(kRow, (*warpTile)[kRow], shape[kRow]) +
+                    digitsBetween(kColumn, (*warpTile)[kColumn], shape[kColumn]),
+                instruction->shape, *warpTile);
+  else if (instruction)
     planMatrices(block, feedsReduction(dot));
   else
     planFma(block, std::max<int64_t>(bytesOf(dot.getType().getElementType()), 4),
@@ -113,8 +118,13 @@ void DotPlan::planMatrices(ThreadBlock block, bool keepsRowsWhole) {
     covered[dim] *= 2;
     perWarp[dim] /= 2;
   }
-  repeats = repeats + digitsBetween(kColumn, covered[kColumn], shape[kColumn]) +
-            digitsBetween(kRow, covered[kRow], shape[kRow]);
+  planRepeats(warps, covered, {shape[kRow], shape[kColumn]});
+}
+
+void DotPlan::planRepeats(const Digits &warps, std::array<int64_t, 3> covered,
+                          std::array<int64_t, 2> ends) {
+  repeats = repeats + digitsBetween(kColumn, covered[kColumn], ends[kColumn]) +
+            digitsBetween(kRow, covered[kRow], ends[kRow]);
   steps = digitsBetween(kDepth, covered[kDepth], shape[kDepth]);
   lhs = expand(instruction->lhs, warps, kColumn);
   rhs = expand(instruction->rhs, warps, kRow);

@@ -26,7 +26,9 @@ mlir::Value stagedLoadOf(mlir::Value operand);
 bool feedsReduction(tile::DotOp dot);
 
 struct DotPlan {
-  DotPlan(tile::DotOp dot, const Vendor &vendor, ThreadBlock block);
+  /// With a `warpTile`, each warp has one block of that many rows and columns.
+  DotPlan(tile::DotOp dot, const Vendor &vendor, ThreadBlock block,
+          std::optional<std::array<int64_t, 2>> warpTile = {});
 
   std::array<int64_t, 3> shape;
   std::optional<MatrixInstruction> instruction; // without one, FMA
@@ -44,6 +46,9 @@ private:
   void chooseInstruction(tile::DotOp dot, const Vendor &vendor);
   void interleave(int dim);
   void planMatrices(ThreadBlock block, bool keepsRowsWhole);
+  /// `covered` is where the digits of the repeats start, and `ends` where they stop.
+  void planRepeats(const Digits &warps, std::array<int64_t, 3> covered,
+                   std::array<int64_t, 2> ends);
   void planFma(ThreadBlock block, int64_t elementBytes, bool keepsRowsWhole);
   /// The instruction's own layout, repeated, for the matrix that lacks the dimension `absent`.
   Layout expand(const Layout &own, const Digits &furtherThreads, int absent) const;

@@ -67,7 +67,7 @@ public:
       define(scratch,
              {shared.allocateScratch(type.getNumElements() * bytesOf(type.getElementType()))});
     });
-    const Takeover::Host host{values, thread, [this](Operation *op) { return lower(op); },
+    const Takeover::Host host{values, thread, shared, [this](Operation *op) { return lower(op); },
                               [this](Value old, Pieces pieces) { define(old, std::move(pieces)); }};
     TW_CHECK(takeover ? takeover->lowerFunction(source.front(), host) : lowerBlock(source.front()));
     LLVM::ReturnOp::create(builder, ValueRange());

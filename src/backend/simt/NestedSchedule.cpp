@@ -26,6 +26,16 @@ int rowAxisOf(const kernel::Kernel &kernel) {
   return kernel.innerDot() ? kernel.innerDot()->row : valuesOf(kernel)->row;
 }
 
+Workload guessedWorkload(const kernel::Kernel &kernel, const Vendor &vendor) {
+  constexpr int64_t kLargeGuess = 4096;
+  const int rowAxis = rowAxisOf(kernel);
+  Workload any(kernel, vendor, kLargeGuess);
+  for (int axis = 0; axis < std::ssize(any.sizes); ++axis)
+    if (any.isSymbolic(axis) && axis != rowAxis && axis != kernel.outerCount())
+      any.sizes[axis] = axis < rowAxis ? kFewRows : kUsualHead;
+  return any;
+}
+
 class NestedPlanner {
 public:
   NestedPlanner(const Workload &workload, bool allowTf32)
@@ -168,16 +178,17 @@ private:
 
 bool isNested(const kernel::Kernel &kernel) { return kernel.innerDot() || valuesOf(kernel); }
 
+Workload usualNested(const kernel::Kernel &kernel, const Vendor &vendor) {
+  Workload aligned = guessedWorkload(kernel, vendor);
+  aligned.assumeAligned();
+  return aligned;
+}
+
 std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const Vendor &vendor,
                                              bool allowTf32) {
-  constexpr int64_t kLargeGuess = 4096;
   const int rowAxis = rowAxisOf(kernel);
-  Workload any(kernel, vendor, kLargeGuess);
-  for (int axis = 0; axis < std::ssize(any.sizes); ++axis)
-    if (any.isSymbolic(axis) && axis != rowAxis && axis != kernel.outerCount())
-      any.sizes[axis] = axis < rowAxis ? kFewRows : kUsualHead;
-  Workload aligned = any;
-  aligned.assumeAligned();
+  const Workload any = guessedWorkload(kernel, vendor);
+  const Workload aligned = usualNested(kernel, vendor);
 
   std::vector<GuardedSchedule> schedules;
   if (any.isSymbolic(rowAxis)) {

@@ -20,6 +20,8 @@ mlir::OwningOpRef<mlir::func::FuncOp> rewriteFor(const Schedule &schedule,
 
 /// Whether the kernel has a dot within a reduction, or one that follows a softmax.
 bool isNested(const kernel::Kernel &kernel);
+/// Such a kernel whose symbolic sizes are large and aligned, with the guards that say so.
+Workload usualNested(const kernel::Kernel &kernel, const Vendor &vendor);
 std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const Vendor &vendor,
                                              bool allowTf32);
 /// Whether the kernel is a contraction that reuses both operands enough to be worth tiles of them.

@@ -10,7 +10,8 @@ constexpr int64_t kPreferredExchangeBytes = 16 << 10;
 
 bool isInLoop(const CodeBuilder &builder) {
   Operation *around = builder.getInsertionBlock()->getParentOp();
-  return isa<scf::ForOp>(around) || around->getParentOfType<scf::ForOp>();
+  // An op that is still being built has no regions yet, and may be a loop.
+  return around == nullptr || isa<scf::ForOp>(around) || around->getParentOfType<scf::ForOp>();
 }
 
 } // namespace

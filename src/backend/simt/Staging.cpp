@@ -21,8 +21,8 @@ bool isStageable(Operation *op) {
 
 StagedTile::StagedTile(const Thread &thread, const Values &values, Value tile, bool isFetched,
                        const Reader &reader)
-    : thread(thread), values(values), tile(tile), dims(reader.dims),
-      readerRegisters(reader.layout.registers) {
+    : thread(thread), values(values), tile(tile), reader(reader) {
+  const std::array<int64_t, 2> &dims = reader.dims;
   const auto type = cast<TensorType>(tile.getType());
   shared.elementBytes = bytesOf(type.getElementType());
   Layout source = values.layoutOf(tile);
@@ -42,15 +42,26 @@ StagedTile::StagedTile(const Thread &thread, const Values &values, Value tile, b
         shared.order + digitsBetween(static_cast<int>(dims[dim]), 1, type.getDimSize(dim));
   // A vector in shared memory may run on into the next row; one in global memory may not.
   writes = shared.vectorAccess(source.renamed(dims), std::min(width, type.getDimSize(inner)));
-  reads = shared.vectorAccess(reader.layout);
-  if (reader.feedsMatrixInstruction)
-    reads = thread.vendor.matrixAccess(reader.layout, shared).value_or(reads);
+  chooseReads();
   shared.avoidConflicts(writes, reads);
   copiesAsync =
       isFetched && source.replicatedBits() == 0 && thread.vendor.canCopyAsync(writes.bytes);
 }
 
+void StagedTile::chooseReads() {
+  reads = shared.vectorAccess(reader.layout);
+  if (reader.feedsMatrixInstruction)
+    reads = thread.vendor.matrixAccess(reader.layout, shared).value_or(reads);
+}
+
+void StagedTile::adopt(const SharedLayout &layout, Address address) {
+  shared = layout;
+  start = address;
+  chooseReads();
+}
+
 Words StagedTile::beginFetch(Value toSlot, Value enabled) const {
+  const std::array<int64_t, 2> &dims = reader.dims;
   const int64_t width = countOf(writes.moved);
   if (!access) {
     const Digits registers = values.layoutOf(tile).renamed(dims).registers;
@@ -91,14 +102,14 @@ Words StagedTile::read(const Digits &further) const {
 
 Pieces StagedTile::readElements(const Digits &further) const {
   return rearrange(thread.unpack(read(further), getElementTypeOrSelf(tile)), reads.registers(),
-                   readerRegisters);
+                   reader.layout.registers);
 }
 
 Words StagedTile::readPacked(const Digits &packed, const Digits &further) const {
   if (!llvm::equal(ArrayRef(reads.moved).take_front(packed.size()), packed))
     return packAll(thread, readElements(further), countOf(packed));
   return rearrange(read(further), without(reads.registers(), packed),
-                   without(readerRegisters, packed));
+                   without(reader.layout.registers, packed));
 }
 
 int64_t TileGroup::bytes() const {

@@ -38,6 +38,8 @@ public:
 
   /// `slot` is added to `start`, and may be null. It is the part that a loop changes.
   void placeAt(Address address) { start = address; }
+  /// For a tile that someone else writes there, in a layout of their own.
+  void adopt(const SharedLayout &layout, Address address);
   void selectSlot(mlir::Value offset) { slot = offset; }
   bool isPlaced() const { return start.base != nullptr; }
 
@@ -52,14 +54,14 @@ public:
   Words readPacked(const Digits &packed, const Digits &further) const;
 
 private:
+  void chooseReads();
   Words read(const Digits &further) const;
 
   const Thread &thread;
   const Values &values;
   mlir::Value tile;
   std::optional<Access> access; // if the tile is fetched
-  std::array<int64_t, 2> dims;
-  Digits readerRegisters;
+  Reader reader;
   SharedLayout shared;
   SharedAccess writes;
   SharedAccess reads;

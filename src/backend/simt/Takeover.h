@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/simt/Access.h"
+#include "backend/simt/SharedMemory.h"
 
 namespace tw::simt {
 
@@ -12,6 +13,7 @@ public:
   /// The ordinary lowering, whose builder stands in the new function.
   struct Host : Values {
     const Thread &thread;
+    SharedMemory &shared;
     std::function<Status(mlir::Operation *)> lower;
     std::function<void(mlir::Value, Pieces)> define;
   };

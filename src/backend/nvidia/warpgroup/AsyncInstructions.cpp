@@ -1,11 +1,22 @@
 #include "backend/nvidia/warpgroup/AsyncInstructions.h"
 
+#include "backend/nvidia/Instructions.h"
 #include "backend/nvidia/Ptx.h"
+
+#include <fmt/ranges.h>
 
 using namespace mlir;
 
 namespace tw::nvidia {
 namespace {
+
+/// Barrier 0 is the whole block's.
+constexpr int64_t kFirstTurnBarrier = 1;
+
+std::string wgmma(int64_t columns, Type lhs, Type rhs) {
+  return fmt::format("wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{}", columns,
+                     256 / lhs.getIntOrFloatBitWidth(), nameOfFactor(lhs), nameOfFactor(rhs));
+}
 
 std::string tensorAddress(Ptx &ptx, Value map, ArrayRef<Value> corner) {
   const std::string address = ptx.input(map);
@@ -28,14 +39,18 @@ Value AsyncInstructions::uniform(Value word) const {
   return ptx.emit(fmt::format("shfl.sync.idx.b32 $0, {}, 0, 31, -1;", ptx.input(word))).front();
 }
 
-void AsyncInstructions::synchronize(Value barrier, int64_t threads) const {
+void AsyncInstructions::awaitTurn(Value warpgroup) const {
+  const Value barrier = arith::AddIOp::create(
+      builder, warpgroup, arith::ConstantIntOp::create(builder, kFirstTurnBarrier, 32));
   Ptx ptx(builder);
-  ptx.emit(fmt::format("bar.sync {}, {};", ptx.input(barrier), threads));
+  ptx.emit(fmt::format("bar.sync {}, {};", ptx.input(barrier), kMostConsumerWarps * kLanes));
 }
 
-void AsyncInstructions::arriveWithoutWaiting(Value barrier, int64_t threads) const {
+void AsyncInstructions::passTurn(Value warpgroup) const {
+  const Value barrier = arith::SubIOp::create(
+      builder, arith::ConstantIntOp::create(builder, kFirstTurnBarrier + 1, 32), warpgroup);
   Ptx ptx(builder);
-  ptx.emit(fmt::format("bar.arrive {}, {};", ptx.input(barrier), threads));
+  ptx.emit(fmt::format("bar.arrive {}, {};", ptx.input(barrier), kMostConsumerWarps * kLanes));
 }
 
 void AsyncInstructions::initialize(Address barrier, int64_t arrivals) const {
@@ -75,11 +90,15 @@ void AsyncInstructions::prefetch(Value map) const {
 }
 
 void AsyncInstructions::loadBox(Address to, Value map, ArrayRef<Value> corner, Address barrier,
-                                int64_t blocks) const {
+                                int64_t blocks, const NvidiaChip &chip) const {
+  // Without multicast, ptxas makes a call of a copy that may go to another block.
+  constexpr int kPtxWithLocalCopies = 86;
+  const bool isLocal = !chip.hasMulticast && chip.lowestPtx >= kPtxWithLocalCopies;
   Ptx ptx(builder);
-  ptx.emit(fmt::format("cp.async.bulk.tensor.{}d.shared::cluster.global"
+  ptx.emit(fmt::format("cp.async.bulk.tensor.{}d.shared::{}.global"
                        ".mbarrier::complete_tx::bytes{} {}, {}, {}{};",
-                       corner.size(), blocks > 1 ? ".multicast::cluster" : "", ptx.address(to),
+                       corner.size(), isLocal ? "cta" : "cluster",
+                       blocks > 1 ? ".multicast::cluster" : "", ptx.address(to),
                        tensorAddress(ptx, map, corner), ptx.address(barrier),
                        blocks > 1 ? fmt::format(", {}", (1 << blocks) - 1) : ""));
 }
@@ -103,20 +122,36 @@ void AsyncInstructions::storeMatrices(Address to, ArrayRef<Value> words) const {
                        ptx.address(to), ptx.inputs(words)));
 }
 
-Pieces AsyncInstructions::multiply(Type type, SharedFactor lhs, SharedFactor rhs,
+Pieces AsyncInstructions::multiply(SharedFactor lhs, SharedFactor rhs, int64_t columns,
                                    ArrayRef<Value> sums) const {
   Ptx ptx(builder);
-  const std::string results = ptx.updated(sums);
-  return ptx.emit(fmt::format(
-      "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, {4}, 1, 1, 1, {5:d}, {6:d};",
-      2 * sums.size(), type.isF16() ? "f16" : "bf16", results, ptx.input(lhs.descriptor),
-      ptx.input(rhs.descriptor), lhs.isTransposed, rhs.isTransposed));
+  const std::string results =
+      sums.empty() ? ptx.outputs(builder.getF32Type(), columns / 2) : ptx.updated(sums);
+  const std::array operands{results, ptx.input(lhs.descriptor), ptx.input(rhs.descriptor)};
+  const std::string transpositions =
+      lhs.elementType.isFloat(16) ? fmt::format(", {:d}, {:d}", lhs.isTransposed, rhs.isTransposed)
+                                  : "";
+  return ptx.emit(fmt::format("{} {}, {:d}, 1, 1{};",
+                              wgmma(columns, lhs.elementType, rhs.elementType),
+                              fmt::join(operands, ", "), !sums.empty(), transpositions));
 }
 
-Pieces AsyncInstructions::awaitProducts(ArrayRef<Value> sums) const {
+Pieces AsyncInstructions::multiply(ArrayRef<Value> lhs, SharedFactor rhs,
+                                   ArrayRef<Value> sums) const {
   Ptx ptx(builder);
-  ptx.updated(sums);
-  return ptx.emit("wgmma.wait_group.sync.aligned 0;");
+  const std::array operands{ptx.updated(sums), ptx.inputs(lhs), ptx.input(rhs.descriptor)};
+  return ptx.emit(fmt::format("{} {}, 1, 1, 1, {:d};",
+                              wgmma(2 * std::ssize(sums), rhs.elementType, rhs.elementType),
+                              fmt::join(operands, ", "), rhs.isTransposed));
+}
+
+Pieces AsyncInstructions::awaitProducts(ArrayRef<Value> sums, int64_t groupsLeft,
+                                        ArrayRef<Value> factors) const {
+  Ptx ptx(builder);
+  if (!sums.empty())
+    ptx.updated(sums);
+  ptx.inputs(factors);
+  return ptx.emit(fmt::format("wgmma.wait_group.sync.aligned {};", groupsLeft));
 }
 
 } // namespace tw::nvidia

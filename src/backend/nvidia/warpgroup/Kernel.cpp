@@ -1,8 +1,10 @@
 #include "backend/nvidia/warpgroup/Kernel.h"
 
+#include "backend/nvidia/warpgroup/AttentionRoles.h"
 #include "backend/nvidia/warpgroup/Roles.h"
 #include "backend/nvidia/warpgroup/TileOrder.h"
 #include "backend/simt/Lowering.h"
+#include "backend/simt/Prepare.h"
 #include "backend/simt/Schedules.h"
 
 #include "llvm/IR/InstIterator.h"
@@ -17,37 +19,59 @@ namespace {
 /// On a function whose tiles have been ordered.
 constexpr llvm::StringLiteral kPreparedAttr = "nvidia.warpgroups";
 
-/// None, with nothing changed, if the epilogue needs shared memory.
+/// Null if the kernel has to take the ordinary path.
+Result<std::unique_ptr<Frame>> rolesFor(const TiledKernel &kernel, const NvidiaChip &chip,
+                                        const simt::Vendor &vendor) {
+  TW_TRY(const std::optional<WarpgroupPlan> matmul, WarpgroupPlan::of(kernel, chip));
+  if (matmul && matmul->multiplier == Multiplier::Wgmma)
+    return createWgmmaRoles(*matmul, chip);
+  if (matmul)
+    return createMmaSyncRoles(*matmul, chip, vendor);
+  simt::prepare(kernel.function); // which moves and joins the loads that the plan is about
+  TW_TRY(const std::optional<AttentionPlan> attention, AttentionPlan::of(kernel, chip));
+  return attention ? createAttentionRoles(*attention, chip) : nullptr;
+}
+
+/// None, with nothing changed, if what is left to simt needs shared memory.
 Result<std::optional<LaunchNeeds>> tryToLower(const TiledKernel &kernel, const NvidiaChip &chip,
                                               const simt::Vendor &vendor) {
   func::FuncOp original = kernel.function;
   TiledKernel copy{cast<func::FuncOp>(OpBuilder(original).clone(*original)), kernel.schedule};
-  TW_TRY(const std::optional<WarpgroupPlan> plan, WarpgroupPlan::of(copy, chip));
-  if (!plan) {
+  TW_TRY(const std::unique_ptr<Frame> roles, rolesFor(copy, chip, vendor));
+  if (!roles) {
     copy.function.erase();
     return std::nullopt;
   }
-  copy.schedule.knobs[simt::kWarpsKnob] = plan->warps;
-  Roles roles(*plan);
-  LaunchNeeds needs = roles.needs();
-  TW_TRY(const LaunchNeeds epilogue, simt::lowerToThreads(copy, vendor, &roles));
-  if (epilogue.scratchBytes > 0) {
-    roles.function.erase();
+  copy.schedule.knobs[simt::kWarpsKnob] = roles->shape.warpsPerTile;
+  TW_TRY(const LaunchNeeds rest, simt::lowerToThreads(copy, vendor, roles.get()));
+  if (rest.scratchBytes > 0) {
+    roles->function.erase();
     return std::nullopt;
   }
   original.erase();
-  return needs;
+  return roles->needs();
+}
+
+/// False if the kernel has to take the ordinary path.
+Result<bool> orderPrograms(const TiledKernel &kernel, const NvidiaChip &chip) {
+  TW_TRY(const std::optional<WarpgroupPlan> matmul, WarpgroupPlan::of(kernel, chip));
+  if (matmul)
+    return orderTiles(kernel.function, *matmul);
+  TW_TRY(const std::optional<AttentionPlan> attention, AttentionPlan::of(kernel, chip));
+  if (attention)
+    orderByLength(kernel.function, attention->loop, attention->group, chip.limits.typicalCores);
+  return attention.has_value();
 }
 
 } // namespace
 
 Status prepareWarpgroups(const TiledKernel &kernel, const NvidiaChip &chip) {
   func::FuncOp function = kernel.function;
-  auto plan = WarpgroupPlan::of(kernel, chip);
-  if (!plan)
+  const Result<bool> isPrepared = orderPrograms(kernel, chip);
+  if (!isPrepared)
     return fail(ErrorKind::Schedule, "in the schedule of {}: {}", function.getName().str(),
-                plan.error().message);
-  if (*plan && orderTiles(function, **plan))
+                isPrepared.error().message);
+  if (*isPrepared)
     function->setAttr(kPreparedAttr, UnitAttr::get(function.getContext()));
   return {};
 }

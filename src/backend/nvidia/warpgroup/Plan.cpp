@@ -1,6 +1,6 @@
 #include "backend/nvidia/warpgroup/Plan.h"
 
-#include "backend/nvidia/warpgroup/Kernel.h"
+#include "backend/simt/DotPlan.h"
 #include "backend/simt/Schedules.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -10,8 +10,8 @@ using namespace mlir;
 namespace tw::nvidia {
 namespace {
 
-constexpr int64_t kLongestSide = 256;
-constexpr int64_t kMostStages = 16;
+/// Code for plain sm_90 is to load in drivers from before this version.
+constexpr int kPtxWithTma = 80;
 constexpr int64_t kMostDefaultStages = 8;
 /// The tiles that run at one time should span about this many rows.
 constexpr int64_t kRowsPerGroup = 2048;
@@ -19,26 +19,28 @@ constexpr int64_t kRowsPerGroup = 2048;
 /// Null unless there is exactly one.
 template <typename Op>
 Op theOnly(func::FuncOp function) {
-  SmallVector<Op> found;
-  function.walk([&](Op op) { found.push_back(op); });
+  const SmallVector<Op> found = allOps<Op>(function);
   return found.size() == 1 ? found.front() : Op();
 }
 
+/// 8-bit floats are widened on their way to a dot, and 16-bit ones are not.
 std::optional<Tensor> tensorOf(Value operand) {
-  auto load = operand.getDefiningOp<tile::LoadOp>();
-  if (!load || !load->hasOneUse() || load.getType().getElementTypeBitWidth() != 16 ||
-      !isa<FloatType>(load.getType().getElementType()) ||
-      !cast<FloatAttr>(load.getPadding()).getValue().isPosZero())
+  const Value load = simt::stagedLoadOf(operand);
+  if (!load || !load.hasOneUse() || !operand.hasOneUse() ||
+      !getElementTypeOrSelf(load).isFloat(load == operand ? 16 : 8))
     return std::nullopt;
-  return Tensor::of(simt::Access(load));
+  return Tensor::ofLoaded(operand);
 }
 
 bool isPlainLoop(const WarpgroupPlan &plan) {
   scf::ForOp loop = plan.loop;
   tile::DotOp dot = plan.dot;
   const auto isNeeded = [&](Operation &op) {
-    return &op == dot || llvm::is_contained(dot->getOperands().take_front(2), op.getResult(0)) ||
-           !isa<TensorType>(op.getResult(0).getType());
+    const Value result = op.getResult(0);
+    return &op == dot || !isa<TensorType>(result.getType()) ||
+           llvm::any_of(dot->getOperands().take_front(2), [&](Value factor) {
+             return result == factor || result == simt::stagedLoadOf(factor);
+           });
   };
   return loop.getNumResults() == 1 && dot.getAccumulator() == loop.getRegionIterArg(0) &&
          loop.getYieldedValues().front() == dot && !loop->isAncestor(tile::StoreOp(plan.store)) &&
@@ -68,35 +70,67 @@ std::optional<WarpgroupPlan> match(func::FuncOp function) {
     return std::nullopt;
   const std::optional<Tensor> lhs = tensorOf(dot.getLhs());
   const std::optional<Tensor> rhs = tensorOf(dot.getRhs());
-  if (!lhs || !rhs || getElementTypeOrSelf(dot.getLhs()) != getElementTypeOrSelf(dot.getRhs()))
+  if (!lhs || !rhs || lhs->elementBytes != rhs->elementBytes || !getElementTypeOrSelf(dot).isF32())
     return std::nullopt;
   WarpgroupPlan plan{.dot = dot,
                      .loop = dyn_cast<scf::ForOp>(dot->getParentOp()),
                      .store = store,
                      .lhs = *lhs,
                      .rhs = *rhs,
-                     .result = Tensor::of(simt::Access(store)),
                      .rows = lhs->shape[0],
                      .columns = rhs->shape[1],
                      .depth = lhs->shape[1]};
   if ((plan.loop && !isPlainLoop(plan)) || !isStraight(function, plan) ||
-      std::min(plan.columns, plan.depth) < kInstructionDepth ||
-      std::max({plan.rows, plan.columns, plan.depth}) > kLongestSide)
+      plan.columns < kNarrowestSide || plan.depth * lhs->elementBytes < kInstructionDepthBytes)
     return std::nullopt;
-  if (plan.result && plan.result->fastDim == 1 && plan.result->hasWholeChunks &&
-      (plan.result->elementBytes == 2 || plan.result->elementBytes == 4))
-    plan.result->boxLines = kRowsPerWarp;
-  else
-    plan.result.reset();
   return plan;
 }
 
-Result<int64_t> knobUpTo(const Schedule &schedule, const char *name, int64_t otherwise,
-                         int64_t most) {
-  const int64_t value = schedule.knob(name, otherwise);
-  if (value < 1 || value > most)
-    return fail(ErrorKind::Schedule, "{} must be from 1 to {}, not {}", name, most, value);
-  return value;
+/// Of floats of 8 bits, tensor cores transpose none.
+bool isDepthContiguous(const WarpgroupPlan &plan) {
+  return plan.lhs.fastDim == 1 && plan.rhs.fastDim == 0;
+}
+
+/// False if wgmma cannot take the tiles.
+bool adaptToWgmma(WarpgroupPlan &plan) {
+  if (plan.rowsPerWarpgroup() < kInstructionRows ||
+      (plan.lhs.elementBytes == 1 && !isDepthContiguous(plan)))
+    return false;
+  plan.result = ResultStore::tensorOf(plan.store);
+  // The copy engine is slow to fill whole lines with zeros, and no result depends on those rows.
+  if (const std::optional<int64_t> rows = plan.lhs.sizes[0].constant();
+      rows && plan.lhs.fastDim == 1)
+    plan.lhs.boxLines = std::clamp<int64_t>(*rows, 1, plan.rows);
+  return true;
+}
+
+/// False if mma.sync cannot take the tiles.
+bool adaptToMmaSync(WarpgroupPlan &plan) {
+  const auto [rows, columns] = plan.warpTile();
+  // Bytes that have to be transposed give the sums another layout.
+  if (plan.lhs.elementBytes > 1 || isDepthContiguous(plan))
+    plan.result = ResultStore::tensorOf(plan.store, columns);
+  return std::min(rows, columns) >= kNarrowestSide &&
+         plan.lhs.tileBytes() % kSwizzleAlignment == 0 &&
+         plan.rhs.tileBytes() % kSwizzleAlignment == 0;
+}
+
+Status readKnobs(WarpgroupPlan &plan, const Schedule &schedule, const NvidiaChip &chip) {
+  TW_TRY(plan.teams, knobWithin(schedule, kTeamsKnob, 1, 1, 2));
+  TW_TRY(plan.cluster, knobWithin(schedule, kClusterKnob, 1, 1, 2));
+  TW_TRY(plan.group, knobWithin(schedule, kGroupKnob, kRowsPerGroup / plan.rows, 1, kLargestGroup));
+  TW_TRY(const int64_t promotes, knobWithin(schedule, kPromoteKnob, 1, 0, 1));
+  plan.promotes = promotes != 0 && plan.lhs.elementBytes == 1;
+  plan.warps = schedule.knob(simt::kWarpsKnob, plan.teams == 1 && plan.rows > kInstructionRows
+                                                   ? kMostConsumerWarps
+                                                   : kWarpsPerWarpgroup);
+  if (plan.teams > 1 && plan.warps != kWarpsPerWarpgroup)
+    return fail(ErrorKind::Schedule, "two {} need {} {} each, not {}", kTeamsKnob,
+                kWarpsPerWarpgroup, simt::kWarpsKnob, plan.warps);
+  if (plan.cluster > 1 && !chip.hasMulticast)
+    return fail(ErrorKind::Schedule, "{} must be 1, not {}: {} has no multicast", kClusterKnob,
+                plan.cluster, chip.name);
+  return {};
 }
 
 /// Takes as many stages as leave each warp two buffers for the result, and then as many buffers as
@@ -111,8 +145,8 @@ Status fitSharedMemory(WarpgroupPlan &plan, const Schedule &schedule, const Nvid
            (plan.stageBytes() + 2 * kMbarrierBytes);
   };
   TW_TRY(plan.stages,
-         knobUpTo(schedule, simt::kStagesKnob,
-                  std::clamp<int64_t>(stagesBeside(2), 1, kMostDefaultStages), kMostStages));
+         knobWithin(schedule, simt::kStagesKnob,
+                    std::clamp<int64_t>(stagesBeside(2), 1, kMostDefaultStages), 1, kMostStages));
   int64_t buffers = boxes;
   while (buffers > 0 && stagesBeside(buffers) < plan.stages)
     buffers /= 2;
@@ -124,36 +158,53 @@ Status fitSharedMemory(WarpgroupPlan &plan, const Schedule &schedule, const Nvid
 
 } // namespace
 
+std::optional<Multiplier> multiplierFor(const NvidiaChip &chip, const Schedule &schedule) {
+  const bool declinesWgmma = schedule.knob(kWgmmaKnob, 1) == 0;
+  if (!chip.hasTma || chip.lowestPtx < kPtxWithTma ||
+      schedule.knob(kTmaKnob, declinesWgmma ? 0 : 1) == 0)
+    return std::nullopt;
+  return chip.hasWgmma && !declinesWgmma ? Multiplier::Wgmma : Multiplier::MmaSync;
+}
+
+int64_t mostSumsPerThread(Multiplier multiplier, int64_t consumerWarps) {
+  // Nine warps have 168 registers in each thread, and mma.sync needs some for its operands.
+  return multiplier == Multiplier::MmaSync && consumerWarps == kMostConsumerWarps ? 64 : 128;
+}
+
+Result<int64_t> knobWithin(const Schedule &schedule, const char *name, int64_t otherwise,
+                           int64_t least, int64_t most) {
+  const int64_t value = schedule.knob(name, otherwise);
+  if (value < least || value > most)
+    return fail(ErrorKind::Schedule, "{} must be from {} to {}, not {}", name, least, most, value);
+  return value;
+}
+
+std::array<int64_t, 2> WarpgroupPlan::warpTile() const {
+  std::array<int64_t, 2> tile{rows, columns};
+  for (int64_t parts = 1; parts < warps; parts *= 2)
+    tile[tile[1] > tile[0] ? 1 : 0] /= 2;
+  return tile;
+}
+
 Result<std::optional<WarpgroupPlan>> WarpgroupPlan::of(const TiledKernel &kernel,
                                                        const NvidiaChip &chip) {
   const Schedule &schedule = kernel.schedule;
-  std::optional<WarpgroupPlan> plan;
-  if (hasWarpgroups(chip) && schedule.knob(kWgmmaKnob, 1) != 0)
-    plan = match(kernel.function);
+  const std::optional<Multiplier> multiplier = multiplierFor(chip, schedule);
+  std::optional<WarpgroupPlan> plan = multiplier ? match(kernel.function) : std::nullopt;
   if (!plan)
     return plan;
 
-  TW_TRY(plan->teams, knobUpTo(schedule, kTeamsKnob, 1, 2));
-  TW_TRY(plan->cluster, knobUpTo(schedule, kClusterKnob, 1, 2));
-  TW_TRY(plan->group, knobUpTo(schedule, kGroupKnob, kRowsPerGroup / plan->rows, 1024));
-  plan->warps = schedule.knob(simt::kWarpsKnob, plan->teams == 1 && plan->rows > kInstructionRows
-                                                    ? kMostConsumerWarps
-                                                    : kWarpsPerWarpgroup);
-  if (plan->teams > 1 && plan->warps != kWarpsPerWarpgroup)
-    return fail(ErrorKind::Schedule, "two {} need {} {} each, not {}", kTeamsKnob,
-                kWarpsPerWarpgroup, simt::kWarpsKnob, plan->warps);
+  plan->multiplier = *multiplier;
+  TW_CHECK(readKnobs(*plan, schedule, chip));
   if ((plan->warps != kWarpsPerWarpgroup && plan->warps != kMostConsumerWarps) ||
-      plan->rowsPerWarpgroup() < kInstructionRows ||
-      plan->rows * plan->columns > kMostSumsPerThread * kLanes * plan->warps)
+      plan->rows * plan->columns >
+          mostSumsPerThread(*multiplier, plan->consumerWarps()) * kLanes * plan->warps ||
+      !(multiplier == Multiplier::Wgmma ? adaptToWgmma(*plan) : adaptToMmaSync(*plan)))
     return std::nullopt;
   if (plan->lhs.sizes[0].constant().value_or(INT64_MAX) <= plan->rows)
     plan->cluster = 1;
   plan->group = roundUp(plan->group, plan->cluster);
   plan->rhs.boxLines /= plan->cluster;
-  // The copy engine is slow to fill whole lines with zeros, and no result depends on those rows.
-  if (const std::optional<int64_t> rows = plan->lhs.sizes[0].constant();
-      rows && plan->lhs.fastDim == 1)
-    plan->lhs.boxLines = std::clamp<int64_t>(*rows, 1, plan->rows);
 
   TW_CHECK(fitSharedMemory(*plan, schedule, chip));
   // The ordinary path needs no second stage, and explains what does not fit.

@@ -7,10 +7,22 @@ using namespace tw::simt;
 
 namespace tw::nvidia {
 
-void ResultStore::emit(const Pieces &pieces, const Layout &layout, Pieces corner) const {
+std::optional<Tensor> ResultStore::tensorOf(tile::StoreOp store, int64_t warpColumns) {
+  std::optional<Tensor> tensor = Tensor::of(Access(store));
+  if (!tensor || tensor->fastDim != 1 || !tensor->hasWholeChunks ||
+      (tensor->elementBytes != 2 && tensor->elementBytes != 4))
+    return std::nullopt;
+  tensor->boxLines = kRowsPerWarp;
+  tensor->widestLine = std::min(tensor->widestLine, warpColumns * tensor->elementBytes);
+  return tensor;
+}
+
+void ResultStore::emit(tile::StoreOp store, const Layout &layout) const {
+  const Thread &thread = host.thread;
   CodeBuilder &builder = thread.builder;
   const AsyncInstructions async(builder);
-  const Tensor &tensor = *plan.result;
+  const Pieces pieces = host.piecesIn(store.getValue(), layout);
+  Pieces corner = tensor.corner(thread, [&](Value old) { return host.piecesOf(old).front(); });
   const auto add = [&](Value a, Value b) { return builder.createOrFold<arith::AddIOp>(a, b); };
   const auto offsetOf = [&](Digit digit) {
     return tensor.swizzled(tensor.offsetOf(digit.dim, digit.step));
@@ -29,23 +41,24 @@ void ResultStore::emit(const Pieces &pieces, const Layout &layout, Pieces corner
   const Pieces ordered = rearrange(pieces, layout.registers, moved + instructions + boxes);
 
   const Value ownOffset = thread.xorOfBits(llvm::map_to_vector(lanes, offsetOf));
-  const Value buffers =
-      add(shared, arith::MulIOp::create(builder, warp, thread.i32(plan.resultBytesPerWarp())));
+  const Value own =
+      add(shared, arith::MulIOp::create(builder, warp, thread.i32(buffers * tensor.boxBytes())));
   const Thread wholeWarp{builder, thread.vendor, thread.block, warp};
-  corner[1] =
-      add(corner[1], wholeWarp.coordinate({{}, {firstWarpDigit, layout.threads.end()}}, kRow));
+  const Layout warps{{}, {firstWarpDigit, layout.threads.end()}};
+  corner[0] = add(corner[0], wholeWarp.coordinate(warps, kColumn));
+  corner[1] = add(corner[1], wholeWarp.coordinate(warps, kRow));
 
   ArrayRef<Value> rest = ordered;
   for (int64_t box = 0; box < countOf(boxes); ++box) {
-    const int64_t buffer = plan.resultStart() + box % plan.resultBuffers * tensor.boxBytes();
-    async.awaitSourcesOfStores(plan.resultBuffers - 1);
+    const int64_t buffer = start + box % buffers * tensor.boxBytes();
+    async.awaitSourcesOfStores(buffers - 1);
     async.synchronizeWarp();
     for (int64_t instruction = 0; instruction < countOf(instructions); ++instruction) {
       int64_t offset = 0;
       for (const Digit digit : digitsOf(instruction, instructions))
         offset ^= offsetOf(digit);
-      const Address to{
-          add(buffers, builder.createOrFold<arith::XOrIOp>(ownOffset, thread.i32(offset))), buffer};
+      const Address to{add(own, builder.createOrFold<arith::XOrIOp>(ownOffset, thread.i32(offset))),
+                       buffer};
       const Words words = thread.pack(rest.take_front(countOf(moved)));
       rest = rest.drop_front(countOf(moved));
       if (takesMatrices)
@@ -58,7 +71,7 @@ void ResultStore::emit(const Pieces &pieces, const Layout &layout, Pieces corner
     Pieces place = corner;
     place[0] = add(place[0], thread.i32(coordinateOf(box, boxes, kColumn)));
     place[1] = add(place[1], thread.i32(coordinateOf(box, boxes, kRow)));
-    async.storeBox(map, place, {buffers, buffer}, async.elect());
+    async.storeBox(map, place, {own, buffer}, async.elect());
   }
 }
 

@@ -3,16 +3,22 @@
 // buffer.
 #pragma once
 
-#include "backend/nvidia/warpgroup/Plan.h"
+#include "backend/nvidia/warpgroup/Tensor.h"
+#include "backend/simt/Takeover.h"
 
 namespace tw::nvidia {
 
 struct ResultStore {
-  /// `pieces` have the layout of the sums, and `corner` is that of the whole tile.
-  void emit(const Pieces &pieces, const simt::Layout &layout, Pieces corner) const;
+  /// With boxes of 16 rows, and at most `warpColumns`. None if the copy engine cannot store it.
+  static std::optional<Tensor> tensorOf(tile::StoreOp store, int64_t warpColumns = INT32_MAX);
 
-  const simt::Thread &thread;
-  const WarpgroupPlan &plan;
+  /// Within each box, `layout` is that of a matrix instruction's sums.
+  void emit(tile::StoreOp store, const simt::Layout &layout) const;
+
+  const simt::Takeover::Host &host;
+  const Tensor &tensor;
+  int64_t start;   // of the first warp's buffers, in shared memory
+  int64_t buffers; // of each warp
   mlir::Value map;
   mlir::Value shared;
   mlir::Value warp; // among the block's

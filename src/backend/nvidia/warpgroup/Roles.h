@@ -1,69 +1,49 @@
-// Emits the producer and the consumers that Kernel.h describes.
+// The producer and the consumers of a matmul, as Kernel.h describes them. A subclass says how the
+// stages of the ring are multiplied, and how their sums are laid out.
 #pragma once
 
-#include "backend/nvidia/warpgroup/AsyncInstructions.h"
-#include "backend/nvidia/warpgroup/Ring.h"
-#include "backend/simt/Takeover.h"
+#include "backend/nvidia/warpgroup/Frame.h"
+#include "backend/nvidia/warpgroup/Plan.h"
 
 namespace tw::nvidia {
 
-class Roles : public simt::Takeover {
+class Roles : public Frame {
 public:
-  explicit Roles(const WarpgroupPlan &plan) : plan(plan) {}
-
-  LaunchNeeds needs() const;
-
-  simt::Layout layoutOf(tile::DotOp dot) const override;
-  Status lowerFunction(mlir::Block &body, const Host &lowering) override;
   bool lower(mlir::Operation *op) override;
 
-  mlir::LLVM::LLVMFuncOp function;
+protected:
+  /// The maps are those of the left operand, the right one and the result.
+  static Shape shapeOf(const WarpgroupPlan &plan);
+  Roles(const WarpgroupPlan &plan, const NvidiaChip &chip, Shape shape)
+      : Frame(chip, std::move(shape)), plan(plan) {}
 
-private:
-  using Value = mlir::Value;
+  /// Gives `sums` plus the products of all stages of the current program, in the dot's layout.
+  virtual Pieces accumulate(Pieces sums) = 0;
+  /// How many arrivals say that a stage is empty.
+  virtual int64_t releases() const { return plan.warps * plan.cluster; }
 
-  /// Two warpgroups of consumers need registers that only a whole third one can give up.
-  bool movesRegisters() const { return plan.consumerWarps() == kMostConsumerWarps; }
-  int64_t threads() const;
-  void declareKernel();
-  void initializeBarriers();
+  void start() override;
+  void produce() override;
+  Status consume(mlir::Block &body) override;
 
-  void produce();
-  void fetch(const Tensor &tensor, Value map, simt::Address to, int64_t blocks);
-
-  Status consume(mlir::Block &body);
-  void awaitTurn();
-  Pieces accumulate(Pieces sums);
-  Value descriptorOf(const Tensor &tensor, Value address, int64_t offset) const;
-  void multiplyStage(Pieces &sums);
-  void release(Value stage);
-
-  /// Emits a loop that carries `position` and `carried`.
-  void repeat(Value lower, Value upper, Value step, Pieces &carried,
-              llvm::function_ref<void(Value)> body);
+  /// Every `stride`th of the block's programs.
   void forEachProgram(Value first, int64_t stride, llvm::function_ref<void()> body);
+  /// `position` is that of each stage in turn. In a stage the right operand follows the left.
   void forEachDepthTile(Pieces &carried, llvm::function_ref<void()> body);
-  void when(Value condition, llvm::function_ref<void()> body) const;
-  /// Lowers a scalar of the tile function here, with all that it is made from.
-  Value evaluate(Value old) const;
+  /// A team calls this once it has begun all products of its program.
+  void passTurn() const;
 
-  const WarpgroupPlan &plan;
-  const Host *host = nullptr;
-  simt::CodeBuilder *builder = nullptr;
-  std::optional<AsyncInstructions> async;
+  const WarpgroupPlan plan;
   std::optional<Ring> ring;
 
-  // All but the maps are i32.
-  Pieces maps; // of the left operand, the right one and the result
-  Value programCount;
-  Value block;
-  Value blockCount;
-  Value shared;
-  Value warp;
-  Value team;
-  // Where the code that is being emitted stands.
-  Value program;
-  Ring::Position position;
+private:
+  void awaitTurn();
+
+  Value team; // i32
 };
+
+std::unique_ptr<Roles> createWgmmaRoles(const WarpgroupPlan &plan, const NvidiaChip &chip);
+std::unique_ptr<Roles> createMmaSyncRoles(const WarpgroupPlan &plan, const NvidiaChip &chip,
+                                          const simt::Vendor &vendor);
 
 } // namespace tw::nvidia

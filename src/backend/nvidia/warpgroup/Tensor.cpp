@@ -1,5 +1,7 @@
 #include "backend/nvidia/warpgroup/Tensor.h"
 
+#include "backend/simt/DotPlan.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -9,7 +11,8 @@ namespace tw::nvidia {
 namespace {
 
 constexpr int64_t kChunkBytes = 16;
-constexpr int64_t kWidestSwizzle = 128;
+constexpr int64_t kNarrowestSwizzle = 32;
+constexpr int64_t kLongestSide = 256;
 /// An offset's low bits go into one coordinate, and its high bits into another.
 constexpr int kLowBits = 30;
 
@@ -17,7 +20,7 @@ bool isNonNegative(Value index) {
   if (const std::optional<int64_t> constant = getConstantIntValue(index))
     return *constant >= 0;
   Operation *op = index.getDefiningOp();
-  if (!op || isa<tile::ProgramIdOp, arith::DivUIOp, arith::RemUIOp>(op))
+  if (!op || isa<tile::ProgramIdOp, arith::DivUIOp, arith::RemUIOp, arith::IndexCastUIOp>(op))
     return true;
   return isa<arith::AddIOp, arith::MulIOp, arith::FloorDivSIOp, arith::MinSIOp, arith::MaxSIOp>(
              op) &&
@@ -57,6 +60,9 @@ std::optional<SizeExpr> sizeOf(Value index) {
 std::optional<Tensor> Tensor::of(const simt::Access &access) {
   tile::ViewOp view = access.view;
   const int64_t bytes = simt::bytesOf(access.elementType);
+  if (access.shape.size() != 2 || std::max(access.shape[0], access.shape[1]) > kLongestSide ||
+      access.shape[access.fastDim] * bytes < kNarrowestSwizzle)
+    return std::nullopt;
   const Value stride = view.getStrides()[1 - access.fastDim];
   const std::optional<SizeExpr> lineStride = sizeOf(stride);
   const std::optional<SizeExpr> offset = sizeOf(view.getOffset());
@@ -82,8 +88,19 @@ std::optional<Tensor> Tensor::of(const simt::Access &access) {
   return tensor;
 }
 
-int64_t Tensor::lineBytes() const {
-  return std::min(kWidestSwizzle, shape[fastDim] * elementBytes);
+std::optional<Tensor> Tensor::ofLoaded(Value tile) {
+  const Value loaded = simt::stagedLoadOf(tile);
+  auto load = loaded ? loaded.getDefiningOp<tile::LoadOp>() : tile::LoadOp();
+  return load ? of(simt::Access(load)) : std::nullopt;
+}
+
+simt::SharedLayout Tensor::layout(std::array<int64_t, 2> dims) const {
+  const auto fast = static_cast<int>(dims[fastDim]);
+  return {.order = simt::digitsBetween(fast, 1, panelWidth()) +
+                   simt::digitsBetween(static_cast<int>(dims[1 - fastDim]), 1, lines()) +
+                   simt::digitsBetween(fast, panelWidth(), shape[fastDim]),
+          .elementBytes = elementBytes,
+          .swizzle = simt::Swizzle::ofRows(lineBytes())};
 }
 
 int64_t Tensor::offsetOf(int dim, int64_t position) const {

@@ -15,21 +15,29 @@
 
 namespace tw::nvidia {
 
+/// A swizzle starts anew at each multiple of this.
+inline constexpr int64_t kSwizzleAlignment = 1024;
+
 /// What an index is for any program, if that is the same for all.
 std::optional<SizeExpr> sizeOf(mlir::Value index);
 
 struct Tensor {
   /// None if the copy engine cannot make the access.
   static std::optional<Tensor> of(const simt::Access &access);
+  /// The same, for a tile that a load gives, perhaps widened.
+  static std::optional<Tensor> ofLoaded(mlir::Value tile);
 
   runtime::TensorMap map() const;
+  /// Of its tile, for a reader that calls the dimensions `dims`.
+  simt::SharedLayout layout(std::array<int64_t, 2> dims) const;
   /// The i32 coordinates, in the map's order, of the element at `indices`. `scalarOf` lowers an
   /// index.
   Pieces corner(const simt::Thread &thread,
                 llvm::function_ref<mlir::Value(mlir::Value)> scalarOf) const;
 
   int64_t lines() const { return shape[1 - fastDim]; }
-  int64_t lineBytes() const;
+  mlir::Type elementType() const { return tile::ViewOp(view).getType().getElementType(); }
+  int64_t lineBytes() const { return std::min(widestLine, shape[fastDim] * elementBytes); }
   int64_t panelWidth() const { return lineBytes() / elementBytes; }
   int64_t panelBytes() const { return lines() * lineBytes(); }
   int64_t boxBytes() const { return boxLines * lineBytes(); }
@@ -47,6 +55,7 @@ struct Tensor {
   int fastDim = 1;
   int64_t elementBytes = 0;
   int64_t boxLines = 0;
+  int64_t widestLine = 128; // in bytes
   /// Whether the matrix's lines end at multiples of 16 bytes.
   bool hasWholeChunks = false;
 };

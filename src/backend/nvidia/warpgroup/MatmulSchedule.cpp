@@ -1,9 +1,9 @@
-// The default schedule of a warpgroup kernel: the tile, teams and parts that should take least
+// The default schedule of a warpgroup matmul: the tile, teams and parts that should take least
 // time.
-#include "backend/nvidia/warpgroup/Kernel.h"
 #include "backend/nvidia/warpgroup/Plan.h"
+#include "backend/nvidia/warpgroup/Schedules.h"
 #include "backend/simt/Schedules.h"
-#include "backend/simt/Workload.h"
+#include "backend/simt/Thread.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -13,15 +13,16 @@ using namespace tw::simt;
 namespace tw::nvidia {
 namespace {
 
-constexpr int64_t kFewestColumns = 16;
 /// No sum adds more products than this in a row.
 constexpr int64_t kLongestRun = 1 << 15;
 constexpr int64_t kShortestPart = 256;
-/// The lines of the cache, and of the widest swizzle, in elements.
-constexpr int64_t kLineElements = 64;
+/// The lines of the cache, and of the widest swizzle, in bytes.
+constexpr int64_t kLineBytes = 128;
 
-// What one core does in a cycle, and what else takes cycles. They are fitted to an H200.
+// What one core does in a cycle, and what else takes cycles. They are fitted to an H200, and count
+// elements of 16 bits.
 constexpr double kProductsPerCycle = 2048;
+constexpr double kProductsPerCycleOfMmaSync = 512; // as specified for GeForce chips
 constexpr double kSharedElementsPerCycle = 64;
 constexpr double kFetchedElementsPerCycle = 32;
 constexpr double kStraddlingElementsPerCycle = 20; // where rows do not start cache lines
@@ -60,27 +61,26 @@ int64_t epilogueCost(const kernel::Kernel &kernel) {
 
 class Planner {
 public:
-  explicit Planner(const Workload &workload)
-      : workload(workload), dot(*workload.kernel.contraction()), rows(workload.sizes[dot.row]),
-        columns(workload.sizes[dot.column]), depth(workload.sizes[dot.depth]),
-        cores(workload.vendor.limits().typicalCores), epilogue(epilogueCost(workload.kernel)) {}
+  Planner(const Workload &workload, const NvidiaChip &chip, Multiplier multiplier)
+      : workload(workload), chip(chip), multiplier(multiplier), dot(*workload.kernel.contraction()),
+        rows(workload.sizes[dot.row]), columns(workload.sizes[dot.column]),
+        depth(workload.sizes[dot.depth]), cores(workload.vendor.limits().typicalCores),
+        epilogue(epilogueCost(workload.kernel)),
+        bytes(simt::bytesOf(kernel::ReadOp(dot.lhs).getType())), lineElements(kLineBytes / bytes) {}
 
   bool applies() const {
-    const Type type = kernel::ReadOp(dot.lhs).getType();
-    return (type.isF16() || type.isBF16()) && type == kernel::ReadOp(dot.rhs).getType() &&
-           kernel::ReduceOp(dot.reduce).getType().isF32() && canCopy(dot.lhs, dot.row) &&
-           canCopy(dot.rhs, dot.column) &&
+    return hasTypesAndLayouts() && canCopy(workload, dot.lhs, dot.row, dot.depth) &&
+           canCopy(workload, dot.rhs, dot.column, dot.depth) &&
            std::ssize(workload.sizes) == workload.kernel.outerCount() + 1 &&
-           columns >= kFewestColumns && depth >= kInstructionDepth &&
-           std::max({rows, columns, depth}) <= runtime::TensorMap::kLargestSize &&
+           columns * bytes >= 2 * kNarrowestSide && depth * bytes >= kInstructionDepthBytes &&
+           // Without wgmma, tiles of fewer rows are to be had.
+           (multiplier != Multiplier::MmaSync || 2 * rows > kInstructionRows) &&
            !isManySmallProducts();
   }
 
   Schedule plan() const {
     const Choice choice = best();
-    const bool isSmall = choice.rows + choice.columns <= 128 && depth >= 16 * kLineElements;
-    const int64_t step =
-        std::min(isSmall ? 2 * kLineElements : kLineElements, ceilPowerOfTwo(depth));
+    const int64_t step = depthOf(choice);
     std::vector<Loop> nest;
     const auto walk = [&](int axis, int64_t length, bool isParallel) {
       nest.push_back({workload.kernel.axes()[axis].name, length, isParallel});
@@ -106,15 +106,29 @@ private:
            (rows + columns) * depth < kFewOperandElements;
   }
 
-  bool canCopy(kernel::ReadOp read, int side) const {
-    const Stream stream = Stream::of(read, workload.kernel);
-    const auto isForward = [](const SizeExpr &stride) {
-      return stride.constantTerm() >= 0 &&
-             llvm::all_of(stride.symbolicTerms(), [](auto &term) { return term.coefficient > 0; });
-    };
-    return read.isPlain() && workload.isWide(stream) && llvm::all_of(stream.at, isForward) &&
-           llvm::is_contained({side, dot.depth}, stream.axes.front()) && stream.at[side] != 0 &&
-           stream.at[dot.depth] != 0;
+  bool hasTypesAndLayouts() const {
+    const MatrixTypes types = matrixTypesOf(dot, false);
+    if (!types.sums.isF32())
+      return false;
+    if (!types.lhs.isFloat(8) || !types.rhs.isFloat(8))
+      return types.lhs.isFloat(16) && types.lhs == types.rhs;
+    // Only ldmatrix can transpose bytes.
+    return multiplier == Multiplier::MmaSync ||
+           (kernel::strideOf(dot.lhs, dot.depth) == 1 && kernel::strideOf(dot.rhs, dot.depth) == 1);
+  }
+
+  /// A line, unless fewer than four stages would fit. A small tile goes deeper.
+  int64_t depthOf(const Choice &choice) const {
+    const int64_t sides = choice.rows + choice.columns;
+    int64_t step = sides <= 128 && depth >= 16 * lineElements ? 2 * lineElements : lineElements;
+    if (4 * sides * step * bytes > chip.limits.sharedBytesPerGroup)
+      step /= 2;
+    return std::min(step, ceilPowerOfTwo(depth));
+  }
+
+  bool fitsThreads(const Choice &choice) const {
+    const int64_t most = mostSumsPerThread(multiplier, choice.teams * choice.warps());
+    return choice.rows * choice.columns <= most * kLanes * choice.warps();
   }
 
   double tilesOf(const Choice &choice) const {
@@ -124,8 +138,8 @@ private:
   }
 
   double cyclesToFetch(kernel::ReadOp read, int64_t elements) const {
-    const auto startsLines = [](const SizeExpr &stride) {
-      return stride == 1 || stride.constant().value_or(0) % kLineElements == 0;
+    const auto startsLines = [&](const SizeExpr &stride) {
+      return stride == 1 || stride.constant().value_or(0) % lineElements == 0;
     };
     return static_cast<double>(elements) / (llvm::all_of(read.getAt().getSizes(), startsLines)
                                                 ? kFetchedElementsPerCycle
@@ -133,13 +147,16 @@ private:
   }
 
   double cyclesOf(const Choice &choice) const {
+    const int64_t terms = depth * bytes / 2; // bytes go twice as fast
     const auto sums = static_cast<double>(choice.rows * choice.columns);
     const double fetching = cyclesToFetch(dot.lhs, std::min(rows, choice.rows)) +
                             cyclesToFetch(dot.rhs, choice.columns / choice.cluster);
     const double reading = (choice.rows + sums / kInstructionRows) / kSharedElementsPerCycle;
-    const double products = (std::max({sums / kProductsPerCycle, reading, fetching}) +
+    const double productsPerCycle =
+        multiplier == Multiplier::MmaSync ? kProductsPerCycleOfMmaSync : kProductsPerCycle;
+    const double products = (std::max({sums / productsPerCycle, reading, fetching}) +
                              kUnhiddenShareOfFetching * fetching) *
-                            static_cast<double>(ceilDiv(depth, choice.parts));
+                            static_cast<double>(ceilDiv(terms, choice.parts));
     // A second team hides the stores. It was measured not to hide arithmetic, which in the last
     // epilogue has only half the warps.
     const double storing = kCyclesPerTile + sums / kStoredElementsPerCycle;
@@ -149,7 +166,7 @@ private:
     const double waves = std::ceil(tilesOf(choice) * choice.parts / cores);
     const double work = products + choice.teams * (storing + arithmetic) + (waves - 1) * further;
     const double memory =
-        static_cast<double>(rows + columns) * depth / kMemoryElementsPerCycle / cores;
+        static_cast<double>(rows + columns) * terms / kMemoryElementsPerCycle / cores;
     return std::max(work, memory + kUnhiddenShareOfFetching * work) +
            (choice.cluster > 1 ? kCyclesPerCluster : 0) +
            (choice.parts > 1 ? kCyclesPerLaunch + waves * sums / 4 : 0);
@@ -165,8 +182,7 @@ private:
         for (const int64_t teams : {1, 2})
           for (const int64_t cluster : {1, 2}) {
             Choice choice{height, width, teams, cluster, fewestParts};
-            if (height * width > kMostSumsPerThread * kLanes * choice.warps() ||
-                (cluster > 1 && rows <= height) ||
+            if (!fitsThreads(choice) || (cluster > 1 && (rows <= height || !chip.hasMulticast)) ||
                 (height > kInstructionRows && height >= 2 * rows))
               continue;
             choices.push_back(choice);
@@ -178,40 +194,26 @@ private:
   }
 
   const Workload &workload;
+  const NvidiaChip &chip;
+  Multiplier multiplier;
   kernel::Contraction dot;
   int64_t rows;
   int64_t columns;
   int64_t depth;
   int64_t cores;
   int64_t epilogue;
+  int64_t bytes; // of an operand's element
+  int64_t lineElements;
 };
 
 } // namespace
 
-void preferWarpgroups(std::vector<GuardedSchedule> &schedules, const kernel::Kernel &given,
-                      const Vendor &vendor) {
-  const OwningOpRef<func::FuncOp> flat = rewriteFor(schedules.back().schedule, given);
-  const kernel::Kernel kernel(flat ? *flat : given.function());
-  if (isNested(kernel) || !isMatmul(kernel))
-    return;
-  const kernel::Contraction &dot = *kernel.contraction();
-  Workload workload = usualMatmul(kernel, vendor);
-  const Planner planner(workload);
+std::optional<GuardedSchedule> warpgroupMatmul(const Workload &workload, const NvidiaChip &chip) {
+  const Planner planner(workload, chip, *multiplierFor(chip));
   if (!planner.applies())
-    return;
-  const auto usual = std::ranges::find(schedules, workload.guards, &GuardedSchedule::guards);
-  if (usual == schedules.end())
-    return;
-  GuardedSchedule preferred{workload.guards, planner.plan()};
-  if (flat)
-    preferred.schedule.knobs[kFlattenKnob] = 1;
-  const SizeExpr sides = kernel.axes()[dot.row].size + kernel.axes()[dot.column].size;
-  if (!sides.constant())
-    preferred.guards.push_back({Guard::Kind::AtMost, sides, runtime::TensorMap::kLargestSize});
-  if (usual->guards.empty() && !preferred.guards.empty())
-    schedules.insert(usual, preferred);
-  else
-    *usual = preferred;
+    return std::nullopt;
+  const kernel::Contraction &dot = *workload.kernel.contraction();
+  return guarded(planner.plan(), workload, dot.row, dot.column);
 }
 
 } // namespace tw::nvidia
