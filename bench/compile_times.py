@@ -1,14 +1,10 @@
 """From a Python function to machine code, with every cache off."""
 
 import functools
-import os
-import re
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -16,7 +12,7 @@ import tilewright as tw
 from bench.machines import Inputs, Machine
 from bench.report import OURS, Row, describe
 from bench.systems import Jax, Tilewright
-from bench.workloads import Workload
+from bench.workloads import Workload, attend
 
 
 def _median_seconds(action: Callable[[], Any]) -> float:
@@ -41,14 +37,14 @@ def _compile_jax(workload: Workload, weights: Inputs) -> None:
     Jax().jit(workload, weights).lower(*specs).compile()
 
 
-def _compile_triton(target: str) -> None:
+def _compile_triton(workload: Workload, target: str) -> None:
     from bench import triton_kernels
 
-    with (
-        tempfile.TemporaryDirectory() as empty,
-        mock.patch.dict(os.environ, TRITON_CACHE_DIR=empty),
-    ):
-        triton_kernels.compile_matmul(int(re.findall(r"sm_(\d+)", target)[0]))
+    if workload.function is attend:
+        causal = workload.options.get("causal", False)
+        triton_kernels.compile_attention(target, workload.output[-1], causal)
+    else:
+        triton_kernels.compile_matmul(target)
 
 
 def rows(chosen: list[Workload], machine: Machine, peers: list[str]) -> Iterator[Row]:
@@ -69,8 +65,9 @@ def rows(chosen: list[Workload], machine: Machine, peers: list[str]) -> Iterator
         }
         if "jax" in peers:
             actions["jax"] = functools.partial(_compile_jax, workload, weights)
-        if "triton" in peers and workload.family == "large" and workload.dtype == "bf16":
-            actions["triton"] = functools.partial(_compile_triton, target)
+        has_twin = workload.family == "large" or workload.function is attend
+        if "triton" in peers and has_twin and workload.dtype == "bf16":
+            actions["triton"] = functools.partial(_compile_triton, workload, target)
         for name, action in actions.items():
             try:
                 row.seconds[name] = _median_seconds(action)

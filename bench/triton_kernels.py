@@ -4,8 +4,13 @@
 # mypy: disable-error-code="no-untyped-def"
 
 import functools
+import os
+import re
+import subprocess
+import tempfile
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import triton
 import triton.language as tl
@@ -205,19 +210,45 @@ def function_for(workload: workloads.Workload) -> Callable[..., Any] | None:
     return functools.partial(_FUNCTIONS[workload.function], **workload.options)
 
 
-def compile_matmul(sm: int) -> None:
-    """Compiles an aligned bf16 matmul to a cubin, which needs no GPU."""
-    m, n, k, warps, stages = TILES[1]
-    constants = {"a_column": 1, "b_column": 1, "GELU": False, "M": m, "N": n, "K": k}
-    types = dict.fromkeys(matmul_kernel.arg_names, "i32")
-    types |= dict.fromkeys(("a", "b", "bias", "c"), "*bf16") | dict.fromkeys(constants, "constexpr")
+def _compile(
+    kernel: Any, target: str, types: dict[str, str], constants: dict[str, Any], **options: int
+) -> Any:
+    """To a cubin, without a cache or a GPU. Other arguments are integers, and all are aligned."""
+    types = dict.fromkeys(kernel.arg_names, "i32") | types | dict.fromkeys(constants, "constexpr")
     aligned = {
         (index,): [["tt.divisibility", 16]]
-        for index, name in enumerate(types)
-        if name not in constants
+        for index, kind in enumerate(types.values())
+        if kind not in ("constexpr", "fp32")
     }
-    triton.compile(
-        triton.compiler.ASTSource(matmul_kernel, types, constants, aligned),
-        target=triton.backends.compiler.GPUTarget("cuda", sm, 32),
-        options={"num_warps": warps, "num_stages": stages},
-    )
+    sm = int(re.findall(r"sm_(\d+)", target)[0])
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        mock.patch.dict(os.environ, TRITON_CACHE_DIR=empty),
+    ):
+        return triton.compile(
+            triton.compiler.ASTSource(kernel, types, constants, aligned),
+            target=triton.backends.compiler.GPUTarget("cuda", sm, 32),
+            options=options,
+        )
+
+
+def compile_matmul(target: str) -> Any:
+    m, n, k, warps, stages = TILES[0]
+    types = dict.fromkeys(("a", "b", "bias", "c"), "*bf16")
+    constants = {"a_column": 1, "b_column": 1, "GELU": False, "M": m, "N": n, "K": k}
+    return _compile(matmul_kernel, target, types, constants, num_warps=warps, num_stages=stages)
+
+
+def compile_attention(target: str, width: int, causal: bool) -> Any:
+    m, n, warps, stages = triton_attention.TILES[0]
+    kernel = triton_attention.attention_kernel
+    types = dict.fromkeys(("q", "k", "v", "out"), "*bf16") | {"scale": "fp32"}
+    constants = {"CAUSAL": causal, "D": width, "M": m, "N": n}
+    return _compile(kernel, target, types, constants, num_warps=warps, num_stages=stages)
+
+
+def sass_of(compiled: Any) -> str:
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
+        cubin.write(compiled.asm["cubin"])
+        cubin.flush()
+        return subprocess.check_output([triton.knobs.nvidia.nvdisasm.path, cubin.name], text=True)
