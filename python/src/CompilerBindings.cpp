@@ -2,6 +2,7 @@
 #include "Bindings.h"
 #include "NumPy.h"
 #include "compiler/Compiler.h"
+#include "compiler/GpuModules.h"
 #include "frontend/Load.h"
 #include "runtime/Device.h"
 #include "runtime/Module.h"
@@ -58,6 +59,36 @@ nb::bytes emit(const graph::Program &program, const CompileOptions &options,
   return nb::bytes(text.data(), text.size());
 }
 
+bool holdsGpuModules(const std::filesystem::path &path) {
+  return frontend::holdsGpuModules(unwrap(frontend::readSource(path)));
+}
+
+runtime::Module compileHandwritten(const std::filesystem::path &path,
+                                   std::vector<std::string> targets,
+                                   std::vector<std::string> attachments, std::string device,
+                                   std::string entry, std::map<std::string, int64_t> dims,
+                                   bool useCache) {
+  const GpuModuleOptions options{std::move(targets), std::move(attachments), std::move(device),
+                                 std::move(entry),   std::move(dims),        useCache};
+  return unwrapWithoutGil([&]() -> Result<runtime::Module> {
+    TW_TRY(const frontend::Source source, frontend::readSource(path));
+    TW_TRY(const std::string bytes, compileGpuModules(source, options));
+    return runtime::Module::fromBytes(bytes);
+  });
+}
+
+/// Text or bytes, or None if the module was not made from gpu.modules.
+nb::object emitHandwritten(const runtime::Module &module, const std::string &stage,
+                           const std::string &target) {
+  if (module.binaries().empty())
+    return nb::none();
+  const std::string contents = unwrapWithoutGil([&]() -> Result<std::string> {
+    TW_TRY(const auto artifacts, extractGpuModules(module, stage, target));
+    return joinArtifacts(artifacts, stage);
+  });
+  return isBinaryStage(stage) ? nb::bytes(contents.data(), contents.size()) : nb::cast(contents);
+}
+
 } // namespace
 
 void bindCompiler(nb::module_ &module) {
@@ -79,6 +110,9 @@ void bindCompiler(nb::module_ &module) {
     return unwrapWithoutGil([&] { return listKernels(programs.all, options); });
   });
   module.def("emit", &emit);
+  module.def("holds_gpu_modules", &holdsGpuModules);
+  module.def("compile_gpu_modules", &compileHandwritten);
+  module.def("emit_gpu_modules", &emitHandwritten);
 }
 
 } // namespace tw::python

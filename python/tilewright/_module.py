@@ -4,13 +4,21 @@ import functools
 import json
 import os
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 from tilewright import _native, _tree
 from tilewright._dtypes import as_dtype
 from tilewright._errors import DTypeError, InputError, located
-from tilewright._options import Options, check_options, compile_options, device_for, resolve_targets
+from tilewright._options import (
+    Options,
+    check_options,
+    compile_options,
+    device_for,
+    named_targets,
+    resolve_targets,
+)
 from tilewright._plan import (
     Plan,
     ResultTree,
@@ -131,6 +139,8 @@ class Module(_native.Dispatcher):
 
         Of several targets it is for the first that has this stage, unless `target` names another.
         """
+        if (held := _native.emit_gpu_modules(self._compiled, stage, target or "")) is not None:
+            return held
         variant = self._variant((target,) if target else _BACKENDS_OF_STAGE.get(stage, ()))
         if stage in _STORED_STAGES:
             emitted = getattr(variant, _STORED_STAGES[stage])
@@ -229,14 +239,37 @@ def load(path: PathLike, *, device: str | None = None, entry: str = "") -> Modul
 
 
 def compile(
-    path: PathLike, *, entry: str = "", dtype: Any = None, **options: Unpack[Options]
+    path: PathLike,
+    *,
+    entry: str = "",
+    dtype: Any = None,
+    attach: str | Sequence[str] = (),
+    **options: Unpack[Options],
 ) -> Module:
-    """Compiles a .toy or .mlir file. `entry` picks one function; `dtype` is for Toy's numbers."""
+    """Compiles a .toy or .mlir file. `entry` picks one function; `dtype` is for Toy's numbers.
+
+    `attach` adds targets to the file's gpu.modules, each written as after the command's --attach.
+    """
     check_options(options)
     if not isinstance(path, (str, os.PathLike)):
         raise located(
             InputError, "tw.compile takes a file", "for a function, use tw.jit(f).compile"
         )
+    if _native.holds_gpu_modules(path):
+        if dtype is not None or options.get("schedule") or options.get("precision"):
+            raise located(InputError, "dtype, schedule and precision do not apply to gpu.modules")
+        compiled = _native.compile_gpu_modules(
+            path,
+            [target for target in named_targets(options) if target],
+            [attach] if isinstance(attach, str) else list(attach),
+            options.get("device") or "",
+            entry,
+            dict(options.get("dims") or {}),
+            bool(options.get("cache", True)),
+        )
+        return Module(compiled, device=options.get("device"))
+    if attach:
+        raise located(InputError, f"{os.fspath(path)} has no gpu.module to attach a target to")
     programs = _native.Programs.load(path, entry, None if dtype is None else as_dtype(dtype))
     source = Source(programs, options, resolve_targets(options, None))
     return Module(source.compile(), device=options.get("device"), source=source)

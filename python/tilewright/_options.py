@@ -33,11 +33,13 @@ def check_options(options: Options) -> None:
         raise located(InputError, f"there is no option {name!r}", f"the options are {known}")
     if options.get("precision") not in (None, "f32", "tf32"):
         raise located(InputError, f"precision={options['precision']!r} is not 'f32' or 'tf32'")
-    if not all(isinstance(name, str) for name in [options.get("device") or "", *_targets(options)]):
+    if not all(
+        isinstance(name, str) for name in [options.get("device") or "", *named_targets(options)]
+    ):
         raise located(
             InputError, "a target or a device is a string, such as 'cuda:sm_90a' or 'sim'"
         )
-    if not _targets(options):
+    if not named_targets(options):
         raise located(InputError, "the list of targets is empty")
     for name, size in (options.get("dims") or {}).items():
         if not isinstance(size, int) or not 0 <= size < 2**63:
@@ -46,7 +48,7 @@ def check_options(options: Options) -> None:
             )
 
 
-def _targets(options: Options) -> list[str]:
+def named_targets(options: Options) -> list[str]:
     target: Any = options.get("target")
     return list(target) if isinstance(target, (list, tuple)) else [target or ""]
 
@@ -62,7 +64,7 @@ def device_for(named: str | None, gpu: int | None) -> str:
 
 def resolve_targets(options: Options, gpu: int | None) -> list[str]:
     device = device_for(options.get("device"), gpu)
-    targets = _targets(options)
+    targets = named_targets(options)
 
     def resolve(target: str) -> str:
         try:

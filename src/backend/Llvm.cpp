@@ -22,28 +22,51 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/IPO/Internalize.h"
 
 #include <mutex>
+#include <set>
 
 using namespace mlir;
 
 namespace tw {
 namespace {
 
-void initializeTargets() {
+/// Each is initialized when it is first needed.
+void initializeTarget(const llvm::Triple &triple) {
+  static std::mutex mutex;
+  static std::set<llvm::Triple::ArchType> initialized;
+  const std::scoped_lock lock(mutex);
+  if (!initialized.insert(triple.getArch()).second)
+    return;
 #define TW_INITIALIZE(NAME)                                                                        \
-  LLVMInitialize##NAME##TargetInfo();                                                              \
-  LLVMInitialize##NAME##Target();                                                                  \
-  LLVMInitialize##NAME##TargetMC();                                                                \
-  LLVMInitialize##NAME##AsmPrinter()
-  TW_INITIALIZE(X86);
-  TW_INITIALIZE(AArch64);
-  TW_INITIALIZE(NVPTX);
+  if (triple.is##NAME()) {                                                                         \
+    LLVMInitialize##NAME##TargetInfo();                                                            \
+    LLVMInitialize##NAME##Target();                                                                \
+    LLVMInitialize##NAME##TargetMC();                                                              \
+    LLVMInitialize##NAME##AsmPrinter();                                                            \
+  }
+  TW_INITIALIZE(X86)
+  TW_INITIALIZE(AArch64)
+  TW_INITIALIZE(NVPTX)
+  TW_INITIALIZE(AMDGPU)
+  TW_INITIALIZE(SPIRV)
 #undef TW_INITIALIZE
+  if (triple.isAMDGPU()) // for inline assembly
+    LLVMInitializeAMDGPUAsmParser();
 }
+
+/// Shares llvmOptionsMutex, and lets go of it even if `survive` abandons the stack.
+class SharedOptions {
+  using Lock = std::shared_lock<std::shared_mutex>;
+  std::unique_ptr<Lock> lock = std::make_unique<Lock>(llvmOptionsMutex());
+  llvm::CrashRecoveryContextCleanupRegistrar<Lock> onCrash{lock.get()};
+};
 
 /// A step of its own, since without rollback it crashes on a loop that yields its own argument.
 LogicalResult convertToBranches(ModuleOp module) {
@@ -91,10 +114,9 @@ void loadLlvmDialects(MLIRContext *context) {
 
 Result<std::unique_ptr<llvm::TargetMachine>>
 createTargetMachine(std::string_view triple, std::string_view chip, std::string_view features) {
-  static std::once_flag initialized;
-  std::call_once(initialized, initializeTargets);
   std::string cause;
   const llvm::Triple parsed{llvm::StringRef(triple)};
+  initializeTarget(parsed);
   const llvm::Target *target = llvm::TargetRegistry::lookupTarget(parsed, cause);
   if (target == nullptr)
     return fail(ErrorKind::Internal, "LLVM cannot compile for {}: {}", triple, cause);
@@ -116,8 +138,22 @@ translateToLlvm(ModuleOp module, const llvm::TargetMachine &machine, llvm::LLVMC
   return translated;
 }
 
+Status linkLibrary(llvm::Module &module, std::unique_ptr<llvm::Module> library) {
+  const std::string name = library->getModuleIdentifier();
+  library->setTargetTriple(module.getTargetTriple());
+  library->setDataLayout(module.getDataLayout());
+  const auto hide = [](llvm::Module &joined, const llvm::StringSet<> &linked) {
+    llvm::internalizeModule(joined, [&](const llvm::GlobalValue &symbol) {
+      return !linked.contains(symbol.getName());
+    });
+  };
+  if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide))
+    return fail(ErrorKind::Input, "cannot link {}", name);
+  return {};
+}
+
 Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_view pipeline) {
-  const std::shared_lock lock(llvmOptionsMutex());
+  const SharedOptions sharing;
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraphs;
@@ -137,7 +173,7 @@ Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_
 
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
                              llvm::CodeGenFileType type) {
-  const std::shared_lock lock(llvmOptionsMutex());
+  const SharedOptions sharing;
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
   llvm::legacy::PassManager passes;

@@ -24,6 +24,9 @@ Result<std::unique_ptr<llvm::Module>> translateToLlvm(mlir::ModuleOp module,
                                                       const llvm::TargetMachine &machine,
                                                       llvm::LLVMContext &context);
 
+/// Takes from `library` what `module` needs, as definitions that are private to it.
+Status linkLibrary(llvm::Module &module, std::unique_ptr<llvm::Module> library);
+
 /// Runs passes given as for `opt -passes`. Our code is already vectorized and unrolled, so a few
 /// passes do in a millisecond what O3 does in twenty.
 Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_view pipeline);

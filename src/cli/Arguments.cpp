@@ -29,9 +29,9 @@ Result<HostArray> readArgument(const Parameter &parameter, std::string_view inpu
       end == input.end() && error == std::errc())
     return scalarOf(number);
   TW_TRY(const HostArray array, readNpy(input));
-  if (!array.shape.empty() || !isFloat(array.type))
-    return fail(ErrorKind::Type, "the argument '{}' takes a number, or a float array of rank 0",
-                parameter.name)
+  if (!array.shape.empty() || (!isFloat(array.type) && !parameter.symbol))
+    return fail(ErrorKind::Type, "the argument '{}' takes a number, or {} array of rank 0",
+                parameter.name, parameter.symbol ? "an" : "a float")
         .at({.file = std::string(input)});
   return scalarOf(array.valueAt(0));
 }
@@ -72,7 +72,7 @@ std::string describe(const std::vector<Parameter> &parameters, const Signature &
   parts.reserve(parameters.size());
   for (const Parameter &parameter : parameters)
     parts.push_back(parameter.isScalar
-                        ? parameter.name + ": number"
+                        ? parameter.name + (parameter.symbol ? ": integer" : ": number")
                         : fmt::format("{}: {} {}", parameter.name, nameOf(parameter.type),
                                       formatShape(parameter.shape, signature.symbols)));
   return parts.empty() ? "none" : fmt::to_string(fmt::join(parts, ", "));
@@ -99,15 +99,23 @@ Result<std::vector<HostArray>> randomArguments(const Signature &signature,
   for (const std::string &name : signature.symbols)
     symbols.push_back(dims.contains(name) ? dims.at(name) : kDefaultSize);
   std::string chosen;
+  const auto mention = [&](int symbol) {
+    if (const std::string &name = signature.symbols[symbol];
+        !dims.contains(name) && chosen.find(" " + name + "=") == chosen.npos)
+      chosen += fmt::format(" --dim {}={}", name, kDefaultSize);
+  };
   std::vector<HostArray> arguments;
   for (const Parameter &parameter : signature.arguments) {
+    if (parameter.symbol) {
+      mention(*parameter.symbol);
+      TW_TRY(arguments.emplace_back(), scalarOf(static_cast<double>(symbols[*parameter.symbol])));
+      continue;
+    }
     std::vector<int64_t> shape;
     for (const SizeExpr &size : parameter.shape) {
       shape.push_back(size.evaluate(symbols));
       if (const std::optional<int> symbol = size.asSymbol())
-        if (const std::string &name = signature.symbols[*symbol];
-            !dims.contains(name) && chosen.find(" " + name + "=") == chosen.npos)
-          chosen += fmt::format(" --dim {}={}", name, kDefaultSize);
+        mention(*symbol);
     }
     TW_TRY(arguments.emplace_back(), HostArray::allocate(parameter.type, std::move(shape)));
     reference::fillRandom(arguments.back().view(), arguments.size());

@@ -45,6 +45,7 @@ struct Command {
 
 Command runCommand();
 Command compileCommand();
+Command checkCommand();
 Command simCommand();
 Command targetsCommand();
 Command doctorCommand();

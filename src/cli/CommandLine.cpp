@@ -18,7 +18,8 @@ constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
 std::vector<Command> allCommands() {
-  return {runCommand(), compileCommand(), simCommand(), targetsCommand(), doctorCommand()};
+  return {runCommand(), compileCommand(), checkCommand(),
+          simCommand(), targetsCommand(), doctorCommand()};
 }
 
 void addOption(CLI::App &app, const Option &option) {

@@ -13,12 +13,11 @@ struct Compile {
   bool optimizesToy = false;
 
   Status checkUsage() const {
-    const bool isBinary = stage.empty() || stage == "cubin" || stage == "tilebc";
+    const bool isBinary = stage.empty() || stage == "tilebc" || isBinaryStage(stage);
     std::error_code missing;
-    if (source.isModule() && stage != "ptx" && stage != "cubin" && stage != "sass" &&
-        stage != "tilebc")
+    if (source.isModule() && (stage.empty() || !isBinary) && stage != "ptx" && stage != "sass")
       return fail(ErrorKind::Input,
-                  "a .twm is compiled already: it gives only ptx, cubin, sass and tilebc");
+                  "a .twm is compiled already: it gives only ptx, sass and binaries");
     if (stage.empty() && output.empty() && source.file == "-")
       return fail(ErrorKind::Input, "a module that is compiled from standard input needs -o");
     if (isBinary && (destination().empty() || output == "-") && isatty(STDOUT_FILENO) != 0)
@@ -29,6 +28,9 @@ struct Compile {
   }
 
   Status run() const {
+    TW_TRY(const std::vector<Artifact> artifacts, stagesOfGpuModules());
+    if (!artifacts.empty())
+      return writeArtifacts(artifacts);
     TW_TRY(const std::string bytes, produce());
     return writeOutput(destination(), bytes);
   }
@@ -38,6 +40,43 @@ private:
     if (!output.empty() || !stage.empty())
       return output;
     return std::filesystem::path(source.file).filename().replace_extension(".twm");
+  }
+
+  /// None unless a stage of gpu.modules is asked for.
+  Result<std::vector<Artifact>> stagesOfGpuModules() const {
+    if (stage.empty())
+      return {};
+    const Progress progress("compiling");
+    if (source.isModule()) {
+      TW_TRY(const runtime::Module module, runtime::Module::fromFile(source.file));
+      if (module.binaries().empty())
+        return {};
+      return extractGpuModules(module, stage, source.targets.empty() ? "" : source.targets.front());
+    }
+    TW_TRY(const frontend::Source text, source.readSource());
+    if (!frontend::holdsGpuModules(text))
+      return {};
+    TW_TRY(const GpuModuleOptions options, source.gpuModuleOptions());
+    return emitGpuModules(text, options, stage);
+  }
+
+  Status writeArtifacts(std::span<const Artifact> artifacts) const {
+    std::error_code error;
+    if (!output.ends_with('/') && !std::filesystem::is_directory(output, error)) {
+      const Result<std::string> joined = joinArtifacts(artifacts, stage);
+      if (!joined)
+        return Failure(joined.error()).note("name a folder for them, as with -o out/");
+      return writeOutput(output, *joined);
+    }
+    if (std::filesystem::create_directories(output, error); error)
+      return fail(ErrorKind::Input, "cannot make the folder: {}", error.message())
+          .at({.file = output});
+    for (const Artifact &artifact : artifacts) {
+      const std::string path = std::filesystem::path(output) / artifact.fileName;
+      TW_CHECK(writeOutput(path, artifact.contents));
+      TW_CHECK(writeOutput("", path + "\n"));
+    }
+    return {};
   }
 
   Result<std::string> produce() const {
@@ -55,6 +94,10 @@ private:
       return emitStage(program, options, stage);
     }
     TW_TRY(const frontend::Source text, source.readSource());
+    if (frontend::holdsGpuModules(text)) {
+      TW_TRY(const GpuModuleOptions options, source.gpuModuleOptions());
+      return compileGpuModules(text, options);
+    }
     TW_TRY(const auto programs, frontend::loadPrograms(text, source.loadOptions()));
     TW_TRY(const CompileOptions options, source.compileOptions());
     return compile(programs, options);
@@ -63,6 +106,8 @@ private:
   Result<std::string> extractFromModule() const {
     TW_TRY(const runtime::Module module, runtime::Module::fromFile(source.file));
     TW_TRY(const runtime::Function *function, module.function(source.entry));
+    if (isBinaryStage(stage) && stage != "cubin")
+      return fail(ErrorKind::Input, "only gpu.modules have the stage '{}'", stage);
     for (const runtime::Variant &variant : function->variants) {
       const std::string_view portable =
           stage == "tilebc" ? variant.tileBytecode : variant.portableCode;
@@ -85,9 +130,9 @@ private:
 
 Command compileCommand() {
   auto compile = std::make_shared<Compile>();
-  const std::vector<std::string> stages{"ast",  "toy",    "graph", "kernels", "schedule",
-                                        "tile", "llvm",   "asm",   "ptx",     "cubin",
-                                        "sass", "cutile", "tilebc"};
+  const std::vector<std::string> stages{"ast",    "toy",   "graph", "kernels", "schedule", "tile",
+                                        "llvm",   "asm",   "ptx",   "cubin",   "sass",     "cutile",
+                                        "tilebc", "hsaco", "spirv", "binary"};
   return {
       "compile", "Compile a program into a .twm module, or show a stage of that",
       compile->source.optionsAnd({

@@ -17,6 +17,8 @@ std::vector<Option> ProgramOptions::optionsAnd(const std::vector<Option> &more) 
       {"-x", &language, "The file's language, if its name does not say", "", {"toy", "mlir"}},
       {"--entry", &entry, "The function to use", "NAME"},
       {"-t,--target", &targets, "Such as cpu, cpu:x86-64-v3, cuda or cuda:sm_80", "TARGET"},
+      {"--attach", &attachments, "Add a target, with options, to gpu.modules",
+       "'TARGET [module=REGEX] ...'"},
       {"-d,--device", &device, "cpu, cuda, cuda:N or sim; the target follows it", "DEVICE"},
       {"--dim", &dims, "Fix a symbolic size", "NAME=SIZE"},
       {"--schedule", &scheduleFile, "Use these schedules for the kernels", "S.json"},
@@ -34,6 +36,8 @@ Status ProgramOptions::checkUsage() const {
   if (isModule() && !(scheduleFile.empty() && precision.empty() && toyType.empty()))
     return fail(ErrorKind::Input,
                 "a .twm is compiled already: --schedule, --precision and --dtype need its source");
+  if (isModule() && !attachments.empty())
+    return fail(ErrorKind::Input, "a .twm is compiled already: --attach needs its source");
   TW_CHECK(dimValues());
   return {};
 }
@@ -48,9 +52,9 @@ Result<frontend::Source> ProgramOptions::readSource() const {
   const auto chosen = language == "toy" ? frontend::Language::Toy : frontend::Language::Mlir;
   if (file != "-")
     return frontend::readSource(file, chosen);
-  std::ostringstream text;
-  text << std::cin.rdbuf();
-  return frontend::Source{"<stdin>", std::move(text).str(), chosen};
+  if (!standardInput)
+    standardInput = (std::ostringstream() << std::cin.rdbuf()).str();
+  return frontend::Source{"<stdin>", *standardInput, chosen};
 }
 
 frontend::LoadOptions ProgramOptions::loadOptions() const {
@@ -85,6 +89,10 @@ Result<std::map<std::string, int64_t>> ProgramOptions::dimValues() const {
 }
 
 Result<CompileOptions> ProgramOptions::compileOptions() const {
+  if (!attachments.empty())
+    return fail(ErrorKind::Input, "there is no gpu.module to attach a target to")
+        .at({.file = file})
+        .note("a tensor program takes its targets from -t");
   CompileOptions options{.allowTf32 = precision == "tf32",
                          .threads = runtime::defaultThreadCount(),
                          .useCache = !noCache};
@@ -97,6 +105,14 @@ Result<CompileOptions> ProgramOptions::compileOptions() const {
     TW_TRY(options.schedules, parseSchedules(json, scheduleFile));
   }
   return options;
+}
+
+Result<GpuModuleOptions> ProgramOptions::gpuModuleOptions() const {
+  if (!(scheduleFile.empty() && precision.empty() && toyType.empty()))
+    return fail(ErrorKind::Input,
+                "--schedule, --precision and --dtype do not apply to gpu.modules");
+  TW_TRY(auto sizes, dimValues());
+  return GpuModuleOptions{targets, attachments, device, entry, std::move(sizes), !noCache};
 }
 
 } // namespace tw::cli

@@ -3,6 +3,7 @@
 
 #include "cli/Command.h"
 #include "compiler/Compiler.h"
+#include "compiler/GpuModules.h"
 #include "frontend/Load.h"
 
 namespace tw::cli {
@@ -12,6 +13,7 @@ struct ProgramOptions {
   std::string language;
   std::string entry;
   std::vector<std::string> targets;
+  std::vector<std::string> attachments;
   std::string device;
   std::vector<std::string> dims;
   std::string scheduleFile;
@@ -31,6 +33,10 @@ struct ProgramOptions {
   Result<graph::Program> loadEntry() const;
   Result<std::map<std::string, int64_t>> dimValues() const;
   Result<CompileOptions> compileOptions() const;
+  Result<GpuModuleOptions> gpuModuleOptions() const;
+
+private:
+  mutable std::optional<std::string> standardInput; // which can be read only once
 };
 
 } // namespace tw::cli

@@ -71,10 +71,23 @@ private:
   Result<runtime::Module> compileSource() {
     const Progress progress("compiling");
     device = source.device;
+    TW_TRY(const frontend::Source text, source.readSource());
+    if (frontend::holdsGpuModules(text))
+      return compileHandwritten(text);
     TW_TRY(program, source.loadEntry());
     TW_TRY(const CompileOptions options, source.compileOptions());
     tolerances = {.allowTf32 = options.allowTf32, .allowRunningSums = !options.schedules.empty()};
     TW_TRY(const std::string bytes, compile({&*program, 1}, options));
+    return runtime::Module::fromBytes(bytes);
+  }
+
+  Result<runtime::Module> compileHandwritten(const frontend::Source &text) const {
+    if (wantsCheck)
+      return fail(ErrorKind::Input,
+                  "--check needs a tensor program: a gpu.module has no reference");
+    TW_TRY(GpuModuleOptions options, source.gpuModuleOptions());
+    options.isForRunning = true;
+    TW_TRY(const std::string bytes, compileGpuModules(text, options));
     return runtime::Module::fromBytes(bytes);
   }
 

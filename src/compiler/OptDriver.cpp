@@ -1,20 +1,11 @@
 #include "compiler/OptDriver.h"
 
 #include "compiler/Passes.h"
+#include "frontend/gpu/Attach.h"
+#include "frontend/gpu/GpuFile.h"
 #include "frontend/toy/Passes.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -24,10 +15,9 @@ namespace tw {
 
 bool runOptDriver(int argc, char **argv) {
   DialectRegistry registry;
-  registry
-      .insert<affine::AffineDialect, arith::ArithDialect, func::FuncDialect, gpu::GPUDialect,
-              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
-              NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
+  registry.insert<tensor::TensorDialect>();
+  frontend::registerGpuDialects(registry);
+  frontend::registerAttachPasses();
   registerPasses(registry);
   registerCanonicalizerPass();
   registerCSEPass();

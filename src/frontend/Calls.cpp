@@ -142,6 +142,25 @@ Status inlineCalls(Operation *function, CastBuilder cast) {
   return {};
 }
 
+Result<SmallVector<func::FuncOp>> findEntries(ModuleOp module, const std::string &entry) {
+  SmallVector<func::FuncOp> entries;
+  std::vector<std::string> names;
+  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    names.push_back(function.getName().str());
+    if (entry.empty() ? function.isPublic() : function.getName() == entry)
+      entries.push_back(function);
+  }
+  if (!entries.empty())
+    return entries;
+  Error missing{.message = entry.empty() ? "there is no public function"
+                                         : fmt::format("there is no function '{}'", entry)};
+  if (!names.empty())
+    missing.notes.push_back(fmt::format("the entry can be: {}", fmt::join(names, ", ")));
+  return placeAt(std::move(missing), module.getLoc());
+}
+
 Failure placeAt(Error error, Location location) {
   if (auto inlined = dyn_cast<CallSiteLoc>(location)) {
     const SourceLocation call = sourceLocationOf(inlined.getCaller());

@@ -4,6 +4,7 @@
 
 #include "support/Error.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 
@@ -34,6 +35,10 @@ using CastBuilder =
 
 /// Replaces each op of `function` that has a `callee` by that function's body, until none is left.
 Status inlineCalls(mlir::Operation *function, CastBuilder cast = nullptr);
+
+/// The function named `entry`, or all public ones if that is empty; at least one.
+Result<llvm::SmallVector<mlir::func::FuncOp>> findEntries(mlir::ModuleOp module,
+                                                          const std::string &entry);
 
 /// Places `error` at an op. For an inlined op, a note names the call that led to it.
 Failure placeAt(Error error, mlir::Location location);

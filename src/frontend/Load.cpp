@@ -64,7 +64,21 @@ Result<Source> readSource(const std::filesystem::path &path, std::optional<Langu
                 language.value_or(hasExtension(path, ".toy") ? Language::Toy : Language::Mlir)};
 }
 
+bool holdsGpuModules(const Source &source) {
+  if (source.language != Language::Mlir)
+    return false;
+  for (const StringRef op : {"gpu.module", "gpu.launch"})
+    for (size_t at = 0; (at = source.text.find(op, at)) != std::string::npos; at += op.size())
+      if (const StringRef before = StringRef(source.text).take_front(at);
+          !before.substr(before.rfind('\n') + 1).contains("//"))
+        return true;
+  return false;
+}
+
 Result<std::vector<graph::Program>> loadPrograms(const Source &source, const LoadOptions &options) {
+  if (holdsGpuModules(source))
+    return fail(ErrorKind::Input, "this needs a tensor program, and the file holds gpu.modules")
+        .at({.file = source.name});
   TW_TRY(const Parsed parsed, parse(source, options));
   if (!parsed.isToy && options.toyType)
     return fail(ErrorKind::Input, "the type of Toy's numbers is set, but this is not Toy")

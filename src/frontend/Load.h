@@ -30,6 +30,9 @@ bool hasExtension(const std::filesystem::path &path, std::string_view extension)
 Result<Source> readSource(const std::filesystem::path &path,
                           std::optional<Language> language = std::nullopt);
 
+/// Whether it is MLIR with a gpu.module or a gpu.launch. compiler/GpuModules.h takes such a file.
+bool holdsGpuModules(const Source &source);
+
 struct LoadOptions {
   /// The one function to load. By default: `main` of Toy, and every public function of linalg.
   std::string entry;

@@ -1,5 +1,6 @@
 #include "frontend/MlirFile.h"
 
+#include "frontend/Survive.h"
 #include "frontend/linalg/ScheduleText.h"
 #include "frontend/linalg/Schedules.h"
 #include "graph/Diagnostics.h"
@@ -8,7 +9,6 @@
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/Verifier.h"
-#include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -79,11 +79,7 @@ LogicalResult parseSafely(const llvm::SourceMgr &file, StringAttr fileName, Bloc
                           AsmParserState &state) {
   const ParserConfig config(fileName.getContext(), /*verifyAfterParse=*/false);
   LogicalResult result = failure();
-  llvm::CrashRecoveryContext::Enable();
-  const bool survived = llvm::CrashRecoveryContext().RunSafely(
-      [&] { result = parseAsmSourceFile(file, block, config, &state); });
-  llvm::CrashRecoveryContext::Disable();
-  if (survived)
+  if (survive([&] { result = parseAsmSourceFile(file, block, config, &state); }))
     return result;
   const StringRef text = file.getMemoryBuffer(file.getMainFileID())->getBuffer();
   return emitError(locate(file, findUnfinishedLinalgOp(state, text), fileName),

@@ -39,8 +39,8 @@ struct PlanMemory {
 };
 
 inline uint64_t valueOf(const Operand &operand, Call &call, const PlanMemory &memory) {
-  const auto valueOfSlot = [](const Slot &slot) {
-    auto value = reinterpret_cast<uint64_t>(slot.array.data);
+  const auto valueOfSlot = [&](const Slot &slot) {
+    auto value = reinterpret_cast<uint64_t>(slot.array.data) + operand.size.evaluate(call.symbols);
     if (slot.parameter->isScalar)
       std::memcpy(&value, slot.array.data, sizeof value);
     return value;

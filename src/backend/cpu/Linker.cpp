@@ -18,7 +18,8 @@ llvm::PassPluginLibraryInfo getPollyPluginInfo() { return {}; }
 
 namespace tw::cpu {
 
-Result<std::string> linkSharedObject(std::string_view object) {
+Result<std::string> linkSharedObject(std::string_view object,
+                                     std::span<const std::string> options) {
   // lld reads only files. It can read one in memory, but it writes beside its output's path.
   const int descriptor = memfd_create("kernels.o", MFD_CLOEXEC);
   if (descriptor < 0)
@@ -33,14 +34,17 @@ Result<std::string> linkSharedObject(std::string_view object) {
         .note("set TMPDIR to a folder that can be written");
   const llvm::FileRemover remover(linked);
 
+  llvm::SmallVector<const char *> command{"ld.lld", "-shared", "--no-undefined", "--threads=1"};
+  for (const std::string &option : options)
+    command.push_back(option.c_str());
+  command.append({path.c_str(), "-o", linked.c_str()});
   std::string messages;
   llvm::raw_string_ostream errors(messages);
   const std::unique_lock lock(llvmOptionsMutex());
-  const lld::Result result = lld::lldMain(
-      {"ld.lld", "-shared", "--no-undefined", "--threads=1", path.c_str(), "-o", linked.c_str()},
-      errors, errors, {{lld::Gnu, &lld::elf::link}});
+  const lld::Result result = lld::lldMain(command, errors, errors, {{lld::Gnu, &lld::elf::link}});
   if (result.retCode != 0)
-    return fail(ErrorKind::Internal, "linking the kernels failed: {}", messages);
+    return fail(ErrorKind::Internal, "linking the kernels failed: {}",
+                llvm::StringRef(messages).trim().str());
   return readFile(linked.c_str());
 }
 

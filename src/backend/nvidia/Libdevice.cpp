@@ -9,7 +9,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/IRReader/IRReader.h"
-#include "llvm/Linker/Linker.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -101,16 +100,8 @@ Status linkLibdevice(llvm::Module &module, llvm::TargetMachine &machine) {
       llvm::getLazyIRFileModule(path.native(), problem, module.getContext());
   if (!library)
     return fail(ErrorKind::Device, "cannot read {}: {}", path.string(), problem.getMessage().str());
-  library->setTargetTriple(module.getTargetTriple());
-  library->setDataLayout(module.getDataLayout());
-  if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded))
-    return fail(ErrorKind::Device, "cannot link {}", path.string());
+  TW_CHECK(linkLibrary(module, std::move(library)));
 
-  for (llvm::Function &function : module) {
-    if (function.isDeclaration() || function.getCallingConv() == llvm::CallingConv::PTX_Kernel)
-      continue;
-    function.setLinkage(llvm::Function::InternalLinkage);
-  }
   // Each function has branches for flushing denormals and for old chips. Drop them, then measure.
   TW_CHECK(optimize(module, machine, "nvvm-reflect,function(simplifycfg)"));
   for (llvm::Function &function : llvm::make_filter_range(module, isFromLibdevice)) {

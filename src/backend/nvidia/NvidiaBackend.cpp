@@ -10,9 +10,6 @@
 #include "backend/simt/Schedules.h"
 #include "support/Faults.h"
 
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MD5.h"
-
 using namespace mlir;
 
 namespace tw::nvidia {
@@ -69,15 +66,7 @@ public:
     return generated;
   }
 
-  Result<std::string> toolFingerprint() const override {
-    TW_TRY(const Assembler assembler, findAssembler());
-    std::string fingerprint = "ptxas " + assembler.version;
-    // Kernels without math functions compile without libdevice.
-    if (const Result<std::filesystem::path> path = findTool(Tool::Libdevice))
-      if (const auto digest = llvm::sys::fs::md5_contents(path->native()))
-        fingerprint += fmt::format(" libdevice {}", digest->digest().c_str());
-    return fingerprint;
-  }
+  Result<std::string> toolFingerprint() const override { return nvidia::toolFingerprint(); }
 
 private:
   Status verify(ModuleOp module, ArrayRef<StringAttr> kernels,

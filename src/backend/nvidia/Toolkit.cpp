@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MD5.h"
 #include "llvm/Support/Program.h"
 
 #include <dlfcn.h>
@@ -175,9 +176,13 @@ Result<Assembler> findAssembler() {
   return Assembler{.path = std::move(path), .version = std::move(version)};
 }
 
-Result<std::string> assemble(std::string_view ptx, std::string_view chip) {
+Result<std::string> assemble(std::string_view ptx, std::string_view chip,
+                             std::vector<std::string> flags, std::string *log) {
   TW_TRY(const fs::path ptxas, findTool(Tool::Ptxas));
-  Result<ToolRun> result = runTool(ptxas, {fmt::format("--gpu-name={}", chip)}, ptx, "-o");
+  flags.push_back(fmt::format("--gpu-name={}", chip));
+  Result<ToolRun> result = runTool(ptxas, flags, ptx, "-o");
+  if (result && log != nullptr)
+    *log = result->log;
   if (result)
     return std::move(result->output);
   const llvm::StringRef message = result.error().message;
@@ -188,6 +193,16 @@ Result<std::string> assemble(std::string_view ptx, std::string_view chip) {
       .note("install a newer one with `pip install --upgrade {}`, and set {} to its folder if an "
             "older toolkit is found first",
             infoOf(Tool::Ptxas).package, kFolderVariable);
+}
+
+Result<std::string> toolFingerprint() {
+  TW_TRY(const Assembler assembler, findAssembler());
+  std::string fingerprint = "ptxas " + assembler.version;
+  // Kernels without math functions compile without libdevice.
+  if (const Result<std::filesystem::path> path = findTool(Tool::Libdevice))
+    if (const auto digest = llvm::sys::fs::md5_contents(path->native()))
+      fingerprint += fmt::format(" libdevice {}", digest->digest().c_str());
+  return fingerprint;
 }
 
 Result<std::string> disassemble(std::string_view cubin) {

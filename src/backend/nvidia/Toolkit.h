@@ -41,8 +41,13 @@ struct Assembler {
 /// Finds ptxas and asks for its version.
 Result<Assembler> findAssembler();
 
-/// From PTX to a cubin for `chip`, such as "sm_90a".
-Result<std::string> assemble(std::string_view ptx, std::string_view chip);
+/// From PTX to a cubin for `chip`, such as "sm_90a". ptxas also gets `flags`, and what it says of
+/// code that it accepts goes to `log`.
+Result<std::string> assemble(std::string_view ptx, std::string_view chip,
+                             std::vector<std::string> flags = {}, std::string *log = nullptr);
+/// Identifies ptxas and libdevice, for the cache's key.
+Result<std::string> toolFingerprint();
+
 /// From a cubin to SASS text.
 Result<std::string> disassemble(std::string_view cubin);
 

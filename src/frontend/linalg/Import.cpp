@@ -158,32 +158,13 @@ private:
   Signature signature;
 };
 
-Result<SmallVector<func::FuncOp>> findEntries(ModuleOp module, const std::string &entry) {
-  SmallVector<func::FuncOp> entries;
-  std::vector<std::string> names;
-  for (Operation &op : module.getOps()) {
-    auto function = dyn_cast<func::FuncOp>(op);
-    if (!function && !isa<memref::GlobalOp>(op))
-      return unsupported(&op).note("a file holds func.func and memref.global ops");
-    if (!function || function.isExternal())
-      continue;
-    names.push_back(function.getName().str());
-    if (entry.empty() ? function.isPublic() : function.getName() == entry)
-      entries.push_back(function);
-  }
-  if (!entries.empty())
-    return entries;
-  Error missing{.message = entry.empty() ? "there is no public function"
-                                         : fmt::format("there is no function '{}'", entry)};
-  if (!names.empty())
-    missing.notes.push_back(fmt::format("the entry can be: {}", fmt::join(names, ", ")));
-  return placeAt(std::move(missing), module.getLoc());
-}
-
 } // namespace
 
 Result<std::vector<graph::Program>> importLinalg(ModuleOp module, const std::string &entry,
                                                  const std::shared_ptr<MLIRContext> &context) {
+  for (Operation &op : module.getOps())
+    if (!isa<func::FuncOp, memref::GlobalOp>(op))
+      return unsupported(&op).note("a file holds func.func and memref.global ops");
   TW_TRY(const auto entries, findEntries(module, entry));
   std::vector<graph::Program> programs;
   for (const func::FuncOp function : entries) {

@@ -132,7 +132,7 @@ Result<FunctionHandle> Gpu::findKernel(const LoadedCode &code, const std::string
   FunctionHandle kernel = nullptr;
   TW_CHECK(check(driver.moduleGetFunction(&kernel, code.get(), name.c_str()),
                  fmt::format("find the kernel '{}'", name)));
-  if (sharedBytes > kDefaultSharedBytes)
+  if (sharedBytes > 0) // What it has without asking also has to hold its static arrays.
     TW_CHECK(check(driver.funcSetAttribute(kernel, FunctionAttribute::MaxDynamicSharedSizeBytes,
                                            std::min<int64_t>(sharedBytes, INT_MAX)),
                    fmt::format("give the kernel '{}' {} bytes of shared memory on sm_{}", name,

@@ -1,0 +1,27 @@
+// From LLVM IR to SPIR-V for OpenCL or Level Zero on an Intel GPU. The driver compiles the rest.
+//
+//   TW_TRY(auto machine, intel::createMachine());
+//   intel::carryBFloat16AsIntegers(module);
+//   ... translate, link libraries, optimize ...
+//   TW_TRY(std::string spirv, emitCode(translated, *machine, llvm::CodeGenFileType::ObjectFile));
+#pragma once
+
+#include "support/Error.h"
+
+#include "mlir/IR/Operation.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace tw::intel {
+
+inline constexpr std::string_view kTriple = "spirv64-unknown-unknown";
+
+/// Its code may use the SPIR-V extensions that Intel's drivers have.
+Result<std::unique_ptr<llvm::TargetMachine>> createMachine(std::string_view triple = kTriple);
+
+/// LLVM aborts on bf16. For the llvm dialect, once nothing computes on bf16 any more.
+void carryBFloat16AsIntegers(mlir::Operation *root);
+
+/// Whether a function's name is that of a builtin of OpenCL C or SPIR-V, which the driver defines.
+bool isBuiltin(llvm::StringRef name);
+
+} // namespace tw::intel
