@@ -33,6 +33,7 @@ void bindSignature(nb::module_ &module) {
       .def_ro("name", &Parameter::name)
       .def_ro("dtype", &Parameter::type)
       .def_ro("is_scalar", &Parameter::isScalar)
+      .def_ro("symbol", &Parameter::symbol)
       .def_ro("tied_argument", &Parameter::tiedArgument);
   nb::class_<Signature>(module, "Signature")
       .def_ro("name", &Signature::name)

@@ -21,8 +21,9 @@ std::vector<std::vector<int64_t>> shapesOfResults(const Signature &signature, nb
   Arena arena;
   std::vector<ArrayView> views; // whose elements are not read, and so need no owner
   for (nb::handle operand : operands)
-    views.push_back(PyFloat_Check(operand.ptr()) ? scalarArray(0, arena).view
-                                                 : readArray(operand, arena).view);
+    views.push_back(PyFloat_Check(operand.ptr())
+                        ? scalarArray(PyFloat_AsDouble(operand.ptr()), arena).view
+                        : readArray(operand, arena).view);
   return unwrap(resultShapes(signature, views));
 }
 

@@ -210,6 +210,9 @@ class Module(_native.Dispatcher):
             is_scalar = parameters[name].is_scalar
             if is_scalar and isinstance(leaf, int):
                 operands[name] = float(leaf)
+            elif parameters[name].symbol is not None:
+                kind = type(leaf).__name__
+                raise located(DTypeError, f"{name} must be an integer, not a {kind}")
             elif name not in operands or is_scalar != isinstance(leaf, float):
                 wanted = "a float" if is_scalar else "an array"
                 raise located(DTypeError, f"{name} must be {wanted}, not a {type(leaf).__name__}")

@@ -80,6 +80,8 @@ private:
   }
 
   Result<std::string> produce() const {
+    if (isBinaryStage(stage) && stage != "cubin")
+      return fail(ErrorKind::Input, "only gpu.modules have the stage '{}'", stage);
     const Progress progress("compiling");
     if (source.isModule())
       return extractFromModule();
@@ -106,8 +108,6 @@ private:
   Result<std::string> extractFromModule() const {
     TW_TRY(const runtime::Module module, runtime::Module::fromFile(source.file));
     TW_TRY(const runtime::Function *function, module.function(source.entry));
-    if (isBinaryStage(stage) && stage != "cubin")
-      return fail(ErrorKind::Input, "only gpu.modules have the stage '{}'", stage);
     for (const runtime::Variant &variant : function->variants) {
       const std::string_view portable =
           stage == "tilebc" ? variant.tileBytecode : variant.portableCode;

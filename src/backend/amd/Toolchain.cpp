@@ -28,6 +28,41 @@ void replaceByTrap(cf::AssertOp assertion) {
   assertion.erase();
 }
 
+/// Upstream would have these come from ROCm's library, though each is an instruction.
+void keepAsIntrinsic(Operation *op) {
+  if (!isa<LLVM::FFloorOp, LLVM::FCeilOp>(op))
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  const StringAttr name =
+      builder.getStringAttr(isa<LLVM::FFloorOp>(op) ? "llvm.floor" : "llvm.ceil");
+  op->replaceAllUsesWith(
+      LLVM::CallIntrinsicOp::create(builder, op->getResult(0).getType(), name, op->getOperands()));
+  op->erase();
+}
+
+/// Where it sees a width of 64, upstream uses gfx950's permlane_swap on every later chip too.
+void hideWidth(gpu::ShuffleOp shuffle) {
+  OpBuilder builder(shuffle);
+  shuffle.getWidthMutable().assign(
+      LLVM::FreezeOp::create(builder, shuffle.getLoc(), shuffle.getWidth()));
+}
+
+bool hasMfma(const AmdChip &chip) { return chip.architecture <= AmdChip::Architecture::Cdna4; }
+
+/// Upstream refuses it too, but says that it needs gfx908 or later.
+LogicalResult refuseMfma(gpu::GPUModuleOp module) {
+  std::vector<std::string_view> names;
+  for (const AmdChip &chip : llvm::make_filter_range(amdChips(), hasMfma))
+    names.push_back(chip.name);
+  const auto refuse = [&](Operation *op) -> WalkResult {
+    if (op->getName().getStringRef() != "amdgpu.mfma")
+      return WalkResult::advance();
+    return emitError(op->getLoc(),
+                     fmt::format("amdgpu.mfma needs one of {}", fmt::join(names, ", ")));
+  };
+  return failure(module.walk(refuse).wasInterrupted());
+}
+
 class AmdToolchain final : public handwritten::Toolchain {
 public:
   using Toolchain::Toolchain;
@@ -43,10 +78,14 @@ private:
     if (handwritten::isLowered(module, options.settings))
       return success();
     const std::string chipset(chip.name);
-    if (failed(handwritten::simplifyForLlvm(module, lanes())) ||
+    if ((!hasMfma(chip) && failed(refuseMfma(module))) ||
+        failed(handwritten::simplifyForLlvm(module, lanes())) ||
         failed(handwritten::inlineMath(module)))
       return failure();
     module.walk(replaceByTrap);
+    module.walk(keepAsIntrinsic);
+    if (lanes() != chip.limits.lanesPerSubgroup)
+      module.walk(hideWidth);
     return success(
         succeeded(runPass(module, createArithToAMDGPUConversionPass({.chipset = chipset}))) &&
         succeeded(runPass(module, createSCFToControlFlowPass())) &&

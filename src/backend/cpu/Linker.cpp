@@ -45,7 +45,10 @@ Result<std::string> linkSharedObject(std::string_view object,
   if (result.retCode != 0)
     return fail(ErrorKind::Internal, "linking the kernels failed: {}",
                 llvm::StringRef(messages).trim().str());
-  return readFile(linked.c_str());
+  TW_TRY(std::string sharedObject, readFile(linked.c_str()));
+  if (sharedObject.empty())
+    return fail(ErrorKind::Input, "with these options the linker writes nothing");
+  return sharedObject;
 }
 
 } // namespace tw::cpu

@@ -70,6 +70,22 @@ Status linkLibraries(llvm::Module &module, std::span<const Library> libraries) {
   return all ? linkLibrary(module, std::move(all)) : Status();
 }
 
+/// Upstream's passes give each func.func a wrapper for C, through which an external one is called.
+/// A library defines the name that the user wrote.
+void dropCWrappers(gpu::GPUModuleOp original, gpu::GPUModuleOp lowered) {
+  for (func::FuncOp function : original.getOps<func::FuncOp>()) {
+    Operation *wrapper = lowered.lookupSymbol(("_mlir_ciface_" + function.getName()).str());
+    if (wrapper == nullptr || function->hasAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName()))
+      continue;
+    wrapper->erase();
+    if (auto declared = lowered.lookupSymbol<LLVM::LLVMFuncOp>(function.getName());
+        function.isExternal()) {
+      declared.eraseBody();
+      declared.setLinkage(LLVM::Linkage::External);
+    }
+  }
+}
+
 /// Moves the ops of `lowered` up into its builtin module, which is what MLIR translates.
 ModuleOp unwrap(gpu::GPUModuleOp lowered, const llvm::TargetMachine &machine) {
   auto outer = cast<ModuleOp>(lowered->getParentOp());
@@ -109,7 +125,10 @@ Result<OwningOpRef<ModuleOp>> Toolchain::lower(gpu::GPUModuleOp module) const {
       outer.release(); // which may be in no state to be destroyed
       return LogicalResult(emitError(module.getLoc(), "MLIR faults on lowering this module"));
     }
-    return success(succeeded(result) && succeeded(checkLowered(copy, options.settings)));
+    if (failed(result))
+      return result;
+    dropCWrappers(module, copy);
+    return checkLowered(copy, options.settings);
   });
   if (!status)
     return Failure(status.error()).note("the target is {}", options.target.str());

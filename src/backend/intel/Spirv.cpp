@@ -43,6 +43,14 @@ void carryBFloat16AsIntegers(Operation *root) {
                                         /*replaceTypes=*/true);
 }
 
+Result<std::string> emitSpirv(llvm::Module &module, llvm::TargetMachine &machine,
+                              llvm::CodeGenFileType type) {
+  // The code generator aborts on an alloca with a count, and on a phi of structs or arrays.
+  TW_CHECK(optimize(module, machine,
+                    "function(instcombine<no-verify-fixpoint>,reg2mem,sroa,instsimplify,adce)"));
+  return emitCode(module, machine, type);
+}
+
 bool isBuiltin(llvm::StringRef name) {
   // OpenCL C's are overloaded, so their names are mangled: _Z, a length, and the name itself.
   return (name.starts_with("_Z") && name.size() > 2 && llvm::isDigit(name[2])) ||

@@ -3,12 +3,13 @@
 //   TW_TRY(auto machine, intel::createMachine());
 //   intel::carryBFloat16AsIntegers(module);
 //   ... translate, link libraries, optimize ...
-//   TW_TRY(std::string spirv, emitCode(translated, *machine, llvm::CodeGenFileType::ObjectFile));
+//   TW_TRY(std::string spirv, intel::emitSpirv(translated, *machine));
 #pragma once
 
 #include "support/Error.h"
 
 #include "mlir/IR/Operation.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace tw::intel {
@@ -20,6 +21,10 @@ Result<std::unique_ptr<llvm::TargetMachine>> createMachine(std::string_view trip
 
 /// LLVM aborts on bf16. For the llvm dialect, once nothing computes on bf16 any more.
 void carryBFloat16AsIntegers(mlir::Operation *root);
+
+/// The binary, or with AssemblyFile its text.
+Result<std::string> emitSpirv(llvm::Module &module, llvm::TargetMachine &machine,
+                              llvm::CodeGenFileType type = llvm::CodeGenFileType::ObjectFile);
 
 /// Whether a function's name is that of a builtin of OpenCL C or SPIR-V, which the driver defines.
 bool isBuiltin(llvm::StringRef name);

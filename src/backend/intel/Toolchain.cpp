@@ -10,6 +10,7 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/XeVMToLLVM/XeVMToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Target/LLVMIR/Dialect/XeVM/XeVMToLLVMIRTranslation.h"
 
 using namespace mlir;
@@ -49,6 +50,14 @@ void makePrivate(Value buffer) {
     llvm::for_each(user->getResults(), makePrivate);
 }
 
+/// LLVM would spell them out with integers of odd widths, which SPIR-V lacks.
+void spellOutMaskedAccesses(gpu::GPUModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  vector::populateVectorMaskedLoadStoreEmulationPatterns(patterns);
+  vector::populateVectorGatherToConditionalLoadPatterns(patterns);
+  std::ignore = applyPatternsGreedily(module, std::move(patterns));
+}
+
 /// Converts all that the gpu dialect's own conversion leaves, in OpenCL's address spaces.
 LogicalResult convertRest(gpu::GPUModuleOp module) {
   MLIRContext *context = module.getContext();
@@ -77,6 +86,7 @@ private:
                                    {.sourceTypeStrs = {"bf16"}, .targetTypeStr = "f32"}))) ||
         failed(handwritten::inlineMath(module)))
       return failure();
+    spellOutMaskedAccesses(module);
     for (gpu::GPUFuncOp function : module.getOps<gpu::GPUFuncOp>()) {
       makeWorkgroupBuffersGlobal(function);
       if (!function->hasAttr(kSubgroupSizeAttr))
@@ -127,7 +137,7 @@ private:
                              CodeForm form) const override {
     using enum llvm::CodeGenFileType;
     TW_TRY(std::string code,
-           emitCode(module, machine, form == CodeForm::Binary ? ObjectFile : AssemblyFile));
+           emitSpirv(module, machine, form == CodeForm::Binary ? ObjectFile : AssemblyFile));
     return GeneratedCode{.code = std::move(code)};
   }
 };

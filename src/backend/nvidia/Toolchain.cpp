@@ -71,6 +71,26 @@ void passTensorMapsByValue(LLVM::LLVMFuncOp kernel) {
   }
 }
 
+/// Swizzles follow the bits of addresses, and upstream aligns dynamic shared memory to 16 bytes.
+void alignForSwizzles(gpu::GPUModuleOp lowered) {
+  constexpr uint64_t kLeastForCopies = 128;
+  constexpr uint64_t kPatternBytes = 1024;
+  const auto findUse = [](Operation *op) {
+    const StringRef name = op->getName().getStringRef();
+    const bool found =
+        name.starts_with("nvvm.cp.async.bulk.tensor") || name.starts_with("nvvm.wgmma");
+    return found ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  if (!lowered.walk(findUse).wasInterrupted())
+    return;
+  for (LLVM::GlobalOp global : lowered.getOps<LLVM::GlobalOp>()) {
+    const uint64_t bytes = DataLayout().getTypeSize(global.getGlobalType());
+    if (global.getAddrSpace() == kSharedSpace && (bytes == 0 || bytes >= kLeastForCopies))
+      global.setAlignment(std::max(global.getAlignment().value_or(1),
+                                   bytes % kPatternBytes == 0 ? kPatternBytes : kLeastForCopies));
+  }
+}
+
 /// A shared array of no elements stands for dynamic shared memory, which PTX declares as extern.
 void declareDynamicSharedMemory(llvm::Module &module) {
   for (llvm::GlobalVariable &global : module.globals())
@@ -113,8 +133,11 @@ private:
       if (failed(runPass(module, createConvertNVGPUToNVVMPass())))
         return failure();
     }
-    return success(succeeded(runPass(module, createSCFToControlFlowPass())) &&
-                   succeeded(runPass(module, createConvertGpuOpsToNVVMOps())));
+    if (failed(runPass(module, createSCFToControlFlowPass())) ||
+        failed(runPass(module, createConvertGpuOpsToNVVMOps())))
+      return failure();
+    alignForSwizzles(module);
+    return success();
   }
 
   Result<std::unique_ptr<llvm::TargetMachine>> createMachine(gpu::GPUModuleOp lowered) override {

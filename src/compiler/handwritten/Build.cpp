@@ -71,6 +71,8 @@ Status Builds::verify() const {
   std::vector<Error> faults;
   for (const Build &build : all)
     llvm::append_range(faults, faultsOf(build, launches[build.module]));
+  std::set<std::string> seen; // a gpu.launch states its sizes for both the kernel and the launch
+  llvm::erase_if(faults, [&](const Error &fault) { return !seen.insert(fault.str()).second; });
   return allOf(faults);
 }
 

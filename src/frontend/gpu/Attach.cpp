@@ -72,7 +72,8 @@ private:
     const std::string_view name = assignment.name;
     const GpuVendor &vendor = *settings.vendor;
     if (const auto names = optionNames(vendor); !llvm::is_contained(names, name))
-      return fail(ErrorKind::Input, "a {} target has no option '{}'", nameOf(vendor.backend), name)
+      return fail(ErrorKind::Input, "there is no option '{}' for {} targets", name,
+                  nameOf(vendor.backend))
           .note("its options are {}", fmt::join(names, ", "));
     if (const auto found = std::ranges::find(vendor.switches, name, &Switch::option);
         found != vendor.switches.end())

@@ -90,7 +90,7 @@ module attributes {gpu.container_module} {
     return %sum : f32
   }
 
-  // Column `j` of the matrix becomes its first row, scaled.
+  // Below the first row, column `j` gets that row's elements, scaled.
   func.func @views(%m: memref<?x?xf32>, %j: index, %factor: f32) {
     %c0 = arith.constant 0 : index
     %c1 = arith.constant 1 : index
@@ -145,7 +145,7 @@ module attributes {gpu.container_module} {
     return %given, %fixed : memref<8xf64>, memref<8xf64>
   }
 
-  // The integer arithmetic that sizes are made of, as a kernel's arguments.
+  // The integer arithmetic that sizes are made of.
   func.func @arithmetic(%a: i64, %b: i64) -> (i64, i64, i64, i64, i64, i64) {
     %0 = arith.divsi %a, %b : i64
     %1 = arith.remsi %a, %b : i64

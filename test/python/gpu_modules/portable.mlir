@@ -6,7 +6,7 @@ module attributes {gpu.container_module} {
       return %y : f32
     }
 
-    // Reverses each row of tanh(x) + erf(x), rounded to bf16, and adds up x @ ones(4).
+    // Reverses each row of tanh + erf of one element in four, and adds up all of x.
     gpu.func @reverse(%x: memref<?x64x4xf32>, %y: memref<?x64xbf16>, %total: memref<f32>)
         workgroup(%row: memref<64xf32, #gpu.address_space<workgroup>>) kernel {
       %c0 = arith.constant 0 : index
