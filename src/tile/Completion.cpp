@@ -136,7 +136,9 @@ bool formsDot(const Nest &leaf, const kernel::Kernel &kernel, int vectorAxis) {
   for (int axis = 0; axis < dot->depth; ++axis)
     if (axis != dot->row && axis != dot->column && tileStep(leaf, kernel.axes()[axis]) != 1)
       return false;
-  return true;
+  // A dot of single numbers would only have a GPU stage them in shared memory.
+  return llvm::any_of(std::array{dot->row, dot->column, dot->depth},
+                      [&](int axis) { return tileStep(leaf, kernel.axes()[axis]) != 1; });
 }
 
 Schedule completeSchedule(Schedule schedule, const kernel::Kernel &kernel,
