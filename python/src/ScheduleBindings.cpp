@@ -37,11 +37,11 @@ std::tuple<std::string, std::string> follow(nb::handle description, bool isFromP
   return {toJson(schedule), toLoopNest(schedule, space)};
 }
 
-/// Of a kernel that is not known yet, so anything may be packed.
+/// Of a kernel that is not known yet, so anything may be packed, and names tell what is reduced.
 void initializeSpace(IterationSpace *self, const std::vector<std::string> &names) {
   new (self) IterationSpace{.kernel = "the kernel", .isContraction = true};
   for (const std::string &name : names)
-    self->axes.push_back({name, SizeExpr::symbol(0)});
+    self->axes.push_back({name, SizeExpr::symbol(0), name == "k" || name.starts_with('r')});
 }
 
 } // namespace

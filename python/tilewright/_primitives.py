@@ -38,12 +38,15 @@ class Root:
     annotations: dict[str, list[Entry]] = field(default_factory=dict)
 
     def find(self, path: str) -> "Root":
-        """By a segment's name, or a path of them such as "./i0/k1"."""
+        """By a segment's name, or a path of them such as "./i0/k1". An op's name stands for "."."""
+        first, *names = path.split("/")
+        if first in self.segments or (first != "." and self.segments and not names):
+            names.insert(0, first)
         root = self
-        for name in path.split("/"):
-            if name != "." and name not in root.segments:
+        for name in names:
+            if name not in root.segments:
                 raise located(ScheduleError, f"root={path!r} names no segment")
-            root = root.segments.get(name, root)
+            root = root.segments[name]
         return root
 
     def owner_of(self, name: str) -> tuple["Root", str]:

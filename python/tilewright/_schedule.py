@@ -1,6 +1,7 @@
 """tw.Schedule. It records what it is told, and the compiler judges it."""
 
 import operator
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -107,9 +108,9 @@ class Schedule:
         """Each iteration computes its part of a matmul's input, which is never stored whole."""
         return self._annotate("fuse", {axis: _integer(input_idx)}, root)
 
-    def to_json(self) -> str:
-        """For `--schedule`. Its axes keep the names that they have here."""
-        return self._follow(None)[0]
+    def to_json(self, axes: Sequence[str] | None = None) -> str:
+        """For `--schedule`. `axes` are the kernel's, if they are not the ones named here."""
+        return self._follow(axes and _native.IterationSpace(_names(axes)))[0]
 
     def __str__(self) -> str:
         return self._follow(None)[1].rstrip()
@@ -134,7 +135,9 @@ class Schedule:
         ordered = self._root.order[0] if self._root.order else []
         named = {*self._root.axes(), *ordered, *self._root.annotations}
         named -= {*self._root.tiles, *self._root.segments}
-        return [*sorted(named - {*_MATMUL_AXES}), *_MATMUL_AXES]
+        is_complete = bool(ordered) and not self._root.segments
+        usual = [axis for axis in _MATMUL_AXES if axis in named or not is_complete]
+        return [*sorted(named - {*usual}), *usual]
 
     def _follow(self, space: Any) -> tuple[str, str]:
         """The JSON and the loop nest, for the axes of a kernel."""
@@ -173,7 +176,6 @@ def _pairs(given: Any) -> list[tuple[str, Any]]:
 def _entries(given: Any, sample: Mapping[str, int], place: Place) -> list[Entry]:
     entries = []
     for key, value in _pairs(given):
-        axis, mark, size = key.partition("#")
         if isinstance(value, Mapping):
             value = _entries(value, sample, place)
         elif isinstance(value, str) and value in sample:
@@ -183,7 +185,7 @@ def _entries(given: Any, sample: Mapping[str, int], place: Place) -> list[Entry]
         elif key == "buffer" and isinstance(value, str):
             value = True
         if value is not False:
-            key = f"{axis}{mark}{sample.get(size, size)}"
+            key = re.sub(r"(?<=[#:\[])\w+", lambda size: str(sample.get(size[0], size[0])), key)
             entries.append(Entry(key, None if value is True else value, place))
     return entries
 

@@ -14,6 +14,7 @@ constexpr int64_t kWholeAxis = INT64_MAX;
 constexpr int kMaxSegments = 1024;
 /// A split reduction keeps a copy of the result for each of its parts.
 constexpr int64_t kMostParts = 64;
+constexpr int64_t kMostTrips = int64_t{1} << 22; // for so many parts; a longer loop gets more
 
 /// What the keys so far have said of one axis.
 struct Progress {
@@ -22,6 +23,7 @@ struct Progress {
   const Key *tile = nullptr;      // the last in this dictionary
   const Entry *segment = nullptr; // the closed one around this dictionary
   int64_t segmentLength = 0;
+  Loop replaced; // the annotations of a loop whose place the segments take
 };
 
 /// All that lies outside a dictionary.
@@ -54,6 +56,11 @@ int64_t nextExtent(std::span<const Key *const> keys, int axis) {
 bool mentions(const std::vector<Key> &keys, int axis) {
   return std::ranges::any_of(
       keys, [&](const Key &key) { return key.axis == axis || mentions(key.body, axis); });
+}
+
+Status checkAt(const Entry &entry, const Schedule &schedule, const IterationSpace &space) {
+  const Status status = checkSchedule(schedule, space);
+  return status ? status : Failure(status.error()).at(entry.location);
 }
 
 class Follower {
@@ -131,12 +138,12 @@ private:
       return {};
     }
     const int64_t step = std::max<int64_t>(nextExtent(inner, key.axis), 1);
-    if (step == kWholeAxis)
-      return {}; // The segments take its place.
+    if (step == kWholeAxis) {
+      axis.replaced = key.loop;
+      return {};
+    }
     addLoop(key, step, path);
-    return checkSchedule({{path.loops}}, space).or_else([&](const Error &error) -> Status {
-      return Failure(error).at(entry.location);
-    });
+    return checkAt(entry, {{path.loops}}, space);
   }
 
   void addLoop(const Key &key, int64_t step, Path &path) const {
@@ -151,8 +158,10 @@ private:
     loop.unroll = std::min(loop.unroll, trips);
     if (loop.parallel && axis.isReduced && trips > kMostParts) {
       loop.parallel = false;
-      if (length != kWholeAxis)
-        path.loops.push_back({axis.name, ceilDiv(trips, kMostParts) * step, true});
+      Loop parts{axis.name, ceilDiv(std::min(trips, kMostTrips), kMostParts) * step, true};
+      if (length == kWholeAxis)
+        std::tie(parts.shares, parts.unit) = std::pair(kMostParts, step);
+      path.loops.push_back(parts);
     }
     path.loops.push_back(loop);
   }
@@ -207,7 +216,8 @@ private:
     for (Progress &each : path.axes)
       each.tile = nullptr;
 
-    const Key own{.entry = segment.entry, .axis = segment.axis};
+    const Key own{
+        .entry = segment.entry, .axis = segment.axis, .loop = std::exchange(axis.replaced, {})};
     Keys keys = pointersTo(segment.body);
     if (spelling != Spelling::Primitives)
       keys.insert(keys.begin(), &own);
@@ -245,6 +255,7 @@ Result<Schedule> followDescription(const Entry &description, Spelling spelling,
   for (int axis = 0; axis < std::ssize(names); ++axis)
     if (!mentions(keys, axis))
       return refuseAt(description, "has no loop over the axis '{}'", names[axis]);
+  TW_CHECK(checkAt(description, schedule, space));
   return schedule;
 }
 

@@ -65,6 +65,9 @@ LOOPS = {
         "n/1 r[:3](r/1 m/1) r[:12](r/1 m/1) r[:](r/1 m/1)"
     ),
     '"m", "n", "r[:8]" = {"n#16"}, "r[8:]" = {"n#4"}': "m/1 n/16 r[:8](r/1 n/1) r[:](r/1 n/4 n/1)",
+    '"m" = {"parallelize"}, "m[:2]" = {"n"}, "m[2:]" = {"r"}': (
+        "m[:2](|m/1 n/1 r/1) m[:](|m/1 r/1 n/1)"
+    ),
     '"m[:9]" = {"m[:4]" = {"n"}, "m[4:]" = {"r"}}, "m[9:]" = {}': (
         "m[:9](m[:4](m/1 n/1 r/1) m[:](m/1 r/1 n/1)) m[:](m/1 n/1 r/1)"
     ),
@@ -90,6 +93,13 @@ def test_symbolic_sizes_and_unnamed_axes(compiled, device, rng):
     module = compiled(matmul('"b", "a", "b#8" = {"vectorize"}', '"a", "b"', "?", "?", "?"), device)
     for sizes in [(5, 19, 7), (1, 8, 0)]:
         check_matmul(module, rng, *sizes)
+
+
+@pytest.mark.parametrize("depth", [200, "?"])
+def test_a_long_parallel_reduction_is_split_into_few_parts(depth, compiled, device, rng):
+    module = compiled(matmul('"r" = {"parallelize"}, "m", "n"', m=3, n=2, r=depth), device)
+    assert re.fullmatch(r"\|r/\d+ r/1 m/1 n/1", outline(module.kernels[0].schedules[0]))
+    check_matmul(module, rng, 3, 2, 200)
 
 
 def test_scheduled_ops_run_in_order_and_unfused(compiled, device, rng):

@@ -76,6 +76,18 @@ def test_the_same_schedule_runs_on_every_device(make, device, rng):
     device.check(dense, *dense_inputs(rng), schedule=make())
 
 
+def test_printing_follows_what_is_named():
+    elementwise = (
+        tw.Schedule().tile("i", {"a": 8}).interchange(["i", "a"], root="op").vectorize("a")
+    )
+    assert str(elementwise) == "for i step 8:\n  tile i=8"
+    sampled = tw.Schedule({"m[:n:]": {}, "m[:]": {}}, dims=["m"], sample={"n": 2})
+    assert json.loads(sampled.to_json(["i"]))["segments"][0] == {
+        "end": 2,
+        "loops": [{"axis": "i", "step": 1}],
+    }
+
+
 def test_the_module_has_the_schedule(rng):
     module = tw.jit(lambda *xs: dense(tw, *xs), schedule=blocked()).compile(*dense_inputs(rng))
     assert module.kernels[0].schedules == (json.loads(blocked().to_json()),)
@@ -117,11 +129,12 @@ def test_a_convolution_fuses_its_padding(device, rng):
     device.check(program, *inputs, schedule=tw.Schedule().fuse_producer_at("i", 0))
 
 
-def test_a_producer_that_must_be_stored_is_refused(rng):
-    function = tw.jit(
-        lambda x, w: tw.cumulative_sum(x, axis=1) @ w,
-        schedule={"matmul_1": tw.Schedule().fuse_producer_at("i", 0)},
-    )
+@pytest.mark.parametrize(
+    "program",
+    [lambda x, w: tw.cumulative_sum(x, axis=1) @ w, lambda x, w: ((e := tw.exp(x)), e @ w)],
+)
+def test_a_producer_that_must_be_stored_is_refused(program, rng):
+    function = tw.jit(program, schedule={"matmul_1": tw.Schedule().fuse_producer_at("i", 0)})
     with pytest.raises(tw.ScheduleError, match="producer of lhs cannot be fused"):
         function(*dense_inputs(rng)[:2])
 
@@ -136,7 +149,7 @@ def test_a_producer_that_must_be_stored_is_refused(rng):
         (lambda s: s.interchange(["i", "j"]), "each of i, j, k once"),
         (lambda s: s.vectorize(["i"]), "must be vectorized"),
         (lambda s: s.unroll({"k": 0}), "below 1"),
-        (lambda s: s.unroll({"k": 2}, root="none"), "no segment"),
+        (lambda s: s.unroll({"k": 2}, root="./none"), "no segment"),
         (lambda s: s.split("i", {"a": 3, "b": 9}), "skipped"),
         (lambda s: s.pack_at("k", 2), "0 or 1"),
         (lambda s: s.split("i", {"a": 0}).fuse_producer_at("j", 0, "a"), "inside a segment"),

@@ -48,6 +48,12 @@ def test_values_that_are_not_finite_and_values_that_do_not_vary(device):
     assert 0 <= variance[4] < 1e-15
 
 
+def test_squares_overflow_only_if_the_result_does(device, rng):
+    x = rng.standard_normal((320, 3), np.float32)
+    x[:20] = 1.5e18
+    assert_allclose(device.check(PROGRAMS["columns"], x), x.astype(float).var(axis=0), rtol=2e-5)
+
+
 def test_symbolic_rows(device, rng):
     def squares(xp, x):
         return xp.sum((x - xp.mean(x, axis=0)) ** 2, axis=0)

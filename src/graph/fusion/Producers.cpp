@@ -35,6 +35,15 @@ std::vector<Request> requestsIn(ModuleOp outlined, const ScheduleSet &schedules)
   return requests;
 }
 
+bool isWritten(Value buffer, ModuleOp outlined) {
+  return llvm::any_of(buffer.getUses(), [&](OpOperand &use) {
+    auto callee =
+        outlined.lookupSymbol<func::FuncOp>(cast<func::CallOp>(use.getOwner()).getCallee());
+    return llvm::any_of(callee.getArgument(use.getOperandNumber()).getUsers(),
+                        llvm::IsaPred<kernel::WriteOp>);
+  });
+}
+
 } // namespace
 
 std::map<size_t, std::set<Packed>> fusionsAskedFor(ModuleOp outlined,
@@ -53,7 +62,7 @@ Status checkFusions(ModuleOp outlined, const ScheduleSet &schedules) {
         continue;
       const Value buffer =
           request.call.getOperand(cast<BlockArgument>(read.getBuffer()).getArgNumber());
-      if (buffer.getDefiningOp<kernel::TemporaryOp>())
+      if (isWritten(buffer, outlined))
         return fail(ErrorKind::Schedule,
                     "in the schedule of {}: the producer of {} cannot be fused",
                     request.call.getCallee().str(), nameOf(operand))

@@ -13,6 +13,8 @@ namespace tw::graph {
 namespace {
 
 constexpr int64_t kTermsForOneInSample = 16;
+/// The squares can add up to 16 times the result. Scaled by this, they overflow only if it does.
+constexpr double kScale = 0.25;
 
 SizesAttr sameEverywhere(const kernel::Kernel &kernel, const SizeExpr &value) {
   Shape at(kernel.axes().size());
@@ -55,7 +57,7 @@ func::FuncOp meanOfSample(const kernel::Kernel &whole) {
   const kernel::Kernel sample(function);
   kernel::ReduceOp sum = sample.reduces().front();
   ImplicitLocOpBuilder builder(sum.getLoc(), sample.write());
-  const Expr mean = Expr(builder, sum) / termCount(builder, sample, sum.getType());
+  const Expr mean = Expr(builder, sum) / termCount(builder, sample, sum.getType()) * kScale;
   kernel::WriteOp::create(builder, mean.value(), function.getArguments().back(),
                           kernel::rowMajorResults(sample));
   sample.write().erase();
@@ -92,11 +94,11 @@ func::FuncOp centerOnSample(const kernel::Kernel &kernel) {
     return Expr(builder, kernel::ReduceOp::create(builder, kernel::Combiner::Add, term.value()));
   };
   const Value center = kernel::ReadOp::create(builder, centers, kernel::rowMajorResults(kernel));
-  const Expr distance = Expr(builder, sum.getInput()) - Expr(builder, center);
+  const Expr distance = Expr(builder, sum.getInput()) * kScale - Expr(builder, center);
   const Expr first = sumOf(distance);
   const Expr second = sumOf(distance * distance);
   const Expr excess = first / termCount(builder, kernel, sum.getType()) * first;
-  squares.replaceAllUsesWith(maximum(second - excess, 0).value());
+  squares.replaceAllUsesWith((maximum(second - excess, 0) * kTermsForOneInSample).value());
   removeUnused(kernel.function());
   return sample;
 }
