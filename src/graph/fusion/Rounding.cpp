@@ -4,15 +4,28 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
 namespace tw::graph {
 namespace {
 
+/// What attention divides a row of its second dot by.
+bool isSumOfWeights(Value divisor, const kernel::Kernel &kernel) {
+  if (auto raised = divisor.getDefiningOp<arith::MaximumFOp>();
+      raised && matchPattern(raised.getRhs(), m_OneFloat()))
+    divisor = raised.getLhs();
+  auto sum = divisor.getDefiningOp<kernel::ReduceOp>();
+  const std::optional<kernel::Online> &online = kernel.online();
+  return sum && online && online->values && sum.getInput() == online->weight;
+}
+
 void divideThroughReciprocals(const kernel::Kernel &kernel) {
   auto pays = [&](arith::DivFOp division) {
     const Value divisor = division.getRhs();
+    if (isSumOfWeights(divisor, kernel))
+      return kernel.axesOf(division) != kernel.axesOf(divisor);
     return (kernel.axesOf(division) & ~kernel.axesOf(divisor) & kernel.reducedAxes()) != 0 &&
            (divisor.getDefiningOp<math::SqrtOp>() || isSoftmaxSum(divisor));
   };
