@@ -41,9 +41,10 @@ Finding compareIntegers(int64_t actual, const Integer &expected, ElementType typ
           distance(actual < expected.value ? expected.low : expected.high)};
 }
 
-/// Poison is no valid float or bool, but it is a valid integer.
+/// Poison is no valid float or bool, but it is a valid integer, and one of e4m3's two NaNs.
 bool isSurelyUnwritten(const std::byte *element, ElementType type) {
-  return (isFloat(type) || type == ElementType::Bool) && isPoison(element, type);
+  return (isFloat(type) || type == ElementType::Bool) && type != ElementType::F8E4M3 &&
+         isPoison(element, type);
 }
 
 Finding compare(const std::byte *element, ElementType type, const Cell &expected) {

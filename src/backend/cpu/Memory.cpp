@@ -357,7 +357,7 @@ Value advance(ImplicitLocOpBuilder &builder, Value address, Type elementType, Va
   if (isZeroInteger(elements))
     return address;
   return LLVM::GEPOp::create(
-      builder, address.getType(), elementType, address,
+      builder, address.getType(), carrierOf(elementType), address,
       builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(), elements));
 }
 
