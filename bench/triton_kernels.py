@@ -223,7 +223,7 @@ def _compile(
     sm = int(re.findall(r"sm_(\d+)", target)[0])
     with (
         tempfile.TemporaryDirectory() as empty,
-        mock.patch.dict(os.environ, TRITON_CACHE_DIR=empty),
+        mock.patch.dict(os.environ, TRITON_CACHE_DIR=empty, TRITON_DEFAULT_FP_FUSION="1"),
     ):
         return triton.compile(
             triton.compiler.ASTSource(kernel, types, constants, aligned),

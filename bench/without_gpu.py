@@ -16,7 +16,7 @@ import tilewright as tw
 from bench import triton_kernels
 
 SIZE = 4096
-COUNTED = ("HGMMA", "HMMA", "MUFU", "LDSM", "LDGSTS", "UTMALDG", "BAR", "SYNCS")
+COUNTED = ("HGMMA", "HMMA", "MUFU", "LDSM", "LDGSTS", "BAR", "SYNCS")
 _INSTRUCTION = re.compile(r"(?:/\*\w+\*/\s+(@!?\w+ )?\s*([A-Z]\w*)([^;]*);|^(\.L_\w+):)", re.M)
 
 
@@ -101,6 +101,8 @@ def main() -> None:
     print("| Tilewright / Triton |", " | ".join(results), "|")
     print("|---|" + "--:|" * len(results))
     for figure in next(iter(results.values()))[0]:
+        if not any(side[figure] for both in results.values() for side in both) and "`" in figure:
+            continue
         cells = [f"{ours[figure]} / {theirs[figure]}" for ours, theirs in results.values()]
         print(f"| {figure} |", " | ".join(cells), "|")
 

@@ -213,6 +213,9 @@ private:
     if (takesTurns)
       async->passTurn(warpgroup);
     takeSoftmax(scores, plan.overlap == Overlap::Nothing ? 0 : 1, progress);
+    // This returns at once, but ends ptxas's basic block. Within one, ptxas would wait for the sums
+    // first, and take the softmax afterwards.
+    rings[kValues].awaitFull(progress.values);
     awaitValues(progress);
     finishTile(progress);
   }
