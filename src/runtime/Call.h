@@ -10,6 +10,8 @@
 
 namespace tw::runtime {
 
+class StepObserver;
+
 /// An argument or a result.
 struct Slot {
   const Parameter *parameter;
@@ -34,6 +36,7 @@ public:
   const Signature &signature;
   std::pmr::vector<Slot> slots{&arena}; // the arguments, then the results
   std::pmr::vector<int64_t> symbols{&arena};
+  StepObserver *observer = nullptr;
 };
 
 } // namespace tw::runtime

@@ -73,6 +73,7 @@ Result<std::unique_ptr<Executable>> Executable::load(const Function &function, D
 Status Executable::call(std::span<const ArrayView> arguments, std::span<const ArrayView> results,
                         const CallOptions &options) const {
   Call call(function.signature);
+  call.observer = options.observer;
   TW_CHECK(binder.bindSizes(call, arguments, results));
   loaded->markCopies(call, options);
   TW_CHECK(binder.bindStrides(call));

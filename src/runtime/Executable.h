@@ -27,6 +27,8 @@ struct CallOptions {
   /// If set, gives the device memory for workspace and copies, aligned to 64 bytes; null if there
   /// is none. The caller frees it after the call, in the order of `stream`, as PyTorch does.
   std::function<void *(size_t bytes)> allocate;
+  /// For profiling, on any device.
+  StepObserver *observer = nullptr;
 };
 
 class Executable {

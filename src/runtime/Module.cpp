@@ -48,6 +48,7 @@ public:
 
   Result<Function> read(const format::Function *stored) {
     TW_CHECK(readSignature(stored->signature()));
+    TW_CHECK(readAll(stored->lines(), lines));
     std::vector<Variant> variants;
     TW_CHECK(readAll(stored->variants(), variants));
     TW_CHECK(require(!variants.empty(), "a function has no code for any target"));
@@ -178,11 +179,32 @@ private:
     return Axis{textOf(stored->name()), std::move(size)};
   }
 
+  Result<SourceLocation> read(const format::SourceLine *stored) {
+    return SourceLocation{textOf(stored->file()), stored->line()};
+  }
+
+  Result<Work> read(const format::Work *stored) {
+    TW_CHECK(require(stored->arithmetic() <= format::Arithmetic::MAX,
+                     "a kernel has an unknown kind of arithmetic"));
+    Work work{.arithmetic = static_cast<Arithmetic>(stored->arithmetic())};
+    TW_TRY(work.flops, read(stored->flops()));
+    TW_TRY(work.bytes, read(stored->bytes()));
+    return work;
+  }
+
   Result<Step> read(const format::Step *stored) {
     Step step{.name = textOf(stored->name())};
     TW_CHECK(readAll(stored->axes(), step.axes));
     TW_CHECK(readAll(stored->alternatives(), step.alternatives));
     TW_CHECK(require(!step.alternatives.empty(), "a kernel has no code"));
+    if (stored->work() != nullptr) {
+      TW_TRY(step.work, read(stored->work()));
+    }
+    for (size_t index = 0; index < flatbuffers::VectorLength(stored->lines()); ++index) {
+      const size_t line = stored->lines()->Get(index);
+      TW_CHECK(require(line < lines.size(), "a kernel has an unknown source line"));
+      step.lines.push_back(lines[line]);
+    }
     return step;
   }
 
@@ -248,6 +270,7 @@ private:
 
   std::span<const std::shared_ptr<const Binary>> binaries;
   Signature signature;
+  std::vector<SourceLocation> lines;
   // Of the variant that is being read.
   BackendKind backend = BackendKind::Cpu;
   bool hasOwnCode = false;

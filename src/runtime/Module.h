@@ -72,11 +72,21 @@ struct Axis {
   SizeExpr size;
 };
 
+enum class Arithmetic : uint8_t { F32, F64, DotTf32, Dot16, Dot8 };
+
+struct Work {
+  SizeExpr flops;
+  SizeExpr bytes;
+  Arithmetic arithmetic = Arithmetic::F32;
+};
+
 /// One kernel.
 struct Step {
   std::string name;
   std::vector<Axis> axes;
   std::vector<Alternative> alternatives;
+  std::optional<Work> work;
+  std::vector<SourceLocation> lines;
 };
 
 struct Variant {

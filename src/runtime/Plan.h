@@ -3,6 +3,7 @@
 
 #include "runtime/Call.h"
 #include "runtime/Module.h"
+#include "runtime/StepObserver.h"
 
 #include <algorithm>
 #include <cstring>
@@ -73,6 +74,8 @@ Status runPlan(const Variant &variant, Call &call, const PlanMemory &memory, Sta
     const auto chosen = std::ranges::find_if(step.alternatives, applies);
     if (chosen == step.alternatives.end())
       return fail(ErrorKind::Shape, "kernel '{}' has no code for these sizes", step.name);
+    if (call.observer != nullptr) [[unlikely]]
+      TW_CHECK(call.observer->begin(step, *chosen, call.symbols));
     for (const Launch &launch : chosen->launches) {
       const int64_t programs = launch.programs.evaluate(call.symbols);
       if (programs <= 0)
@@ -82,6 +85,8 @@ Status runPlan(const Variant &variant, Call &call, const PlanMemory &memory, Sta
         operands[index] = valueOf(launch.operands[index], call, memory);
       TW_CHECK(start(launch, std::span(operands), programs));
     }
+    if (call.observer != nullptr) [[unlikely]]
+      TW_CHECK(call.observer->end());
   }
   return {};
 }

@@ -136,8 +136,8 @@ private:
     for (const std::string &message : variant.faults) {
       TW_TRY(faults.emplace_back(), resources.faults.addressOf(queue, message));
     }
-    const bool replays =
-        variant.steps.size() >= kFewestStepsOfGraph && gpu.hasGraphs() && !memory.isCaptured();
+    const bool replays = variant.steps.size() >= kFewestStepsOfGraph && gpu.hasGraphs() &&
+                         !memory.isCaptured() && call.observer == nullptr;
     Launcher launcher(gpu, memory.stream(),
                       replays ? recordings.of(queueOf(memory.stream()), call.symbols) : nullptr);
     const auto start = [&](const Launch &launch, std::span<uint64_t> operands, int64_t programs) {
