@@ -6,3 +6,5 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(dlpack REQUIRED)
 find_program(FLATC flatc REQUIRED)
+# The archive, so that a wheel needs no SQLite on its machine.
+find_library(SQLITE_ARCHIVE libsqlite3.a REQUIRED)

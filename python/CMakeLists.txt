@@ -13,6 +13,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(tilewright_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
                     NB_DOMAIN tilewright ${sources})
 target_link_libraries(tilewright_python PRIVATE tilewright_compiler Python::NumPy)
+add_dependencies(tilewright_python tilewright) # which the tuner starts as its workers
 target_compile_definitions(tilewright_python PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
 set_target_properties(tilewright_python PROPERTIES

@@ -45,6 +45,16 @@ Array readHostArray(nb::handle object, Arena &arena);
 /// A Python float, as the runtime and the reference take it.
 Array scalarArray(double value, Arena &arena);
 
+/// Of arrays and floats. The elements must not be read, since nothing keeps them alive.
+inline std::vector<ArrayView> layoutsOf(nb::handle operands, Arena &arena) {
+  std::vector<ArrayView> views;
+  for (nb::handle operand : operands)
+    views.push_back(PyFloat_Check(operand.ptr())
+                        ? scalarArray(PyFloat_AsDouble(operand.ptr()), arena).view
+                        : readArray(operand, arena).view);
+  return views;
+}
+
 /// Host arrays and floats, with their views side by side.
 class HostOperands {
 public:

@@ -19,12 +19,7 @@ nb::bytes bytesFrom(std::string_view bytes) { return nb::bytes(bytes.data(), byt
 /// Checks arrays and floats against a signature.
 std::vector<std::vector<int64_t>> shapesOfResults(const Signature &signature, nb::handle operands) {
   Arena arena;
-  std::vector<ArrayView> views; // whose elements are not read, and so need no owner
-  for (nb::handle operand : operands)
-    views.push_back(PyFloat_Check(operand.ptr())
-                        ? scalarArray(PyFloat_AsDouble(operand.ptr()), arena).view
-                        : readArray(operand, arena).view);
-  return unwrap(resultShapes(signature, views));
+  return unwrap(resultShapes(signature, layoutsOf(operands, arena)));
 }
 
 /// For each kernel: its name, its axes' names and sizes, and the schedules of its alternatives.

@@ -112,6 +112,7 @@ from tilewright._statistics import (
     sum,
     var,
 )
+from tilewright._tune import TuneResult, export_records, import_records, tune
 from tilewright._type_functions import can_cast, finfo, iinfo, isdtype, result_type
 from tilewright.linalg import einsum, matmul, outer, tensordot, vecdot
 

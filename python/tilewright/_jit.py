@@ -14,7 +14,7 @@ from tilewright._environment import Environment, Guard
 from tilewright._errors import Error, InputError, ShapeError, TraceError, located
 from tilewright._frameworks import detached
 from tilewright._layout import ArrayInfo, History, Pattern, Spec, match
-from tilewright._module import Module, Source
+from tilewright._module import Module, Source, Tunable
 from tilewright._options import Options, check_options, device_for, resolve_targets
 from tilewright._plan import CALL_KEYWORDS, Plan, common_gpu, own_keywords, result_home
 from tilewright._trace import Trace
@@ -130,6 +130,20 @@ class Function(_native.Dispatcher):
             found.graph.tree,
             *result_home(operands, found.gpu),
         )
+
+    def _for_tuning(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tunable:
+        arguments = Arguments(self._function, args, own_keywords(kwargs))
+        with self._lock:
+            found = self._specialize(arguments)
+        device = device_for(self._options.get("device"), found.gpu)
+        return found.source, found.source.programs[0], found.operands(arguments), device
+
+    def _compile_again(self) -> None:
+        with self._lock:
+            for family in self._families.values():
+                for known in family.specializations:
+                    known.executable = None
+            self._forget_plans()
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if any(kwargs.get(name) is not None for name in CALL_KEYWORDS):

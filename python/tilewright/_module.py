@@ -68,6 +68,10 @@ class Source:
             return _native.compile(self.programs, self.compile_options(self.targets))
 
 
+# What tw.tune needs of a call: the source, its program, the operands and the device.
+Tunable = tuple[Source, Any, list[Any], str]
+
+
 class _ModuleResults(ResultTree):
     """One array, or a tuple. `out=` is for those results that are not written to an argument."""
 
@@ -217,6 +221,25 @@ class Module(_native.Dispatcher):
                 wanted = "a float" if is_scalar else "an array"
                 raise located(DTypeError, f"{name} must be {wanted}, not a {type(leaf).__name__}")
         return list(operands.values()), found, [list(operands).index(name) for name in parameters]
+
+    def _for_tuning(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tunable:
+        """A module without symbolic sizes needs no arguments."""
+        if self._source is None:
+            raise located(InputError, "tuning needs the source, which a loaded module lacks")
+        if not args and not kwargs:
+            return self._source, self._program(), [], self._device or ""
+        operands, _, order = self._operands(args, own_keywords(kwargs))
+        arguments = [operands[index] for index in order]
+        names = [parameter.name for parameter in self._function.signature.arguments]
+        gpu = common_gpu(list(zip(names, arguments, strict=True)))
+        return self._source, self._program(), arguments, device_for(self._device, gpu)
+
+    def _compile_again(self) -> None:
+        assert self._source is not None
+        self._compiled = self._source.compile()
+        self.__dict__.pop("_function", None)
+        self._executables = {}
+        self._forget_plans()
 
     def _plan(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan:
         operands, found, order = self._operands(args, own_keywords(kwargs))

@@ -24,7 +24,7 @@ struct Option {
   /// As "-t,--target". "FILE" is a positional argument, and "[FILE]" one that may be left out.
   std::string names;
   /// Where the value goes. A bool is a flag, and a vector takes one value each time it is given.
-  std::variant<bool *, int64_t *, std::string *, std::vector<std::string> *> value;
+  std::variant<bool *, int64_t *, double *, std::string *, std::vector<std::string> *> value;
   std::string help;
   /// What the help calls the value, such as "X.npy".
   std::string placeholder;
@@ -46,6 +46,8 @@ struct Command {
 Command runCommand();
 Command compileCommand();
 Command checkCommand();
+Command tuneCommand();
+Command recordsCommand();
 Command simCommand();
 Command targetsCommand();
 Command doctorCommand();

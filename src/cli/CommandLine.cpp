@@ -3,6 +3,7 @@
 #include "cli/Command.h"
 #include "cli/ToyForm.h"
 #include "compiler/OptDriver.h"
+#include "tune/Worker.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -18,8 +19,8 @@ constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
 std::vector<Command> allCommands() {
-  return {runCommand(), compileCommand(), checkCommand(),
-          simCommand(), targetsCommand(), doctorCommand()};
+  return {runCommand(),     compileCommand(), checkCommand(),   tuneCommand(),
+          recordsCommand(), simCommand(),     targetsCommand(), doctorCommand()};
 }
 
 void addOption(CLI::App &app, const Option &option) {
@@ -63,6 +64,8 @@ int runCommandLine(int argc, char **argv) {
   std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
   if (!arguments.empty() && arguments.front() == "opt")
     return runOptDriver(argc - 1, argv + 1) ? 0 : kFailure;
+  if (arguments.size() == 1 && arguments.front() == tune::kWorkerCommand)
+    tune::serveAsWorker();
 
   CLI::App app("Compiles tensor programs into fused kernels for CPUs and GPUs.", "tilewright");
   app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);

@@ -33,4 +33,12 @@ private:
   std::unique_ptr<std::byte, Free> storage;
 };
 
+inline std::vector<ArrayView> viewsOf(const std::vector<HostArray> &arrays) {
+  std::vector<ArrayView> views;
+  views.reserve(arrays.size());
+  for (const HostArray &array : arrays)
+    views.push_back(array.view());
+  return views;
+}
+
 } // namespace tw::cli

@@ -14,14 +14,6 @@ namespace {
 /// A terminal gets only the edges of a larger array.
 constexpr int64_t kMaxElementsOnTerminal = 1000;
 
-std::vector<ArrayView> viewsOf(const std::vector<HostArray> &arrays) {
-  std::vector<ArrayView> views;
-  views.reserve(arrays.size());
-  for (const HostArray &array : arrays)
-    views.push_back(array.view());
-  return views;
-}
-
 struct Run {
   ProgramOptions source;
   std::vector<std::string> inputs;

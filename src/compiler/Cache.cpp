@@ -1,6 +1,7 @@
 #include "compiler/Cache.h"
 
 #include "runtime/Checksum.h"
+#include "support/Environment.h"
 #include "support/Files.h"
 
 #define XXH_INLINE_ALL
@@ -38,18 +39,9 @@ std::string buildNotes() {
   return notes;
 }
 
-fs::path environmentPath(const char *name) {
-  const char *value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 fs::path standardFolder() {
-  if (fs::path chosen = environmentPath("TILEWRIGHT_CACHE_DIR"); !chosen.empty())
-    return chosen;
-  if (const fs::path caches = environmentPath("XDG_CACHE_HOME"); caches.is_absolute())
-    return caches / "tilewright";
-  const fs::path home = environmentPath("HOME");
-  return home.empty() ? home : home / ".cache" / "tilewright";
+  const fs::path chosen = environmentPath("TILEWRIGHT_CACHE_DIR");
+  return chosen.empty() ? userFolder("XDG_CACHE_HOME", ".cache") : chosen;
 }
 
 fs::path entryPath(const fs::path &root, const std::string &key) {

@@ -3,7 +3,8 @@
 #include "compiler/Cache.h"
 #include "compiler/Folding.h"
 #include "compiler/Grids.h"
-#include "compiler/TileStage.h"
+#include "compiler/Outlined.h"
+#include "compiler/Tunings.h"
 #include "compiler/Variant.h"
 #include "graph/Diagnostics.h"
 #include "graph/FixSymbols.h"
@@ -19,12 +20,6 @@ using namespace mlir;
 
 namespace tw {
 namespace {
-
-/// A function with its sizes fixed and its kernels outlined.
-struct Outlined {
-  graph::Program program;
-  OwningOpRef<ModuleOp> module;
-};
 
 Status checkDims(std::span<const graph::Program> programs, const CompileOptions &options) {
   std::set<std::string> symbols;
@@ -63,37 +58,6 @@ Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet
   return {};
 }
 
-Result<std::unique_ptr<Backend>> backendFor(const Target &target, const CompileOptions &options) {
-  return createBackend(target, {.allowTf32 = options.allowTf32, .threads = options.threads});
-}
-
-Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
-                                      const CompileOptions &options) {
-  TW_CHECK(checkDims(programs, options));
-  // All targets share the kernels, so that one set of schedules can name them.
-  int64_t cores = 1;
-  for (const Target &target : options.targets) {
-    TW_TRY(const auto backend, backendFor(target, options));
-    cores = std::max(cores, backend->cores());
-  }
-  std::vector<Outlined> functions;
-  for (const graph::Program &program : programs) {
-    TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
-    TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores, options.schedules));
-    TW_CHECK(foldConstants(*module, fixed.signature.arguments.size()));
-    functions.push_back({std::move(fixed), std::move(module)});
-  }
-  TW_CHECK(checkScheduleNames(functions, options.schedules));
-  return functions;
-}
-
-Result<std::unique_ptr<format::VariantT>> variantOf(const Outlined &function,
-                                                    const Backend &backend,
-                                                    const CompileOptions &options, CodeForm form) {
-  return compileVariant(*function.module, function.program.signature.arguments.size(), backend,
-                        options.schedules, form);
-}
-
 /// Covers all that the module depends on. Source locations are left out, since no code does.
 Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
                                const CompileOptions &options) {
@@ -124,21 +88,94 @@ Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
   return Cache::keyOf({parts.begin(), parts.end()});
 }
 
-Result<std::string> compileAfresh(std::span<const graph::Program> programs,
-                                  const CompileOptions &options) {
-  TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
-  format::ModuleT module;
-  for (const Outlined &function : functions) {
-    auto &stored = module.functions.emplace_back(std::make_unique<format::FunctionT>());
-    stored->signature = runtime::toFormat(function.program.signature);
-    for (const Target &target : options.targets) {
-      TW_TRY(const auto backend, backendFor(target, options));
-      TW_TRY(stored->variants.emplace_back(),
-             variantOf(function, *backend, options, CodeForm::Binary));
-      stored->variants.back()->target = target.str();
-    }
+std::vector<std::string> digestsOf(std::span<const Outlined> functions) {
+  std::vector<std::string> digests;
+  for (const Outlined &function : functions)
+    llvm::append_range(digests, llvm::map_range(kernel::kernelsOf(*function.module), digestOf));
+  return digests;
+}
+
+Tunings tuningsOf(std::span<const Outlined> functions, const CompileOptions &options) {
+  return Tunings::mayExist() ? Tunings::find(digestsOf(functions), options) : Tunings();
+}
+
+/// A record must never keep a program from compiling. So if `make` fails, it is tried without them.
+Result<std::string> withOrWithout(const Tunings &tunings,
+                                  function_ref<Result<std::string>(const Tunings &)> make) {
+  Result<std::string> tuned = make(tunings);
+  if (tuned || tunings.empty())
+    return tuned;
+  Result<std::string> plain = make({});
+  if (plain)
+    warnOfUnusedRecords(tuned.error());
+  return plain;
+}
+
+Status addVariant(format::ModuleT &module, const Outlined &function, const Target &target,
+                  const CompileOptions &options, const Tunings &tunings) {
+  TW_TRY(const auto backend, backendFor(target, options));
+  VariantTuning tuning{.module = &module};
+  std::unique_ptr<Backend> guest;
+  if (const std::optional<Target> guestTarget = tunings.guestOf(target)) {
+    TW_TRY(guest, backendFor(*guestTarget, options));
+    tuning.guest = guest.get();
+    tuning.guestTarget = guestTarget->str();
   }
-  return runtime::writeModule(std::move(module));
+  tuning.choices = tunings.choicesFor(*function.module, target, guest.get());
+  TW_TRY(auto variant, compileVariant(*function.module, function.program.signature.arguments.size(),
+                                      *backend, options.schedules, CodeForm::Binary, tuning));
+  variant->target = target.str();
+  module.functions.back()->variants.push_back(std::move(variant));
+  return {};
+}
+
+Result<std::string> compileOutlined(std::span<const Outlined> functions,
+                                    const CompileOptions &options, const Tunings &found) {
+  return withOrWithout(found, [&](const Tunings &tunings) -> Result<std::string> {
+    format::ModuleT module;
+    for (const Outlined &function : functions) {
+      module.functions.push_back(std::make_unique<format::FunctionT>());
+      module.functions.back()->signature = runtime::toFormat(function.program.signature);
+      for (const Target &target : options.targets)
+        TW_CHECK(addVariant(module, function, target, options, tunings));
+    }
+    return runtime::writeModule(std::move(module));
+  });
+}
+
+Result<std::string> cached(const std::string &key, function_ref<Result<std::string>()> make) {
+  const Cache cache = Cache::standard();
+  if (std::optional<std::string> found = cache.find(key))
+    return std::move(*found);
+  TW_TRY(std::string made, make());
+  cache.store(key, made);
+  return made;
+}
+
+/// The key has only those records that are for the programs' own kernels, so tuning one program
+/// keeps the others cached. To know the kernels without outlining, their digests are cached too.
+Result<std::string> compileThroughCache(std::span<const graph::Program> programs,
+                                        const CompileOptions &options) {
+  std::optional<Result<std::vector<Outlined>>> outlined;
+  const auto functions = [&]() -> auto & {
+    return outlined ? *outlined : outlined.emplace(outline(programs, options));
+  };
+  TW_TRY(std::string key, cacheKeyOf(programs, options));
+  Tunings tunings;
+  if (Tunings::mayExist()) {
+    TW_TRY(const std::string digests, cached(Cache::keyOf({key, "kernels"}), [&] {
+             return functions().map(
+                 [](const auto &all) { return llvm::join(digestsOf(all), " "); });
+           }));
+    const auto words = llvm::split(digests, ' ');
+    tunings = Tunings::find(std::vector<std::string>(words.begin(), words.end()), options);
+  }
+  if (!tunings.empty())
+    key = Cache::keyOf({key, tunings.str()});
+  return cached(key, [&] {
+    return functions().and_then(
+        [&](const auto &all) { return compileOutlined(all, options, tunings); });
+  });
 }
 
 /// The form of code that a stage's name means on a target.
@@ -166,19 +203,58 @@ Result<CodeForm> codeFormOf(std::string_view stage, const Target &target) {
   return form;
 }
 
+Result<std::string> emitScheduled(const Outlined &function, const CompileOptions &options,
+                                  const Tunings &tunings, std::string_view stage) {
+  const Target &target = options.targets.front();
+  TW_TRY(const auto backend, backendFor(target, options));
+  const TunedChoices tuned = tunings.choicesFor(*function.module, target, nullptr);
+  if (stage == "schedule" || stage == "tile") {
+    TW_TRY(const TileStage tiled,
+           tileKernels(*function.module, *backend, options.schedules, tuned));
+    ScheduleSet schedules;
+    for (const TiledStep &step : tiled.steps)
+      schedules[step.space.kernel] = step.alternatives.back().choice.schedule;
+    return stage == "tile" ? printed(*tiled.module) + "\n" : toJson(schedules);
+  }
+  TW_TRY(const CodeForm form, codeFormOf(stage, target));
+  TW_TRY(const auto variant,
+         compileVariant(*function.module, function.program.signature.arguments.size(), *backend,
+                        options.schedules, form, {tuned}));
+  return std::string(variant->code.begin(), variant->code.end());
+}
+
 } // namespace
+
+Result<std::unique_ptr<Backend>> backendFor(const Target &target, const CompileOptions &options) {
+  return createBackend(target, {.allowTf32 = options.allowTf32, .threads = options.threads});
+}
+
+Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
+                                      const CompileOptions &options) {
+  TW_CHECK(checkDims(programs, options));
+  // All targets share the kernels, so that one set of schedules can name them.
+  int64_t cores = 1;
+  for (const Target &target : options.targets) {
+    TW_TRY(const auto backend, backendFor(target, options));
+    cores = std::max(cores, backend->cores());
+  }
+  std::vector<Outlined> functions;
+  for (const graph::Program &program : programs) {
+    TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
+    TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores, options.schedules));
+    TW_CHECK(foldConstants(*module, fixed.signature.arguments.size()));
+    functions.push_back({std::move(fixed), std::move(module)});
+  }
+  TW_CHECK(checkScheduleNames(functions, options.schedules));
+  return functions;
+}
 
 Result<std::string> compile(std::span<const graph::Program> programs,
                             const CompileOptions &options) {
-  if (!options.useCache)
-    return compileAfresh(programs, options);
-  const Cache cache = Cache::standard();
-  TW_TRY(const std::string key, cacheKeyOf(programs, options));
-  if (std::optional<std::string> found = cache.find(key))
-    return std::move(*found);
-  TW_TRY(std::string module, compileAfresh(programs, options));
-  cache.store(key, module);
-  return module;
+  if (options.useCache)
+    return compileThroughCache(programs, options);
+  TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
+  return compileOutlined(functions, options, tuningsOf(functions, options));
 }
 
 Result<std::vector<IterationSpace>> listKernels(std::span<const graph::Program> programs,
@@ -207,17 +283,9 @@ Result<std::string> emitStage(const graph::Program &program, const CompileOption
   if (options.targets.size() != 1)
     return fail(ErrorKind::Input, "the stage '{}' needs exactly one target, and there are {}",
                 stage, options.targets.size());
-  TW_TRY(const auto backend, backendFor(options.targets.front(), options));
-  if (stage == "schedule" || stage == "tile") {
-    TW_TRY(const TileStage tiled, tileKernels(module, *backend, options.schedules));
-    ScheduleSet schedules;
-    for (const TiledStep &step : tiled.steps)
-      schedules[step.space.kernel] = step.alternatives.back().choice.schedule;
-    return stage == "tile" ? printed(*tiled.module) + "\n" : toJson(schedules);
-  }
-  TW_TRY(const CodeForm form, codeFormOf(stage, options.targets.front()));
-  TW_TRY(const auto variant, variantOf(functions.front(), *backend, options, form));
-  return std::string(variant->code.begin(), variant->code.end());
+  return withOrWithout(tuningsOf(functions, options), [&](const Tunings &tunings) {
+    return emitScheduled(functions.front(), options, tunings, stage);
+  });
 }
 
 } // namespace tw

@@ -10,18 +10,6 @@ using namespace mlir;
 namespace tw {
 namespace {
 
-Result<std::vector<GuardedSchedule>> schedulesOf(const kernel::Kernel &kernel,
-                                                 const Backend &backend, const ScheduleSet &given) {
-  for (const std::string &name : {kernel.space().kernel, std::string()})
-    if (given.contains(name))
-      return std::vector<GuardedSchedule>{{.schedule = given.at(name)}};
-  if (auto json = kernel.function()->getAttrOfType<StringAttr>(kernel::kScheduleAttr)) {
-    TW_TRY(ScheduleSet own, parseSchedules(json.getValue(), ""));
-    return std::vector<GuardedSchedule>{{.schedule = own[""]}};
-  }
-  return backend.defaultSchedules(kernel);
-}
-
 Result<TiledAlternative> tileAlternative(const kernel::Kernel &kernel,
                                          const GuardedSchedule &choice, const Backend &backend,
                                          const std::string &name, ModuleOp into) {
@@ -48,24 +36,68 @@ Result<TiledAlternative> tileAlternative(const kernel::Kernel &kernel,
   return alternative;
 }
 
+Status addAlternative(TiledStep &step, const kernel::Kernel &kernel, const GuardedSchedule &choice,
+                      const Backend &backend, ModuleOp into) {
+  const std::string suffix =
+      choice.guards.empty() ? "" : fmt::format("_case{}", step.alternatives.size());
+  OwningOpRef<func::FuncOp> rewritten = backend.rewriteFor(choice.schedule, kernel);
+  TW_TRY(step.alternatives.emplace_back(),
+         tileAlternative(rewritten ? kernel::Kernel(*rewritten) : kernel, choice, backend,
+                         step.space.kernel + suffix, into));
+  return {};
+}
+
+/// It is compiled for its own sizes, so that it is the very code that the tuner checked and timed.
+Status addTuned(TiledStep &step, func::FuncOp kernel, const TunedChoice &tuned,
+                const Backend &backend, ModuleOp into) {
+  GuardedSchedule choice{.schedule = tuned.schedule};
+  for (const auto &[symbol, value] : tuned.symbols)
+    choice.guards.push_back({Guard::Kind::Equal, SizeExpr::symbol(symbol), value});
+  OwningOpRef<func::FuncOp> fixed = kernel::withSymbols(kernel, tuned.symbols);
+  TW_CHECK(addAlternative(step, kernel::Kernel(*fixed), choice,
+                          tuned.guest != nullptr ? *tuned.guest : backend, into));
+  step.alternatives.back().guest = tuned.guest;
+  return {};
+}
+
+Status addAlternatives(TiledStep &step, const kernel::Kernel &kernel, const Backend &backend,
+                       const ScheduleSet &given, const TunedChoices &tuned, ModuleOp into) {
+  const std::string &name = kernel.space().kernel;
+  TW_TRY(const std::optional<Schedule> schedule, givenScheduleOf(kernel, given));
+  if (schedule)
+    return addAlternative(step, kernel, {.schedule = *schedule}, backend, into);
+  if (tuned.contains(name))
+    for (const TunedChoice &choice : tuned.at(name)) {
+      TW_CHECK(addTuned(step, kernel.function(), choice, backend, into));
+      if (choice.symbols.empty())
+        return {};
+    }
+  for (const GuardedSchedule &choice : backend.defaultSchedules(kernel))
+    TW_CHECK(addAlternative(step, kernel, choice, backend, into));
+  return {};
+}
+
 } // namespace
 
-Result<TileStage> tileKernels(ModuleOp outlined, const Backend &backend, const ScheduleSet &given) {
+Result<std::optional<Schedule>> givenScheduleOf(const kernel::Kernel &kernel,
+                                                const ScheduleSet &given) {
+  for (const std::string &name : {kernel.space().kernel, std::string()})
+    if (given.contains(name))
+      return given.at(name);
+  const auto json = kernel.function()->getAttrOfType<StringAttr>(kernel::kScheduleAttr);
+  if (!json)
+    return std::nullopt;
+  TW_TRY(ScheduleSet own, parseSchedules(json.getValue(), ""));
+  return own[""];
+}
+
+Result<TileStage> tileKernels(ModuleOp outlined, const Backend &backend, const ScheduleSet &given,
+                              const TunedChoices &tuned) {
   TileStage stage{ModuleOp::create(outlined.getLoc())};
-  for (const func::FuncOp function : outlined.getOps<func::FuncOp>()) {
-    if (!function->hasAttr(kernel::kAxesAttr))
-      continue;
+  for (const func::FuncOp function : kernel::kernelsOf(outlined)) {
     const kernel::Kernel kernel(function);
-    TiledStep &step = stage.steps.emplace_back(kernel.space());
-    TW_TRY(const auto choices, schedulesOf(kernel, backend, given));
-    for (const GuardedSchedule &choice : choices) {
-      const std::string suffix =
-          choice.guards.empty() ? "" : fmt::format("_case{}", step.alternatives.size());
-      OwningOpRef<func::FuncOp> rewritten = backend.rewriteFor(choice.schedule, kernel);
-      TW_TRY(step.alternatives.emplace_back(),
-             tileAlternative(rewritten ? kernel::Kernel(*rewritten) : kernel, choice, backend,
-                             step.space.kernel + suffix, *stage.module));
-    }
+    TW_CHECK(addAlternatives(stage.steps.emplace_back(kernel.space()), kernel, backend, given,
+                             tuned, *stage.module));
   }
   TW_CHECK(captureDiagnostics(outlined.getContext(), ErrorKind::Internal,
                               [&] { return verify(*stage.module); }));

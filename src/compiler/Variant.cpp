@@ -1,7 +1,6 @@
 #include "compiler/Variant.h"
 
 #include "compiler/MemoryPlan.h"
-#include "compiler/TileStage.h"
 #include "graph/fusion/Outlining.h"
 #include "runtime/ModuleWriter.h"
 
@@ -86,21 +85,51 @@ format::StepT describeStep(const IterationSpace &space) {
   return step;
 }
 
+/// The tile functions that one back end compiles, and their launches.
+struct Unit {
+  std::vector<TiledKernel> functions;
+  std::vector<format::LaunchT *> launches;
+
+  /// `into` is a variant or a binary.
+  Status generate(ModuleOp module, const Backend &backend, CodeForm form, auto &into) const {
+    TW_TRY(const GeneratedCode generated, backend.generate(module, functions, form));
+    into.code.assign(generated.code.begin(), generated.code.end());
+    into.portable_code.assign(generated.portableCode.begin(), generated.portableCode.end());
+    into.tile_bytecode.assign(generated.tileBytecode.begin(), generated.tileBytecode.end());
+    for (auto [launch, needs] : llvm::zip(launches, generated.launches))
+      describeNeeds(*launch, needs);
+    return {};
+  }
+};
+
+Status generateGuest(const Unit &unit, const VariantTuning &tuning, CodeForm form) {
+  if (unit.functions.empty())
+    return {};
+  OwningOpRef<ModuleOp> module = ModuleOp::create(unit.functions.front().function->getLoc());
+  for (auto [kernel, launch] : llvm::zip(unit.functions, unit.launches)) {
+    kernel.function->moveBefore(module->getBody(), module->getBody()->end());
+    launch->binary = std::ssize(tuning.module->binaries);
+  }
+  format::BinaryT &binary = append(tuning.module->binaries);
+  binary.name = "tuned";
+  binary.target = tuning.guestTarget;
+  return unit.generate(*module, *tuning.guest, form, binary);
+}
+
 } // namespace
 
-Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size_t argumentCount,
-                                                         const Backend &backend,
-                                                         const ScheduleSet &schedules,
-                                                         CodeForm form) {
-  TW_TRY(const TileStage tiled, tileKernels(outlined, backend, schedules));
+Result<std::unique_ptr<format::VariantT>>
+compileVariant(ModuleOp outlined, size_t argumentCount, const Backend &backend,
+               const ScheduleSet &schedules, CodeForm form, const VariantTuning &tuning) {
+  TW_TRY(const TileStage tiled, tileKernels(outlined, backend, schedules, tuning.choices));
   auto host = outlined.lookupSymbol<func::FuncOp>(graph::kHostFunction);
   Shape privateBytes;
   llvm::append_range(privateBytes, llvm::map_range(tiled.steps, privateBytesOf));
   MemoryPlan memory(host, argumentCount, privateBytes);
   auto variant = std::make_unique<format::VariantT>();
 
-  std::vector<TiledKernel> functions;
-  std::vector<format::LaunchT *> launches;
+  Unit own;
+  Unit guest;
   for (auto [number, source, call] : llvm::enumerate(tiled.steps, host.getOps<func::CallOp>())) {
     format::StepT &step = append(variant->steps, describeStep(source.space));
     for (const TiledAlternative &given : source.alternatives) {
@@ -108,24 +137,19 @@ Result<std::unique_ptr<format::VariantT>> compileVariant(ModuleOp outlined, size
       alternative.schedule = toJson(given.choice.schedule);
       for (const Guard &guard : given.choice.guards)
         alternative.guards.push_back(runtime::toFormat(guard));
+      Unit &unit = given.guest != nullptr ? guest : own;
       for (const TiledKernel &kernel : given.launches) {
-        TW_CHECK(backend.arrangePrograms(kernel));
-        functions.push_back(kernel);
-        launches.push_back(
+        TW_CHECK((given.guest != nullptr ? *given.guest : backend).arrangePrograms(kernel));
+        unit.functions.push_back(kernel);
+        unit.launches.push_back(
             &append(alternative.launches, describeLaunch(kernel.function, call, number, memory)));
       }
     }
   }
   std::move(memory).moveInto(*variant);
-  if (functions.empty())
-    return variant;
-
-  TW_TRY(const GeneratedCode generated, backend.generate(*tiled.module, functions, form));
-  variant->code.assign(generated.code.begin(), generated.code.end());
-  variant->portable_code.assign(generated.portableCode.begin(), generated.portableCode.end());
-  variant->tile_bytecode.assign(generated.tileBytecode.begin(), generated.tileBytecode.end());
-  for (auto [launch, needs] : llvm::zip(launches, generated.launches))
-    describeNeeds(*launch, needs);
+  TW_CHECK(generateGuest(guest, tuning, form));
+  if (!own.functions.empty())
+    TW_CHECK(own.generate(*tiled.module, backend, form, *variant));
   return variant;
 }
 

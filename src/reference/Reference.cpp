@@ -2,8 +2,11 @@
 
 #include "reference/Arrays.h"
 #include "reference/Evaluator.h"
+#include "reference/Expectation.h"
 #include "reference/Sampling.h"
 #include "support/ArrayWalk.h"
+
+#include <cstring>
 
 namespace tw::reference {
 namespace {
@@ -61,6 +64,11 @@ std::string format(const Cell &cell, ElementType type) {
   return fmt::format("{:.{}g}", cell.real.value, type == ElementType::F64 ? 17 : 9);
 }
 
+void addElement(int64_t flat, const ArrayView &array, Grid &part) {
+  for (size_t dim = part.size(); dim-- > 0; flat /= array.shape[dim])
+    part[dim].merge({array.shape[dim], {flat % array.shape[dim]}});
+}
+
 /// Adds to `part` an element of the longest run of poison in `array`. Comparing it then tells a
 /// result that was never written from an integer that just looks so.
 void addSuspect(const ArrayView &array, Grid &part) {
@@ -74,8 +82,45 @@ void addSuspect(const ArrayView &array, Grid &part) {
       std::tie(longest, suspect) = std::pair(run, flat - run / 2);
     ++flat;
   });
-  for (size_t dim = part.size(); longest > 0 && dim-- > 0; suspect /= array.shape[dim])
-    part[dim].merge({array.shape[dim], {suspect % array.shape[dim]}});
+  if (longest > 0)
+    addElement(suspect, array, part);
+}
+
+double numberAt(const std::byte *element, ElementType type) {
+  const Cell cell = load(element, type);
+  return isFloat(type) ? cell.real.value : static_cast<double>(cell.integer.value);
+}
+
+/// The elements that are farthest from those of `peer`, in absolute and in relative terms. It has
+/// none if all are equal.
+Grid farthestFrom(const ArrayView &peer, const ArrayView &array) {
+  const auto apart = reinterpret_cast<intptr_t>(peer.data) - reinterpret_cast<intptr_t>(array.data);
+  const int bytes = bytesOf(array.type);
+  std::array<std::pair<double, int64_t>, 2> farthest{{{-1, 0}, {-1, 0}}};
+  int64_t flat = -1;
+  forEachElement(array, [&](const std::byte *element) {
+    ++flat;
+    if (std::memcmp(element, element + apart, bytes) == 0)
+      return;
+    const double ours = numberAt(element, array.type);
+    const double theirs = numberAt(element + apart, array.type);
+    const bool isFinite = std::isfinite(ours - theirs);
+    if (ours == theirs && isFloat(array.type)) // zeros of two signs
+      return;
+    if (std::isnan(ours) && std::isnan(theirs) && !isPoison(element, array.type))
+      return;
+    const double distance = isFinite ? std::abs(ours - theirs) : kInfinity;
+    farthest[0] = std::max(farthest[0], {distance, flat});
+    farthest[1] = std::max(farthest[1], {isFinite ? distance / std::abs(theirs) : kInfinity, flat});
+  });
+  Grid part;
+  if (farthest[0].first < 0)
+    return part;
+  for (const int64_t extent : array.shape)
+    part.push_back({extent, {}});
+  for (const auto &[distance, place] : farthest)
+    addElement(place, array, part);
+  return part;
 }
 
 class Judge {
@@ -161,6 +206,41 @@ Result<Verdict> check(const graph::Program &program, std::span<const ArrayView> 
   for (size_t result = 0; result < results.size(); ++result)
     judge.add(static_cast<int>(result), results[result], parts[result], cells[result]);
   return std::move(judge).finish();
+}
+
+struct Expectation::Sample {
+  Evaluator evaluator;
+  CheckOptions options;
+  Grid part;
+  std::vector<Cell> cells;
+};
+
+Result<Expectation> Expectation::of(const graph::Program &program,
+                                    std::span<const ArrayView> arguments, const ArrayView &result,
+                                    const CheckOptions &options) {
+  TW_TRY(Evaluator evaluator, Evaluator::bind(program, arguments, {&result, 1}));
+  std::vector<Grid> parts =
+      chooseSamples(evaluator, {&result, 1}, static_cast<double>(options.workLimit));
+  TW_TRY(auto cells, evaluator.evaluate(parts, options));
+  Expectation expectation;
+  expectation.sample = std::make_shared<Sample>(
+      Sample{std::move(evaluator), options, std::move(parts.front()), std::move(cells.front())});
+  return expectation;
+}
+
+Result<Verdict> Expectation::check(const ArrayView &result, const ArrayView &peer) const {
+  Judge judge;
+  judge.add(0, result, sample->part, sample->cells);
+  Verdict verdict = std::move(judge).finish();
+  if (!verdict.passed || verdict.compared == verdict.total)
+    return verdict;
+  const Grid suspects = farthestFrom(peer, result);
+  if (suspects.empty())
+    return verdict;
+  TW_TRY(const auto cells, sample->evaluator.evaluate({&suspects, 1}, sample->options));
+  Judge second;
+  second.add(0, result, suspects, cells.front());
+  return std::move(second).finish();
 }
 
 Status evaluate(const graph::Program &program, std::span<const ArrayView> arguments,

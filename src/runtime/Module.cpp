@@ -40,6 +40,11 @@ std::vector<std::string> textsOf(const List<flatbuffers::String> *list) {
   return texts;
 }
 
+/// A variant for cuda may launch cutile's code, where tuning found that faster.
+bool isOfOneVendor(const Target &a, const Target &b) {
+  return a.backend == b.backend || (a.nvidia != nullptr && b.nvidia != nullptr);
+}
+
 /// Reads one function, and checks every index and symbol in it, so that calls need not.
 class FunctionReader {
 public:
@@ -162,7 +167,7 @@ private:
                      "a launch has no code"));
     if (stored->binary() >= 0)
       launch.binary = binaries[stored->binary()];
-    TW_CHECK(require(!launch.binary || launch.binary->target.backend == backend,
+    TW_CHECK(require(!launch.binary || isOfOneVendor(launch.binary->target, target),
                      "a launch has another vendor's code"));
     return launch;
   }
@@ -219,7 +224,7 @@ private:
     launchCount = 0;
     TW_TRY(variant.target, Target::parse(textOf(stored->target())));
     TW_CHECK(require(variant.target.hasChip(), "a target has no chip"));
-    backend = variant.target.backend;
+    target = variant.target;
     hasOwnCode = !variant.code.empty() || !variant.portableCode.empty();
     TW_TRY(variant.workspaceBytes, read(stored->workspace_bytes()));
     TW_CHECK(readAll(stored->steps(), variant.steps));
@@ -272,7 +277,7 @@ private:
   Signature signature;
   std::vector<SourceLocation> lines;
   // Of the variant that is being read.
-  BackendKind backend = BackendKind::Cpu;
+  Target target;
   bool hasOwnCode = false;
   int64_t constantBytes = 0;
   int64_t faultCount = 0;

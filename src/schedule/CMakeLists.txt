@@ -1,1 +1,1 @@
-tilewright_layer(USES nlohmann_json::nlohmann_json)
+tilewright_layer(USES nlohmann_json::nlohmann_json ${SQLITE_ARCHIVE} ${CMAKE_DL_LIBS})

@@ -1,12 +1,9 @@
+#include "schedule/JsonNode.h"
 #include "schedule/Operands.h"
-
-#include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 namespace tw {
 namespace {
 
-using Json = nlohmann::ordered_json;
 constexpr int kMaxDepth = 64;
 
 /// One loop on each line, since people edit these files.
@@ -74,63 +71,10 @@ Json encode(const Schedule &schedule) {
   return json;
 }
 
-/// A JSON value that knows its path, for messages.
-class Node {
-public:
-  Node(const Json &json, std::string path) : json(json), path(std::move(path)) {}
-
-  Failure expected(std::string_view what) const {
-    return fail(ErrorKind::Schedule, "{} must be {}", path.empty() ? "a schedule" : path, what);
-  }
-
-  /// Refuses other keys, so that a misspelt one is not passed over.
-  Status isObjectOf(std::initializer_list<std::string_view> keys) const {
-    if (!json.is_object())
-      return expected("an object");
-    for (const auto &[key, value] : json.items())
-      if (std::ranges::find(keys, key) == keys.end())
-        return (*this)[key].expected(fmt::format("one of: {}", fmt::join(keys, ", ")));
-    return {};
-  }
-
-  bool has(const std::string &key) const { return json.contains(key); }
-  Node operator[](const std::string &key) const {
-    static const Json missing;
-    return {has(key) ? json[key] : missing, path.empty() ? key : path + "." + key};
-  }
-
-  /// A missing list is empty.
-  Result<std::vector<Node>> list() const {
-    if (!json.is_array() && !json.is_null())
-      return expected("a list");
-    std::vector<Node> items;
-    for (const Json &item : json)
-      items.emplace_back(item, fmt::format("{}[{}]", path, items.size()));
-    return items;
-  }
-
-  template <typename T>
-  Result<T> as(std::optional<T> otherwise = std::nullopt) const {
-    if (json.is_null() && otherwise)
-      return *otherwise;
-    if constexpr (std::is_same_v<T, bool>)
-      return json.is_boolean() ? Result<T>(json.get<T>()) : expected("true or false");
-    else if constexpr (std::is_integral_v<T>)
-      return json.is_number_integer() ? Result<T>(json.get<T>()) : expected("an integer");
-    else
-      return json.is_string() ? Result<T>(json.get<T>()) : expected("a string");
-  }
-
-  const Json &json;
-
-private:
-  std::string path;
-};
-
-Result<std::vector<Packed>> decodeOperands(const Node &node) {
+Result<std::vector<Packed>> decodeOperands(const JsonNode &node) {
   std::vector<Packed> operands;
   TW_TRY(const auto items, node.list());
-  for (const Node &item : items) {
+  for (const JsonNode &item : items) {
     const auto *name = std::ranges::find(kPackedNames, item.as<std::string>().value_or(""));
     if (name == kPackedNames.end())
       return item.expected(R"("lhs", "rhs", "padded" or "transposed")");
@@ -139,7 +83,7 @@ Result<std::vector<Packed>> decodeOperands(const Node &node) {
   return operands;
 }
 
-Result<Loop> decodeLoop(const Node &node) {
+Result<Loop> decodeLoop(const JsonNode &node) {
   TW_CHECK(node.isObjectOf({"axis", "step", "parallel", "unroll", "pack", "fuse", "buffer",
                             "shares", "unit", "prefetch"}));
   Loop loop;
@@ -156,17 +100,17 @@ Result<Loop> decodeLoop(const Node &node) {
   return loop;
 }
 
-Result<Nest> decodeNest(const Node &node) {
+Result<Nest> decodeNest(const JsonNode &node) {
   Nest nest;
   TW_TRY(const auto loops, node["loops"].list());
-  for (const Node &loop : loops) {
+  for (const JsonNode &loop : loops) {
     TW_TRY(nest.loops.emplace_back(), decodeLoop(loop));
   }
   if (node.has("split") || node.has("segments")) {
     TW_TRY(nest.splitAxis, node["split"].as<std::string>());
   }
   TW_TRY(const auto segments, node["segments"].list());
-  for (const Node &item : segments) {
+  for (const JsonNode &item : segments) {
     TW_CHECK(item.isObjectOf({"end", "loops", "split", "segments"}));
     Segment &segment = nest.segments.emplace_back();
     if (!item["end"].json.is_null()) {
@@ -177,21 +121,7 @@ Result<Nest> decodeNest(const Node &node) {
   return nest;
 }
 
-Result<Schedule> decodeSchedule(const Node &node) {
-  TW_CHECK(node.isObjectOf({"loops", "split", "segments", "vector_axis", "knobs"}));
-  Schedule schedule;
-  TW_TRY(schedule.nest, decodeNest(node));
-  TW_TRY(schedule.vectorAxis, node["vector_axis"].as<std::string>(""));
-  const Node knobs = node["knobs"];
-  if (!knobs.json.is_object() && !knobs.json.is_null())
-    return knobs.expected("an object");
-  for (const auto &[name, value] : knobs.json.items()) {
-    TW_TRY(schedule.knobs[name], knobs[name].as<int64_t>());
-  }
-  return schedule;
-}
-
-Result<ScheduleSet> decodeSet(const Node &root) {
+Result<ScheduleSet> decodeSet(const JsonNode &root) {
   ScheduleSet schedules;
   if (!root.json.is_object() || root.has("loops") || root.has("split")) {
     TW_TRY(schedules[""], decodeSchedule(root));
@@ -220,7 +150,21 @@ std::string toJson(const ScheduleSet &schedules) {
   return printed(json);
 }
 
-Result<ScheduleSet> parseSchedules(std::string_view text, const std::string &fileName) {
+Result<Schedule> decodeSchedule(const JsonNode &node) {
+  TW_CHECK(node.isObjectOf({"loops", "split", "segments", "vector_axis", "knobs"}));
+  Schedule schedule;
+  TW_TRY(schedule.nest, decodeNest(node));
+  TW_TRY(schedule.vectorAxis, node["vector_axis"].as<std::string>(""));
+  const JsonNode knobs = node["knobs"];
+  if (!knobs.json.is_object() && !knobs.json.is_null())
+    return knobs.expected("an object");
+  for (const auto &[name, value] : knobs.json.items()) {
+    TW_TRY(schedule.knobs[name], knobs[name].as<int64_t>());
+  }
+  return schedule;
+}
+
+Result<Json> parseJson(std::string_view text, const std::string &fileName) {
   bool isTooDeep = false;
   Json json;
   try {
@@ -238,6 +182,11 @@ Result<ScheduleSet> parseSchedules(std::string_view text, const std::string &fil
   if (isTooDeep)
     return fail(ErrorKind::Schedule, "a schedule may nest {} levels deep", kMaxDepth)
         .at({fileName});
+  return json;
+}
+
+Result<ScheduleSet> parseSchedules(std::string_view text, const std::string &fileName) {
+  TW_TRY(const Json json, parseJson(text, fileName));
   Result<ScheduleSet> schedules = decodeSet({json, ""});
   if (!schedules)
     return Failure(schedules.error()).at({fileName});

@@ -23,6 +23,7 @@ config.test_exec_root = str(build / "test" / "lit")
 tools = [build / "bin", here / "tools", "/usr/lib/llvm-22/bin", os.environ["PATH"]]
 config.environment["PATH"] = os.pathsep.join(map(str, tools))
 config.environment["TILEWRIGHT_CACHE_DIR"] = str(build / "test" / "lit" / "cache")
+config.environment["TILEWRIGHT_TUNING_DB"] = str(build / "test" / "lit" / "none.db")
 for name in ("HOME", "XDG_CACHE_HOME", "CUDA_HOME", "TILEWRIGHT_CUDA_DIR"):
     if name in os.environ:
         config.environment[name] = os.environ[name]

@@ -70,7 +70,16 @@ def pytest_collection_modifyitems(config, items):
 def empty_compile_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TILEWRIGHT_TUNING_DB", str(tmp_path_factory.mktemp("records") / "none.db"))
         yield
+
+
+@pytest.fixture
+def records(tmp_path, monkeypatch):
+    """The test's own tuning database. Its tuners take no turns with those of other tests."""
+    monkeypatch.setenv("TILEWRIGHT_TUNING_DB", str(tmp_path / "records" / "tuning.db"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    return tmp_path / "records" / "tuning.db"
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ SPELLED_OTHERWISE = """
     greater greater_equal bitwise_and bitwise_or bitwise_xor bitwise_invert bitwise_left_shift
     bitwise_right_shift concatenate cumsum cumprod transpose empty empty_like
     broadcast_shapes can_cast finfo iinfo isdtype result_type
-    compile constant describe_device jit load thread_count
+    compile constant describe_device jit load thread_count tune export_records import_records
 """
 
 

@@ -3,7 +3,7 @@
 #include "backend/Llvm.h"
 #include "backend/cpu/LateEdits.h"
 #include "backend/cpu/Linker.h"
-#include "backend/cpu/Schedules.h"
+#include "backend/cpu/SearchSpace.h"
 #include "backend/cpu/VectorLowering.h"
 #include "backend/cpu/WordInstructions.h"
 #include "backend/math/VectorMath.h"
@@ -22,13 +22,11 @@ public:
       : machine{chip, options.threads, wordDotsOf(chip, options.allowTf32)} {}
 
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
-    if (kernel.innerDot() || kernel.online())
-      return nestedSchedules(kernel, machine);
-    if (std::optional<Schedule> schedule = windowSchedule(kernel, machine))
-      return {{.schedule = *schedule}};
-    if (kernel.contraction())
-      return matmulSchedules(kernel, machine);
-    return streamingSchedules(kernel, machine);
+    return cpu::defaultSchedules(kernel, machine);
+  }
+
+  SearchSpace searchSpace(const kernel::Kernel &kernel) const override {
+    return searchSpaceOf(kernel, machine);
   }
 
   tile::TilingPolicy tilingPolicy() const override {

@@ -11,7 +11,7 @@
 // Narrow factors have to be converted: floats are widened, and integers grouped into words. Packing
 // does that once, so both of those operands are packed wherever they are used often enough.
 #include "backend/cpu/RegisterTile.h"
-#include "backend/cpu/Schedules.h"
+#include "backend/cpu/SearchSpace.h"
 #include "graph/KernelConstants.h"
 #include "tile/Words.h"
 
@@ -57,7 +57,14 @@ struct Plan {
   Side wide;
   bool isAlongDepth;
   double cycles = INFINITY; // for one batch
+
+  /// Whether vectors can be loaded from the wide operand as it lies.
+  bool isReadable() const {
+    return isAlongDepth ? wide.isContiguousInDepth : wide.isContiguousAcross;
+  }
 };
+
+enum class Form : uint8_t { Deep, Resident, Streamed, Packed };
 
 class MatmulPlanner {
 public:
@@ -73,32 +80,52 @@ public:
     stepBytes = converts ? graph::storageBytes(dot.reduce.getType()) : bytes;
   }
 
-  Schedule plan() {
+  /// With the vectors along the columns, the rows and the depth.
+  std::array<Plan, 3> orientations() const {
     const bool rowsAreMore = row.size >= column.size;
-    best = std::min({outerProducts(row, column), outerProducts(column, row),
-                     innerProducts(rowsAreMore ? row : column, rowsAreMore ? column : row)},
-                    [](const Plan &a, const Plan &b) { return a.cycles < b.cycles; });
-    schedule.vectorAxis = best.isAlongDepth ? axes[dot.depth].name : best.wide.axis->name;
+    return {outerProducts(row, column), outerProducts(column, row),
+            innerProducts(rowsAreMore ? row : column, rowsAreMore ? column : row)};
+  }
 
-    const int64_t wideBytes = best.wide.size * depth * bytes;
-    const bool isReadable =
-        best.isAlongDepth ? best.wide.isContiguousInDepth : best.wide.isContiguousAcross;
-    const bool staysNear =
-        wideBytes <= machine.chip.level1Bytes || best.wide.size <= 2 * best.wide.tile;
-    // Bytes that are widened ahead of time are twice as much to read.
-    const bool isPrepacked = best.wide.isConstant && (bytes != 1 || group != 2);
-    if (isDeep())
-      planDeep(isReadable);
-    else if (isReadable && (best.isAlongDepth || (staysNear && !converts)))
+  Schedule plan() {
+    const Plan cheapest = std::ranges::min(orientations(), {}, &Plan::cycles);
+    return plan(cheapest, formFor(cheapest));
+  }
+
+  Schedule plan(const Plan &orientation, Form form) {
+    best = orientation;
+    schedule = {.vectorAxis = best.isAlongDepth ? axes[dot.depth].name : best.wide.axis->name};
+    if (form == Form::Deep)
+      planDeep();
+    else if (form == Form::Resident)
       planResident();
-    else if (isReadable && best.tall.size <= kFewRows && !staysNear && !isPrepacked)
+    else if (form == Form::Streamed)
       planStreamed();
     else
       planPacked();
     return schedule;
   }
 
+  bool allows(const Plan &plan, Form form) const {
+    return std::isfinite(plan.cycles) &&
+           (form == Form::Packed || (form == Form::Deep ? hasThreeAxes() : plan.isReadable()));
+  }
+
 private:
+  Form formFor(const Plan &plan) const {
+    const bool staysNear = plan.wide.size * depth * bytes <= machine.chip.level1Bytes ||
+                           plan.wide.size <= 2 * plan.wide.tile;
+    // Bytes that are widened ahead of time are twice as much to read.
+    const bool isPrepacked = plan.wide.isConstant && (bytes != 1 || group != 2);
+    if (isDeep())
+      return Form::Deep;
+    if (plan.isReadable() && (plan.isAlongDepth || (staysNear && !converts)))
+      return Form::Resident;
+    if (plan.isReadable() && plan.tall.size <= kFewRows && !staysNear && !isPrepacked)
+      return Form::Streamed;
+    return Form::Packed;
+  }
+
   /// There are no batches, and the depth is the only reduced axis.
   bool hasThreeAxes() const { return axes.size() == 3; }
 
@@ -220,7 +247,7 @@ private:
            (row.size + column.size) * depth * bytes > machine.chip.level2Bytes / 2;
   }
 
-  void planDeep(bool isReadable) {
+  void planDeep() {
     const int64_t block = kTermsInABlock * depthTile();
     addSplitLoop(schedule.nest, axes[dot.depth], machine.threads, depthTile(),
                  kTermsInABlock * block);
@@ -229,7 +256,7 @@ private:
     Loop &blocks = addLoop(axes[dot.depth], block);
     if (converts && !best.isAlongDepth)
       blocks.pack = {Packed::Lhs, Packed::Rhs};
-    else if (!isReadable)
+    else if (!best.isReadable())
       blocks.pack = {best.wide.operand};
     addLoop(best.tall, best.tall.tile);
     addLoop(best.wide, best.wide.tile);
@@ -395,6 +422,16 @@ private:
 };
 
 } // namespace
+
+std::vector<Schedule> matmulForms(const kernel::Kernel &kernel, const Machine &machine) {
+  std::vector<Schedule> forms;
+  MatmulPlanner planner(kernel, machine, std::nullopt);
+  for (const Plan &orientation : planner.orientations())
+    for (const Form form : {Form::Deep, Form::Resident, Form::Streamed, Form::Packed})
+      if (planner.allows(orientation, form))
+        forms.push_back(planner.plan(orientation, form));
+  return forms;
+}
 
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine) {
   std::vector<GuardedSchedule> schedules;

@@ -4,7 +4,7 @@
 // only the few rows of a tile are packed: keys and values are broadcast from where they lie. With
 // few rows, as one query against a long cache has, the vectors lie along the depth.
 #include "backend/cpu/RegisterTile.h"
-#include "backend/cpu/Schedules.h"
+#include "backend/cpu/SearchSpace.h"
 
 #include <numeric>
 
@@ -36,8 +36,11 @@ public:
       value = &axes[*kernel.space().valueAxis];
   }
 
-  Schedule plan() {
-    if (rows > lanes / 2 && isDepthBounded)
+  Schedule plan() { return plan(rows > lanes / 2 && isDepthBounded); }
+
+  Schedule plan(bool isAlongRows) {
+    schedule = {};
+    if (isAlongRows)
       planAlongRows();
     else
       planFewRows();
@@ -166,6 +169,11 @@ private:
 };
 
 } // namespace
+
+std::vector<Schedule> nestedForms(const kernel::Kernel &kernel, const Machine &machine) {
+  NestedPlanner planner(kernel, machine, std::nullopt, true);
+  return {planner.plan(true), planner.plan(false)};
+}
 
 std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const Machine &machine) {
   const std::optional<kernel::Contraction> &inner = kernel.innerDot();

@@ -16,7 +16,7 @@ constexpr double kMultiplyAddLatency = 4;
 constexpr int64_t kLongestSide = 12;
 constexpr int64_t kRowsInASet = 6; // of 8 ways, beside the other operand
 
-double cyclesOf(double rows, double vectors, bool isAlongDepth) {
+double cyclesOfOne(double rows, double vectors, bool isAlongDepth) {
   const double loads = isAlongDepth ? (rows + vectors) * kLoadsForAnyAlignment
                                     : rows * kLoadsForABroadcast + vectors;
   // The last term breaks ties: one operand comes from further away than the other.
@@ -25,17 +25,23 @@ double cyclesOf(double rows, double vectors, bool isAlongDepth) {
          0.1 * (isAlongDepth ? 3 * rows : vectors + rows / 5);
 }
 
+} // namespace
+
 double cyclesOf(const RegisterTile &tile, int64_t height, int64_t width, bool isAlongDepth) {
   double cycles = 0;
   for (auto [rows, down] : {std::pair(tile.rows, height / tile.rows), {height % tile.rows, 1}})
     for (auto [vectors, across] :
          {std::pair(tile.vectors, width / tile.vectors), {width % tile.vectors, 1}})
       if (rows > 0 && vectors > 0)
-        cycles += static_cast<double>(down * across) * cyclesOf(rows, vectors, isAlongDepth);
+        cycles += static_cast<double>(down * across) * cyclesOfOne(rows, vectors, isAlongDepth);
   return cycles;
 }
 
-} // namespace
+bool fitsRegisters(const RegisterTile &tile, const CpuChip &chip) {
+  // The wide operands stay in registers while the tall ones pass through one.
+  const int64_t held = tile.rows == 1 ? 1 : tile.vectors;
+  return tile.rows * tile.vectors + held + 1 <= chip.vectorRegisters;
+}
 
 RegisterTile chooseRegisterTile(const CpuChip &chip, int64_t height, int64_t width,
                                 bool isAlongDepth) {
@@ -49,9 +55,7 @@ RegisterTile chooseRegisterTile(const CpuChip &chip, int64_t height, int64_t wid
     for (int64_t vectors = 1; vectors <= std::min(width, kLongestSide); ++vectors) {
       RegisterTile trial{rows, vectors};
       trial.cycles = cyclesOf(trial, height, width, isAlongDepth);
-      // The wide operands stay in registers while the tall ones pass through one.
-      const int64_t held = rows == 1 ? 1 : vectors;
-      if (rows * vectors + held + 1 <= chip.vectorRegisters && trial.cycles < best.cycles)
+      if (fitsRegisters(trial, chip) && trial.cycles < best.cycles)
         best = trial;
     }
   return best;

@@ -11,6 +11,10 @@ struct RegisterTile {
   double cycles = 0; // for one step along the depth, of the whole product
 };
 
+/// For a product as below.
+double cyclesOf(const RegisterTile &tile, int64_t height, int64_t width, bool isAlongDepth);
+bool fitsRegisters(const RegisterTile &tile, const CpuChip &chip);
+
 /// For a product of `height` rows of `width` vectors. With `isAlongDepth` the vectors lie along the
 /// depth, and `width` counts columns.
 RegisterTile chooseRegisterTile(const CpuChip &chip, int64_t height, int64_t width,

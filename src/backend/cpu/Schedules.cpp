@@ -7,6 +7,17 @@ namespace tw::cpu {
 /// A part of a symbolic reduction is at least one in so many of the longest.
 constexpr int64_t kShortestPart = 8;
 
+std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel,
+                                              const Machine &machine) {
+  if (kernel.innerDot() || kernel.online())
+    return nestedSchedules(kernel, machine);
+  if (std::optional<Schedule> schedule = windowSchedule(kernel, machine))
+    return {{.schedule = *schedule}};
+  if (kernel.contraction())
+    return matmulSchedules(kernel, machine);
+  return streamingSchedules(kernel, machine);
+}
+
 int64_t estimate(const Axis &axis) {
   return std::max<int64_t>(axis.size.constant().value_or(kTypicalSize), 1);
 }

@@ -12,6 +12,8 @@ struct Machine {
   tile::WordDots wordDots;
 };
 
+/// It chooses among the four below.
+std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel, const Machine &machine);
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine);
 /// For a reduction of dots, and for attention.
 std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const Machine &machine);

@@ -6,8 +6,10 @@
 #include "backend/nvidia/PtxEmitter.h"
 #include "backend/nvidia/Toolkit.h"
 #include "backend/nvidia/warpgroup/Kernel.h"
+#include "backend/nvidia/warpgroup/Plan.h"
 #include "backend/simt/Lowering.h"
 #include "backend/simt/Schedules.h"
+#include "backend/simt/SearchSpace.h"
 #include "support/Faults.h"
 
 using namespace mlir;
@@ -20,6 +22,9 @@ constexpr int kLowestUsableSm = 75; // for ldmatrix
 constexpr std::string_view kPipeline =
     "function(nvvm-intr-range,early-cse,instsimplify,simplifycfg,loop-mssa(licm),early-cse,adce)";
 
+const simt::KnobValues kOwnKnobs{
+    {kTeamsKnob, {1, 2}}, {kClusterKnob, {1, 2}}, {kGroupKnob, {1, 2, 4, 8, 16, 32}}};
+
 class NvidiaBackend : public Backend {
 public:
   NvidiaBackend(const Target &target, const BackendOptions &options)
@@ -30,6 +35,10 @@ public:
         simt::defaultSchedules(kernel, *vendor, options.allowTf32);
     preferWarpgroups(schedules, kernel, chip, *vendor);
     return schedules;
+  }
+
+  SearchSpace searchSpace(const kernel::Kernel &kernel) const override {
+    return simt::searchSpaceOf(kernel, *vendor, options.allowTf32, kOwnKnobs);
   }
 
   OwningOpRef<func::FuncOp> rewriteFor(const Schedule &schedule,

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/Timer.h"
+
+namespace tw::cuda {
+
+/// For a GPU or the simulator. Any other device is an error.
+Result<std::unique_ptr<runtime::DeviceClock>> openClock(runtime::Device &device);
+
+} // namespace tw::cuda

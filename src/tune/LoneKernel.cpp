@@ -1,0 +1,158 @@
+#include "tune/LoneKernel.h"
+
+#include "compiler/Variant.h"
+#include "graph/Diagnostics.h"
+#include "graph/KernelConstants.h"
+#include "graph/fusion/Outlining.h"
+#include "reference/Reference.h"
+#include "reference/ScalarOps.h"
+#include "runtime/ModuleWriter.h"
+#include "support/ArrayWalk.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
+
+namespace tw::tune {
+namespace {
+
+constexpr int64_t kMarginBytes = 256;
+constexpr int64_t kUnitStride = 1;
+
+/// Negative inputs would fill its result with NaN, in which no mistake shows.
+bool needsPositiveInputs(func::FuncOp kernel) {
+  return llvm::any_of(kernel.front(), llvm::IsaPred<math::LogOp, math::Log2Op, math::Log10Op,
+                                                    math::SqrtOp, math::RsqrtOp, math::PowFOp>);
+}
+
+void clearSigns(const ArrayView &floats) {
+  const int last = bytesOf(floats.type) - 1;
+  forEachElement(floats, [&](std::byte *element) { element[last] &= std::byte{0x7F}; });
+}
+
+} // namespace
+
+runtime::TimedArray Buffer::array() const {
+  return {{origin, type, shape, strides}, shape.empty() ? std::span<std::byte>() : memory};
+}
+
+Result<std::unique_ptr<LoneKernel>> LoneKernel::of(const Task &task) {
+  std::unique_ptr<LoneKernel> lone(new LoneKernel);
+  lone->source = task;
+  lone->context = graph::createContext();
+  TW_CHECK(captureDiagnostics(lone->context.get(), ErrorKind::Internal, [&] {
+    lone->module = parseSourceString<ModuleOp>(task.kernel, lone->context.get());
+    return success(static_cast<bool>(lone->module));
+  }));
+  lone->parsed.emplace(kernel::kernelsOf(*lone->module).front());
+  return lone;
+}
+
+size_t LoneKernel::resultIndex() const {
+  return cast<BlockArgument>(kernel().write().getBuffer()).getArgNumber();
+}
+
+bool LoneKernel::isPassed(size_t index) const {
+  return index != resultIndex() && !kernel().function().getArgAttr(index, kernel::kConstantAttr);
+}
+
+Parameter LoneKernel::parameterFor(size_t index) const {
+  func::FuncOp function = kernel().function();
+  const Type type = function.getArgumentTypes()[index];
+  Parameter parameter{.type = *reference::elementTypeOf(getElementTypeOrSelf(type)),
+                      .isScalar = !isa<MemRefType>(type)};
+  if (parameter.isScalar)
+    return parameter;
+  parameter.shape = {source.buffers[index].first + source.buffers[index].count};
+  parameter.strides = {1};
+  parameter.alignment =
+      function.getArgAttrOfType<IntegerAttr>(index, kernel::kAlignmentAttr).getInt();
+  return parameter;
+}
+
+Result<Buffer> LoneKernel::makeBuffer(size_t index) const {
+  const Parameter parameter = parameterFor(index);
+  const BufferRange range = parameter.isScalar ? BufferRange{0, 1} : source.buffers[index];
+  const int64_t bytes = bytesOf(parameter.type);
+  const int64_t margin = index == resultIndex() ? kMarginBytes : 0;
+  const int64_t before = margin - range.first * bytes;
+  const int64_t count = range.count + 2 * margin / bytes;
+  // Large host arrays tend to start 16 bytes into a cache line. A GPU's allocator aligns them well.
+  const bool isShifted = range.isArgument && isPassed(index) &&
+                         (source.device == "cpu" || parameter.alignment < kVectorAlignment);
+  const int64_t origin =
+      roundUp(before, runtime::kBufferAlignment) + (isShifted ? parameter.alignment : 0);
+
+  Buffer buffer{.type = parameter.type};
+  TW_CHECK(buffer.storage.reserve(origin + count * bytes + 1));
+  buffer.origin = buffer.storage.data() + origin;
+  buffer.memory = {buffer.origin - before, static_cast<size_t>(count * bytes)};
+  if (!parameter.isScalar) {
+    buffer.shape = {range.first + range.count};
+    buffer.strides = {1};
+  }
+  const ArrayView whole{buffer.memory.data(), buffer.type, {&count, 1}, {&kUnitStride, 1}};
+  if (index == resultIndex()) {
+    reference::poison(whole);
+    return buffer;
+  }
+  reference::fillRandom(whole, index + 1);
+  if (isFloat(buffer.type) && needsPositiveInputs(kernel().function()))
+    clearSigns(whole);
+  return buffer;
+}
+
+Status LoneKernel::addHost() {
+  func::FuncOp callee = kernel().function();
+  ImplicitLocOpBuilder builder(callee.getLoc(), context.get());
+  builder.setInsertionPointToEnd(module->getBody());
+  auto host = func::FuncOp::create(builder, graph::kHostFunction, builder.getFunctionType({}, {}));
+  builder.setInsertionPointToEnd(host.addEntryBlock());
+  const auto addArgument = [&](Type type) { return host.front().addArgument(type, host.getLoc()); };
+
+  signature = {.name = "kernel", .results = {parameterFor(resultIndex())}};
+  SmallVector<Value> operands(callee.getNumArguments());
+  for (auto [index, type] : llvm::enumerate(callee.getArgumentTypes())) {
+    if (isPassed(index)) {
+      signature->arguments.push_back(parameterFor(index));
+      operands[index] = addArgument(type);
+    } else if (index != resultIndex()) {
+      TW_TRY(const Buffer buffer, makeBuffer(index));
+      const ArrayRef bytes(reinterpret_cast<const char *>(buffer.origin), buffer.memory.size());
+      const auto tensor = RankedTensorType::get(buffer.shape, getElementTypeOrSelf(type));
+      operands[index] = kernel::ConstantOp::create(
+          builder, type, DenseElementsAttr::getFromRawBuffer(tensor, bytes));
+    }
+  }
+  operands[resultIndex()] = addArgument(callee.getArgumentTypes()[resultIndex()]);
+  host.setType(builder.getFunctionType(host.front().getArgumentTypes(), {}));
+  func::CallOp::create(builder, callee, operands);
+  func::ReturnOp::create(builder);
+  return {};
+}
+
+Result<std::unique_ptr<Backend>> LoneKernel::backendFor(const Target &target) const {
+  return createBackend(target, {.allowTf32 = source.allowTf32, .threads = source.threads});
+}
+
+Result<std::string> LoneKernel::compile(const Candidate &candidate) {
+  if (!signature)
+    TW_CHECK(addHost());
+  TW_TRY(const Target target, Target::parse(candidate.target));
+  TW_TRY(const auto backend, backendFor(target));
+  ScheduleSet schedules;
+  if (!candidate.schedule.empty()) {
+    TW_TRY(schedules, parseSchedules(candidate.schedule, "<candidate>"));
+  }
+  format::ModuleT stored;
+  auto &function = stored.functions.emplace_back(std::make_unique<format::FunctionT>());
+  function->signature = runtime::toFormat(*signature);
+  TW_TRY(function->variants.emplace_back(), compileVariant(*module, signature->arguments.size(),
+                                                           *backend, schedules, CodeForm::Binary));
+  function->variants.back()->target = candidate.target;
+  return runtime::writeModule(std::move(stored));
+}
+
+} // namespace tw::tune
