@@ -29,8 +29,12 @@ def product(xp, a, b):
 
 
 def operands(rng, m, n, k, dtypes=(E4M3, E4M3), layouts=ALONG_THE_DEPTH):
+    """Their sums have few enough bits for any tensor core."""
     each = zip([(m, k), (k, n)], dtypes, layouts, strict=True)
-    return [LAYOUTS[layout](ordinary(rng, shape, dtype)) for shape, dtype, layout in each]
+    return [
+        LAYOUTS[layout]((rng.integers(-4, 5, shape) / 2).astype(dtype))
+        for shape, dtype, layout in each
+    ]
 
 
 def ptx_of_checked(device, program, *args, **options):

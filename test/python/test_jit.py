@@ -205,3 +205,20 @@ def test_a_function_in_a_cycle_is_collected():
     del layer
     gc.collect()
     assert weight() is None
+
+
+def test_calls_of_many_kernels_follow_their_arrays_and_sizes(device, rng):
+    """On a GPU, those that keep coming are replayed as a graph."""
+
+    def layers(xp, x, w):
+        for _ in range(4):
+            x = xp.maximum(x @ w, 0)
+        return x
+
+    module = device.compile(
+        layers, tw.Spec(("rows", 32), tw.float16), tw.Spec((32, 32), tw.float16)
+    )
+    assert len(module.kernels) == 4
+    for rows in (40, 40, 40, 40, 3, 40):
+        args = [np.float16(rng.integers(-1, 2, (count, 32))) for count in (rows, 32)]
+        device.check_compiled(module, layers, *args)

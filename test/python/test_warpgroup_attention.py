@@ -123,6 +123,25 @@ def test_symbolic_lengths(hopper, rng):
         hopper.check_compiled(module, causal, *heads(rng, *sizes, 32))
 
 
+@pytest.mark.sample(12)
+@pytest.mark.parametrize("seed", range(60))
+def test_random_sizes_masks_and_schedules(hopper, seed, rng):
+    count, queries, keys = rng.integers(2, 4), rng.integers(40, 300), 16 * rng.integers(5, 14)
+    width, offset = int(rng.choice([16, 24, 32, 64])), int(rng.integers(-39, 60))
+    causality = {"causal": True, "offset": offset} if rng.random() < 0.6 else {}
+    args = heads(rng, count, queries, keys - 3 * (seed % 4 == 0), width, [F16, BF16][seed % 2])
+    if shape := [(), (queries, args[1].shape[1]), (count, 1, args[1].shape[1])][seed % 3]:
+        args.append(ordinary(rng, shape, [tw.bool, args[0].dtype][rng.integers(2)]))
+    choices = {"overlap": [0, 1, 2], "stages": [2, 3, 4], "group": [0, 1, 2], "parts": [0, 0, 128]}
+    schedule = tiled(
+        int(rng.choice([64, 128])),
+        int(rng.choice([16, 32, 64])),
+        1 << (width - 1).bit_length(),
+        **{name: int(rng.choice(values)) for name, values in choices.items()},
+    )
+    check(hopper, lambda xp, *args: xp.nn.attention(*args, **causality), *args, schedule=schedule)
+
+
 @pytest.mark.parametrize(
     ("layout", "options"),
     [

@@ -130,7 +130,21 @@ def test_symbolic_sizes(hopper, rng):
 )
 def test_other_operands_take_the_ordinary_path(hopper, change, options, rng):
     ptx = check(hopper, matmul, *change(*operands(rng, 72, 80, 72)), wgmma=False, **options)
-    assert "mma.sync" in ptx
+    assert "mma.sync" in ptx and "cp.async.c" in ptx and "cp.async.bulk" not in ptx
+
+
+def test_a_gathered_image_takes_the_ordinary_path(hopper, rng):
+    args = ordinary(rng, (1, 9, 9, 32), BF16), ordinary(rng, (3, 3, 32, 64), BF16)
+    ptx = check(
+        hopper, lambda xp, x, w: xp.nn.conv2d(x, w, padding=1, layout="NHWC"), *args, wgmma=False
+    )
+    assert "cp.async.cg" in ptx
+
+
+def test_a_skinny_product_is_split_along_its_depth():
+    specs = tw.Spec((8, 8192), BF16), tw.Spec((8192, 1024), BF16)
+    ptx = Device("sim", "cuda:sm_90a").compile(matmul, *specs).emit("ptx")
+    assert "wgmma" in ptx and ptx.count(".entry") == 2
 
 
 @pytest.mark.parametrize(
