@@ -21,30 +21,20 @@ sim::HostBuffer bufferOf(const Array &array) {
   return {{lowest, size_t(extent.bytes())}, !array.isWritable, size_t(-extent.begin)};
 }
 
-/// From the fields of a tilewright.sim.TensorMap, whose dimensions run the other way.
-sim::TensorMap tensorMapOf(const Array &array, const std::vector<uint32_t> &box, uint32_t swizzle) {
-  const ArrayView &view = array.view;
-  const size_t rank = view.shape.size();
-  if (rank < 1 || rank > sim::kMaxTensorRank || box.size() != rank || view.strides.back() != 1)
-    raise(fail(ErrorKind::Input,
-               "a tensor map needs 1 to {} dimensions, the last of them contiguous, and a side of "
-               "its box for each",
-               sim::kMaxTensorRank));
-  sim::TensorMap map{.rank = uint32_t(rank), .swizzle = swizzle};
-  for (size_t dim = 0; dim < rank; ++dim) {
-    map.sizes[dim] = view.shape[rank - 1 - dim];
-    map.strides[dim] = view.strides[rank - 1 - dim] * bytesOf(view.type);
-    map.box[dim] = box[rank - 1 - dim];
-  }
-  return map;
-}
-
 sim::HostArgument argumentOf(nb::handle value, Arena &arena, std::vector<Array> &keptAlive) {
   if (nb::hasattr(value, "swizzle")) {
     const Array &array = keptAlive.emplace_back(readHostArray(value.attr("array"), arena));
     sim::HostBuffer buffer = bufferOf(array);
-    buffer.map = tensorMapOf(array, nb::cast<std::vector<uint32_t>>(value.attr("box")),
-                             nb::cast<uint32_t>(value.attr("swizzle")));
+    buffer.map =
+        unwrap(sim::TensorMap::of(array.view.shape, array.view.strides, bytesOf(array.view.type),
+                                  nb::cast<std::vector<int64_t>>(value.attr("box")),
+                                  nb::cast<uint32_t>(value.attr("swizzle"))));
+    return buffer;
+  }
+  if (nb::hasattr(value, "unwritten")) {
+    sim::HostBuffer buffer =
+        bufferOf(keptAlive.emplace_back(readHostArray(value.attr("unwritten"), arena)));
+    buffer.isUninitialized = true;
     return buffer;
   }
   if (nb::isinstance<nb::bytes>(value)) {
@@ -64,11 +54,13 @@ sim::HostArgument argumentOf(nb::handle value, Arena &arena, std::vector<Array> 
 }
 
 sim::Counters simulate(const std::string &ptx, const std::string &kernel, Sizes grid, Sizes block,
-                       std::optional<int64_t> sharedBytes, int64_t stepLimit,
-                       nb::handle arguments) {
+                       std::optional<Sizes> cluster, std::optional<int64_t> sharedBytes,
+                       int64_t stepLimit, nb::handle arguments) {
   sim::HostLaunch launch{
       ptx,         "<ptx>",  kernel, {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]},
       sharedBytes, stepLimit};
+  if (cluster)
+    launch.cluster = {(*cluster)[0], (*cluster)[1], (*cluster)[2]};
   Arena arena;
   std::vector<Array> keptAlive;
   for (const nb::handle value : arguments)
@@ -81,7 +73,7 @@ sim::Counters simulate(const std::string &ptx, const std::string &kernel, Sizes 
 void bindSimulator(nb::module_ &module) {
   module.attr("DEFAULT_STEP_LIMIT") = sim::kDefaultStepLimit;
   module.def("simulate", &simulate, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg(), nb::arg());
+             nb::arg().none(), nb::arg(), nb::arg());
 }
 
 } // namespace tw::python

@@ -13,7 +13,7 @@ import numpy as np
 from tilewright import _native
 from tilewright._errors import InputError, located
 
-__all__ = ["TensorMap", "launch"]
+__all__ = ["TensorMap", "Uninitialized", "launch"]
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,20 @@ class TensorMap:
             raise located(InputError, "a tensor map's box or swizzle is out of range")
 
 
+@dataclass(frozen=True)
+class Uninitialized:
+    """A host array that stands for fresh memory: no result may depend on what it holds at first."""
+
+    unwritten: Any
+
+
 def launch(
     ptx: str,
     kernel: str,
     grid: int | Sequence[int],
     block: int | Sequence[int],
     *args: Any,
+    cluster: int | Sequence[int] | None = None,
     shared_bytes: int | None = None,
     step_limit: int = _native.DEFAULT_STEP_LIMIT,
 ) -> dict[str, int]:
@@ -48,12 +56,14 @@ def launch(
     is a fault. An int or a float takes the size of its parameter, None is a null pointer, and bytes
     are passed as they are.
 
+    `cluster` groups the blocks of a kernel that does not do so itself.
     `shared_bytes` sizes dynamic shared memory, which by default is all that the chip allows.
     `step_limit` is how many warp instructions a block may execute.
     """
     sizes = _three_sizes("grid", grid), _three_sizes("block", block)
+    blocks = None if cluster is None else _three_sizes("cluster", cluster)
     values = [_plain(value) for value in args]
-    return _native.simulate(ptx, kernel, *sizes, shared_bytes, step_limit, values)
+    return _native.simulate(ptx, kernel, *sizes, blocks, shared_bytes, step_limit, values)
 
 
 def _three_sizes(name: str, given: Any) -> list[int]:

@@ -71,6 +71,34 @@ Result<HostArray> makeArray(std::string_view text) {
   return array;
 }
 
+/// What may come before an array: "empty:", or "map:SWIZZLE:BOX:" for a tensor map.
+Result<sim::HostBuffer> makeBuffer(std::string_view text, HostArray &array) {
+  const auto takeField = [&] {
+    const std::string_view field = text.substr(0, text.find(':'));
+    text.remove_prefix(std::min(field.size() + 1, text.size()));
+    return field;
+  };
+  const std::string_view given = text;
+  const bool isMap = text.starts_with("map:");
+  const bool isEmpty = text.starts_with("empty:");
+  if (isMap || isEmpty)
+    takeField();
+  const std::optional<uint32_t> swizzle = isMap ? parseNumber<uint32_t>(takeField()) : 0;
+  const std::optional<std::vector<int64_t>> box = isMap ? parseSizes(takeField()) : std::nullopt;
+  if (isMap && (!swizzle || !box))
+    return fail(ErrorKind::Input, "'{}' is not a tensor map, such as map:128:64,64:X.npy", given);
+  TW_TRY(array, makeArray(text));
+  sim::HostBuffer buffer{.bytes = array.bytes(), .isUninitialized = isEmpty};
+  if (isEmpty)
+    std::ranges::fill(buffer.bytes, sim::kPoison);
+  if (isMap) {
+    const ArrayView view = array.view();
+    TW_TRY(buffer.map,
+           sim::TensorMap::of(view.shape, view.strides, bytesOf(view.type), *box, *swizzle));
+  }
+  return buffer;
+}
+
 /// By the number of their argument, from 1.
 using Arrays = std::map<size_t, HostArray>;
 using Snapshots = std::map<size_t, std::vector<std::byte>>;
@@ -105,6 +133,7 @@ struct Sim {
   std::string kernel;
   std::string grid = "1";
   std::string block = "1";
+  std::string cluster;
   std::vector<std::string> arguments;
   std::vector<std::string> outputs;
   int64_t sharedBytes = kNotGiven;
@@ -113,6 +142,8 @@ struct Sim {
   Status checkUsage() const {
     TW_CHECK(parseDim3("--grid", grid));
     TW_CHECK(parseDim3("--block", block));
+    if (!cluster.empty())
+      TW_CHECK(parseDim3("--cluster", cluster));
     return {};
   }
 
@@ -123,14 +154,14 @@ struct Sim {
                            .block = *parseDim3("--block", block),
                            .stepLimit = stepLimit};
     TW_TRY(launch.ptx, readFile(file));
+    if (!cluster.empty())
+      launch.cluster = *parseDim3("--cluster", cluster);
     if (sharedBytes != kNotGiven)
       launch.dynamicSharedBytes = sharedBytes;
     for (const std::string &text : arguments) {
       std::optional<sim::HostArgument> argument = parseScalar(text);
       if (!argument) {
-        TW_TRY(HostArray array, makeArray(text));
-        argument = sim::HostBuffer{array.bytes()};
-        arrays.emplace(launch.arguments.size() + 1, std::move(array));
+        TW_TRY(argument, makeBuffer(text, arrays[launch.arguments.size() + 1]));
       }
       launch.arguments.push_back(std::move(*argument));
     }
@@ -163,26 +194,31 @@ struct Sim {
 
 Command simCommand() {
   auto sim = std::make_shared<Sim>();
-  return {"sim",
-          "Run a PTX kernel in the simulator, which checks its accesses and counts its work",
-          {{"FILE", &sim->file, "PTX from any compiler"},
-           {.names = "--kernel",
-            .value = &sim->kernel,
-            .help = "The entry to launch",
-            .placeholder = "K",
-            .isRequired = true},
-           {"--grid", &sim->grid, "Blocks (default: 1)", "X,Y,Z"},
-           {"--block", &sim->block, "Threads in each block (default: 1)", "X,Y,Z"},
-           {"--arg", &sim->arguments,
-            "The next argument: a number, X.npy, or zeros such as f32:4,2", "VALUE"},
-           {"-o,--output", &sim->outputs,
-            "Save argument N, counted from 1 (default: print the arrays that changed)", "N=Y.npy"},
-           {"--shared", &sim->sharedBytes,
-            "Dynamic shared memory (default: all that the chip allows)", "BYTES"},
-           {"--step-limit", &sim->stepLimit,
-            "Warp instructions that a block may execute (default: 1e9)", "N"}},
-          [sim] { return sim->run(); },
-          [sim] { return sim->checkUsage(); }};
+  return {
+      "sim",
+      "Run a PTX kernel in the simulator, which checks its accesses and counts its work",
+      {{"FILE", &sim->file, "PTX from any compiler"},
+       {.names = "--kernel",
+        .value = &sim->kernel,
+        .help = "The entry to launch",
+        .placeholder = "K",
+        .isRequired = true},
+       {"--grid", &sim->grid, "Blocks (default: 1)", "X,Y,Z"},
+       {"--block", &sim->block, "Threads in each block (default: 1)", "X,Y,Z"},
+       {"--cluster", &sim->cluster, "Blocks in each cluster (default: as the kernel asks)",
+        "X,Y,Z"},
+       {"--arg", &sim->arguments,
+        "The next argument: a number, X.npy, zeros such as f32:4,2, uninitialized memory such as "
+        "empty:f32:4,2, or a tensor map with its swizzle and box, such as map:128:64,64:X.npy",
+        "VALUE"},
+       {"-o,--output", &sim->outputs,
+        "Save argument N, counted from 1 (default: print the arrays that changed)", "N=Y.npy"},
+       {"--shared", &sim->sharedBytes, "Dynamic shared memory (default: all that the chip allows)",
+        "BYTES"},
+       {"--step-limit", &sim->stepLimit,
+        "Warp instructions that a block may execute (default: 1e9)", "N"}},
+      [sim] { return sim->run(); },
+      [sim] { return sim->checkUsage(); }};
 }
 
 } // namespace tw::cli

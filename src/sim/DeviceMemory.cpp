@@ -8,6 +8,17 @@ namespace {
 
 constexpr uint64_t kHalfWindow = uint64_t{1} << (kWindowBits - 1);
 
+/// Calls `visit(mask, the bits of those bytes)` for the masks of unwritten bytes that they lie in.
+template <typename Visit>
+void forEachMask(const Allocation &allocation, Address start, size_t size, Visit visit) {
+  for (Address first = start / 16 * 16; first < start + size; first += 16) {
+    const auto below = [&](Address end) {
+      return (1U << (std::clamp(end, first, first + 16) - first)) - 1;
+    };
+    visit(allocation.unwrittenAround(first), below(start + size) & ~below(start));
+  }
+}
+
 } // namespace
 
 Result<Address> DeviceMemory::allocate(size_t size, std::string name, size_t misalignment) {
@@ -16,8 +27,19 @@ Result<Address> DeviceMemory::allocate(size_t size, std::string name, size_t mis
     return fail(ErrorKind::Device, "the simulator cannot allocate {} bytes", size);
   const std::span bytes(static_cast<std::byte *>(storage), size);
   std::ranges::fill(bytes, kPoison);
-  return map({.bytes = bytes, .name = std::move(name), .owner = {storage, std::free}},
-             misalignment);
+  const Address start =
+      map({.bytes = bytes, .name = std::move(name), .owner = {storage, std::free}}, misalignment);
+  forget(start, size);
+  return start;
+}
+
+void DeviceMemory::forget(Address address, size_t size) {
+  const std::scoped_lock lock(mutex);
+  Allocation &allocation = allocations.at(windowOf(address));
+  if (!allocation.unwritten)
+    allocation.unwritten =
+        std::make_shared<std::vector<uint16_t>>(allocation.bytes.size() / 16 + 2);
+  forEachMask(allocation, address, size, [](uint16_t &mask, uint16_t bytes) { mask |= bytes; });
 }
 
 Address DeviceMemory::map(Allocation allocation, size_t misalignment) {
@@ -52,6 +74,8 @@ Result<std::span<std::byte>> DeviceMemory::bytesAt(Address address, size_t size)
   if (!allocation || !allocation->contains(address, size))
     return fail(ErrorKind::Simulation, "the {} bytes at {:#x} are not within one allocation", size,
                 address);
+  if (allocation->unwritten)
+    forEachMask(*allocation, address, size, [](uint16_t &mask, uint16_t bytes) { mask &= ~bytes; });
   return allocation->bytes.subspan(address - allocation->start, size);
 }
 

@@ -49,6 +49,9 @@ std::vector<Address> mapBuffers(std::span<const HostArgument> arguments, DeviceM
       addresses[*first] =
           address + (bufferAt(*first).bytes.data() - start) + bufferAt(*first).offset;
   }
+  for (const size_t index : order)
+    if (const HostBuffer buffer = bufferAt(index); buffer.isUninitialized)
+      memory.forget(addresses[index] - buffer.offset, buffer.bytes.size());
   return addresses;
 }
 
@@ -134,8 +137,9 @@ Result<Counters> HostLaunch::run() const {
   const GpuLimits &limits = limitsFor(module->sm());
   const int64_t spare =
       std::max<int64_t>(limits.sharedBytesPerGroup - found->staticSharedBytes(), 0);
-  const LaunchOptions options{
-      grid, block, dynamicSharedBytes.value_or(found->hasDynamicShared ? spare : 0), stepLimit};
+  const LaunchOptions options{grid, block,
+                              dynamicSharedBytes.value_or(found->hasDynamicShared ? spare : 0),
+                              stepLimit, cluster};
   TW_CHECK(checkLaunch(*found, options, limits));
   TW_TRY(const std::vector<Bytes> values, encodeArguments(*found, arguments, memory));
   std::vector<const void *> pointers(values.size());

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cfenv>
 #include <charconv>
+#include <cstdio>
+#include <ranges>
 
 namespace tw::sim {
 namespace {
@@ -49,7 +51,7 @@ public:
 private:
   /// Blocks are taken in order, so one may wait for an earlier one, as on a GPU.
   void runBlocks() {
-    const uint64_t count = launch.options.grid.count() / launch.kernel.cluster.count();
+    const uint64_t count = launch.options.grid.count() / launch.cluster().count();
     uint64_t number = nextCluster++;
     if (number >= count)
       return;
@@ -59,6 +61,7 @@ private:
     Cluster cluster(launch);
     for (; number < count && !cluster.isStopped; number = nextCluster++)
       cluster.run(number);
+    cluster.races.finishLaunch();
     std::fesetenv(&callers);
 
     const std::scoped_lock lock(mutex);
@@ -75,6 +78,55 @@ private:
   Counters counters;
   std::optional<Error> error;
 };
+
+/// Runs the launch from its start, and leaves its writes in memory even if it faults.
+Result<Counters> runAfresh(Launch &launch, int threads) {
+  while (true) {
+    launch.ledger.rollBack();
+    launch.uninitialized.count = 0;
+    launch.printed.clear();
+    Result<Counters> outcome = Attempt(launch).run(threads);
+    if (!launch.ledger.mustRestart())
+      return outcome;
+  }
+}
+
+/// All that can be seen of a run.
+std::string describeEnd(const Launch &launch, const Result<Counters> &outcome) {
+  if (!outcome)
+    return fmt::format("{} {}", outcome.error().message, fmt::join(outcome.error().notes, " "));
+  std::string end = std::to_string(launch.ledger.digest());
+  for (const auto &[block, text] : launch.printed)
+    end += text;
+  return end;
+}
+
+/// Does what UninitializedReads.h describes, for a launch that has just ended with `outcome`.
+Result<Counters> judgeUninitializedReads(Launch &launch, int threads, Result<Counters> outcome) {
+  UninitializedReads &reads = launch.uninitialized;
+  if (outcome)
+    (*outcome)["uninitialized_reads"] = reads.count;
+  const std::string end = describeEnd(launch, outcome);
+  const auto matter = [&](int64_t count) {
+    reads.replaced = count;
+    return describeEnd(launch, runAfresh(launch, threads)) != end;
+  };
+  // Beside poison, which is negative or NaN, these are zero and large in every type.
+  for (const std::byte filler : {std::byte{0}, std::byte{0x5A}}) {
+    reads.filler = filler;
+    if (!matter(INT64_MAX))
+      continue;
+    launch.ledger.requestSerial(); // which numbers the reads
+    int64_t enough = 1;
+    while (!matter(enough))
+      enough *= 2;
+    const auto counts = std::views::iota(enough / 2 + 1, enough);
+    const auto fewest = std::ranges::partition_point(counts, std::not_fn(matter));
+    reads.reported = reads.replaced = enough / 2 + (fewest - counts.begin());
+    return runAfresh(launch, threads);
+  }
+  return outcome;
+}
 
 } // namespace
 
@@ -126,7 +178,10 @@ Status checkLaunch(const Kernel &kernel, const LaunchOptions &options, const Gpu
   if (!isWithin(block, kLargestBlock) || block.count() > uint64_t(limits.maxThreadsPerGroup))
     return refuse(fmt::format("the block {} is not between (1,1,1) and {} with at most {} threads",
                               block.str(), kLargestBlock.str(), limits.maxThreadsPerGroup));
-  const Dim3 cluster = kernel.cluster;
+  const Dim3 cluster = options.cluster.value_or(kernel.cluster);
+  if (kernel.cluster.count() > 1 && cluster != kernel.cluster)
+    return refuse(fmt::format("the cluster is {}, but its .reqnctapercluster asks for {}",
+                              cluster.str(), kernel.cluster.str()));
   if (!isWithin(cluster, kLargestCluster) || cluster.count() > kLargestCluster.x)
     return refuse(fmt::format("the cluster {} does not have 1 to {} blocks", cluster.str(),
                               kLargestCluster.x));
@@ -153,17 +208,22 @@ Status checkLaunch(const Kernel &kernel, const LaunchOptions &options, const Gpu
 Result<Counters> launch(const Kernel &kernel, const LaunchOptions &options,
                         const void *const *parameters) {
   static const uint64_t cores = runtime::defaultThreadCount();
-  const int threads = std::min(cores, options.grid.count() / kernel.cluster.count());
+  const int threads =
+      std::min(cores, options.grid.count() / options.cluster.value_or(kernel.cluster).count());
   Launch launch{kernel, options, packParameters(*kernel.entry, parameters),
                 GlobalLedger(*kernel.program->memory, threads == 1)};
-  while (true) {
-    Result<Counters> outcome = Attempt(launch).run(threads);
-    const bool isFinal = !launch.ledger.mustRestart();
-    if (!isFinal || !outcome)
-      launch.ledger.rollBack();
-    if (isFinal)
-      return outcome;
+  Result<Counters> outcome = runAfresh(launch, threads);
+  if (launch.uninitialized.count > 0)
+    outcome = judgeUninitializedReads(launch, threads, std::move(outcome));
+  if (outcome)
+    launch.ledger.commit();
+  else
+    launch.ledger.rollBack();
+  for (const auto &[block, text] : launch.printed) {
+    std::fwrite(text.data(), 1, text.size(), stdout);
+    std::fflush(stdout);
   }
+  return outcome;
 }
 
 } // namespace tw::sim

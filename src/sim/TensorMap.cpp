@@ -1,8 +1,27 @@
 #include "sim/TensorMap.h"
 
+#include <bit>
 #include <cstring>
 
 namespace tw::sim {
+
+Result<TensorMap> TensorMap::of(std::span<const int64_t> shape, std::span<const int64_t> strides,
+                                int64_t elementBytes, std::span<const int64_t> box,
+                                uint32_t swizzle) {
+  const size_t rank = shape.size();
+  if (rank < 1 || rank > kMaxTensorRank || box.size() != rank || strides.back() != 1)
+    return fail(ErrorKind::Input,
+                "a tensor map needs 1 to {} dimensions, the last of them contiguous, and a side of "
+                "its box for each",
+                kMaxTensorRank);
+  TensorMap map{.rank = uint32_t(rank), .swizzle = swizzle};
+  for (size_t dim = 0; dim < rank; ++dim) {
+    map.sizes[dim] = shape[rank - 1 - dim];
+    map.strides[dim] = strides[rank - 1 - dim] * elementBytes;
+    map.box[dim] = box[rank - 1 - dim];
+  }
+  return map;
+}
 
 Result<TensorMap::Bytes> TensorMap::encode() const {
   constexpr uint64_t kAlignment = 16;
@@ -25,6 +44,8 @@ Result<TensorMap::Bytes> TensorMap::encode() const {
           fmt::format("a side of its box is {}, not from 1 to {}", box[dim], kLongestBox));
   }
   const uint64_t rowBytes = box[0] * strides[0];
+  if (strides[0] > sizeof(double) || !std::has_single_bit(strides[0]))
+    return refuse(fmt::format("its elements have {} bytes", strides[0]));
   if (rowBytes % kAlignment != 0)
     return refuse(fmt::format("a row of its box has {} bytes, not a multiple of 16", rowBytes));
   if (swizzle != 0 && swizzle != 32 && swizzle != 64 && swizzle != 128)
@@ -39,10 +60,15 @@ Result<TensorMap::Bytes> TensorMap::encode() const {
   return bytes;
 }
 
-std::optional<TensorMap> TensorMap::decode(const Bytes &bytes) {
+Result<TensorMap> TensorMap::decode(const Bytes &bytes) {
   TensorMap map;
   std::memcpy(&map, bytes.data(), sizeof(TensorMap));
-  return map.mark == kMark && map.encode() ? std::optional(map) : std::nullopt;
+  if (map.mark != kMark)
+    return fail(ErrorKind::Simulation, "there is no tensor map");
+  TW_CHECK(map.encode());
+  for (uint32_t dim = map.rank; dim < kMaxTensorRank; ++dim)
+    map.sizes[dim] = map.box[dim] = 1;
+  return map;
 }
 
 } // namespace tw::sim

@@ -15,10 +15,15 @@ struct TensorMap {
   static constexpr uint32_t kMark = 0x70616D74;
   using Bytes = std::array<std::byte, 128>;
 
+  /// For an array whose dimensions run as in NumPy, with strides in elements. It has no address
+  /// yet.
+  static Result<TensorMap> of(std::span<const int64_t> shape, std::span<const int64_t> strides,
+                              int64_t elementBytes, std::span<const int64_t> box, uint32_t swizzle);
+
   /// Refuses what the driver refuses.
   Result<Bytes> encode() const;
-  /// None if the bytes were not made by encode().
-  static std::optional<TensorMap> decode(const Bytes &bytes);
+  /// Fails unless encode() or a kernel has made a valid map of the bytes.
+  static Result<TensorMap> decode(const Bytes &bytes);
 
   uint32_t mark = kMark;
   uint32_t rank = 0;

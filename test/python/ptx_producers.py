@@ -1,10 +1,17 @@
 """PTX from compilers other than ours, so that the simulator cannot share a misreading with it."""
 
+import fcntl
 import functools
+import hashlib
+import importlib.metadata
+import os
+import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 KERNELS = Path(__file__).parent / "sim_kernels"
+KEPT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tilewright-dev/ptx"
 
 # Without CUDA's headers, clang compiles kernels that are plain C++ but for these names.
 CLANG_PRELUDE = """
@@ -13,6 +20,7 @@ CLANG_PRELUDE = """
 #define __constant__ __attribute__((constant))
 #define __shared__ __attribute__((shared))
 #include <__clang_cuda_builtin_vars.h>
+#line 1
 """
 
 
@@ -33,6 +41,34 @@ def nvidia(source, chip="sm_80", *options):
     (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
     assert status == 0, fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
     return fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
+
+
+def without_unused_variables(ptx):
+    """NVRTC makes one of each of CuTe's thousands of constants."""
+    uses = Counter(re.findall(r"[\w$]+", ptx))
+    variable = r"(?m)^\.global \.align \d+ \.\w+ ([\w$]+).*\n"
+    return re.sub(variable, lambda found: found[0] if uses[found[1]] > 1 else "", ptx)
+
+
+@functools.cache
+def cute(name, chip):
+    """A file that uses CuTe. Its templates take long, so the PTX is kept from run to run."""
+    source = kernels(name)
+    cutlass = importlib.metadata.distribution("nvidia-cutlass")
+    key = repr([source, chip, cutlass.version, importlib.metadata.version("nvidia-cuda-nvrtc")])
+    path = KEPT / f"{hashlib.sha256(key.encode()).hexdigest()}.ptx"
+    KEPT.mkdir(parents=True, exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # so that one worker compiles for all
+        if not path.exists():
+            include = cutlass.locate_file("cutlass_library/source/include")
+            # Under NVRTC, CuTe declares std::tuple_size itself, so CCCL must not.
+            skip = "-D_CUDA_STD___TUPLE_STRUCTURED_BINDINGS_H"
+            partial = path.with_suffix(".partial")
+            ptx = nvidia(source, chip, f"-I{include}", skip, "-default-device")
+            partial.write_text(without_unused_variables(ptx))
+            partial.replace(path)
+    return path.read_text()
 
 
 @functools.cache

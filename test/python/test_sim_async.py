@@ -2,6 +2,7 @@
 
 import re
 
+import mutation
 import numpy as np
 import pytest
 from ptx_producers import handwritten, kernels, nvidia
@@ -36,8 +37,8 @@ def test_a_cluster_shares_a_copy():
         (r"mbarrier\.arrive\.expect_tx[^;]*;", "", 0, "waits for an mbarrier"),
         (r"mbarrier\.try_wait\S+\s+(\S+),[^;]*;", r"mov.pred \1, 1;", 0, "owns its bytes until"),
         (r"fence\.proxy[^;]*;", "", 0, "no fence.proxy.async lies between"),
-        (r"cp\.async\.bulk\.commit_group;", "", 0, "unfinished asynchronous copy"),
-        (r"cp\.async\.bulk\.wait_group[^;]*;", "", 0, "unfinished asynchronous copy"),
+        (r"cp\.async\.bulk\.commit_group;", "", 0, "unfinished asynchronous operation"),
+        (r"cp\.async\.bulk\.wait_group[^;]*;", "", 0, "unfinished asynchronous operation"),
     ],
 )
 def test_a_missing_step_is_found(old, new, which, report):
@@ -120,3 +121,13 @@ def test_fault(body):
 def test_an_invalid_tensor_map_is_refused(array, box, swizzle, report):
     with pytest.raises(tw.Error, match=report):
         run("", tw.sim.TensorMap(array, box, swizzle))
+
+
+def test_blocks_of_a_cluster_exchange_values():
+    x, y = np.arange(128, dtype=np.int32).reshape(2, 64), np.zeros((2, 64), np.int32)
+
+    def exchange(ptx):
+        tw.sim.launch(ptx, "exchange", 2, 64, x, y)
+        np.testing.assert_array_equal(y, 1000 * x[::-1] + x[::-1, ::-1])
+
+    mutation.check(nvidia(kernels("exchange.cu"), "sm_90a"), exchange, {})

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ptx_producers import handwritten
+from ptx_producers import handwritten, llvm, nvidia
 
 import tilewright as tw
 
@@ -68,11 +68,85 @@ def test_dynamic_shared_memory_has_its_exact_size():
         tw.sim.launch(ptx, "k", 1, 1, shared_bytes=100)
 
 
-@pytest.mark.parametrize("read", ["ld.shared.u32 %r1, [%r0];", ""], ids=["shared", "register"])
-def test_what_was_never_written_is_poison(read):
+def test_a_register_starts_as_poison():
     x = np.zeros(64, np.float32)
-    run(f"{read} st.u32 [%d0], %r1; st.shared.u32 [%r0], 0; mov.u32 %r1, 0;", grid=4, x=x)
+    run("st.u32 [%d0], %r1; mov.u32 %r1, 0;", grid=4, x=x)
     assert np.isnan(x).all()
+
+
+ALL_BUT_41 = "setp.ne.u32 %p0, %t, 41; @%p0 st.shared.u32 [%r0], -1;\n"
+UNINITIALIZED = {
+    ALL_BUT_41 + "ld.shared.u32 %r1, [%r0];": "thread (41,0,0)",
+    "st.shared.u16 [%r0], 1; ld.shared.u32 %r1, [%r0];": "at offset 2 of tile",
+    "atom.shared.add.u32 %r1, [%r0], 1;": "uninitialized shared read of 4 bytes",
+    ".local .b32 own[2]; st.local.u32 [own], 1; ld.local.u32 %r1, [own+4];": "local read",
+    # Only the third read matters, and only as an address, a sign or a truth.
+    "ld.shared.u32 %r2, [%r0];\nld.shared.u32 %r2, [%r0];\nld.shared.u32 %r1, [next];": "line 13",
+    "ld.shared.u32 %r1, [%r0]; ld.shared.u32 %r1, [%r1+1024];": "uninitialized shared read",
+    "ld.shared.u32 %r1, [%r0]; max.s32 %r1, %r1, 0;": "uninitialized shared read",
+    "ld.shared.u32 %r1, [%r0]; min.u32 %r1, %r1, 1;": "uninitialized shared read",
+}
+
+
+@pytest.mark.parametrize("body", UNINITIALIZED, ids=range(len(UNINITIALIZED)))
+def test_an_uninitialized_read_that_matters(body):
+    x = np.arange(64, dtype=np.int32)
+    assert UNINITIALIZED[body] in report(body + "st.u32 [%d0], %r1;", x=x)
+    np.testing.assert_array_equal(x, np.arange(64))
+
+
+def test_an_uninitialized_read_that_does_not_matter_is_counted():
+    x = np.zeros(64, np.int32)
+    counters = run(ALL_BUT_41 + "ld.shared.u32 %r1, [%r0]; @%p0 st.u32 [%d0], %r1;", grid=3, x=x)
+    assert counters["uninitialized_reads"] == 3
+    np.testing.assert_array_equal(x, np.where(np.arange(64) == 41, 0, -1))
+
+
+@pytest.mark.parametrize(
+    "add", ["ld.u32 %r1, [%d0]; st.u32 [%d0+256], %r1;", "red.add.u32 [%d0], 1;"]
+)
+def test_uninitialized_global_memory(add):
+    x = tw.sim.Uninitialized(np.zeros(128, np.int32))
+    assert "at offset 0 of argument 1" in report(add, x=x)
+    assert "uninitialized_reads" not in run("st.u32 [%d0], -1;" + add, x=x)
+
+
+REVERSE = """__device__ inline float at(const float *tile, int i) { return tile[i]; }
+__device__ inline float mirrored(const float *tile, int i) { return at(tile, 63 - i); }
+extern "C" __global__ void reverse(float *x) {
+  __shared__ float tile[64];
+  tile[threadIdx.x] = x[threadIdx.x];
+  x[threadIdx.x] = mirrored(tile, threadIdx.x);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("produce", "option", "read"),
+    [
+        (nvidia, "-lineinfo", r"kernel.cu:1:\d+, inlined at \S*kernel.cu:6:"),
+        (llvm, "-gline-tables-only", r"\S+:1:"),
+    ],
+    ids=["nvidia", "llvm"],
+)
+def test_both_accesses_of_a_race_have_their_source_lines(produce, option, read):
+    with pytest.raises(tw.SimulationError) as caught:
+        tw.sim.launch(produce(REVERSE, "sm_80", option), "reverse", 1, 64, np.ones(64, np.float32))
+    caught.match(r"line \d+ \(\S+:5:\d+\): st\.shared")
+    caught.match(rf"line \d+ \(\S*{read}\d+.*\): ld\.shared")
+
+
+def test_printf(capfd):
+    source = r"""extern "C" __global__ void greet(const float *x) {
+        printf("%s %d.%u: %5.2f%% %-4x|%lld %c%*d\n", "block", blockIdx.x, threadIdx.x,
+               x[threadIdx.x], 255, -1LL << 40, 'z', 3, 7);
+    }"""
+    tw.sim.launch(nvidia(source), "greet", 5, 2, np.float32([0.5, -3]))
+    expected = [
+        f"block {block}.{thread}: {x:5.2f}% ff  |{-1 << 40} z  7"
+        for block in range(5)
+        for thread, x in enumerate([0.5, -3])
+    ]
+    assert capfd.readouterr().out.splitlines() == expected
 
 
 def only(thread, text):

@@ -1,9 +1,10 @@
 """The simulator on Triton's PTX. Its matmuls are the proof of the layouts of mma, ldmatrix,
-wgmma and tensor maps."""
+wgmma, tcgen05 and tensor maps."""
 
 from dataclasses import dataclass
 
 import ml_dtypes
+import mutation
 import numpy as np
 import pytest
 import triton
@@ -20,6 +21,12 @@ POINTEES = {
     "float8_e4m3fn": "fp8e4nv",
     "int8": "i8",
     "int32": "i32",
+}
+
+# Triton places these by the kind of operation around them, whether or not data passes.
+CAUTION = {
+    r"bar(rier)?\.(warp\.)?sync": "steps that are needed anyway order all that it orders",
+    r"fence\.proxy\.async": "no thread has written the operands since the last such fence",
 }
 
 
@@ -42,8 +49,16 @@ def type_of(arg):
     return f"*{POINTEES[arg.dtype.name]}" if isinstance(arg, np.ndarray) else "i32"
 
 
-def launch(kernel, sm, grid, *args, stages=3, options=None, **constants):
-    """Like Triton's own launcher, it tells the compiler which arguments are multiples of 16."""
+def launch(*args, **constants):
+    ptx, run = prepare(*args, **constants)
+    return run(ptx)
+
+
+def prepare(kernel, sm, grid, *args, stages=3, options=None, **constants):
+    """Gives the PTX, and a function that runs it.
+
+    Like Triton's own launcher, it tells the compiler which arguments are multiples of 16.
+    """
     types = [*map(type_of, args), *["constexpr"] * len(constants)]
     signature = dict(zip(kernel.arg_names, types, strict=True))
     hints = {
@@ -62,16 +77,21 @@ def launch(kernel, sm, grid, *args, stages=3, options=None, **constants):
             values += arg.arguments(next(maps))
         else:
             values.append(arg.view(np.uint8) if isinstance(arg, np.ndarray) else arg)
-    return tw.sim.launch(
-        compiled.asm["ptx"],
+    scratch = tw.sim.Uninitialized(np.zeros((np.prod(grid), facts.global_scratch_size), np.uint8))
+    values += [scratch if facts.global_scratch_size else None, None]
+    return compiled.asm["ptx"], lambda ptx: tw.sim.launch(
+        ptx,
         facts.name,
         grid,
         32 * facts.num_warps,
         *values,
-        None,
-        None,
         shared_bytes=facts.shared,
+        step_limit=10**6,
     )
+
+
+def product_opcode(sm):
+    return {90: "instructions.wgmma", 100: "instructions.tcgen05"}.get(sm, "instructions.mma")
 
 
 @triton.jit
@@ -102,6 +122,11 @@ def matmul(a, b, c, m, n, k, transposed: tl.constexpr, side: tl.constexpr):
         (90, np.float32, np.float32, True, 112),
         (90, np.int8, np.int32, True, 112),
         (90, ml_dtypes.float8_e4m3fn, np.float32, True, 45),
+        (100, np.float16, np.float16, False, 112),
+        (100, ml_dtypes.bfloat16, np.float32, True, 45),
+        (100, np.float32, np.float32, True, 112),
+        (100, np.int8, np.int32, True, 112),
+        (100, ml_dtypes.float8_e4m3fn, np.float32, False, 112),
         (120, np.float16, np.float32, False, 112),
     ],
 )
@@ -112,7 +137,7 @@ def test_matmul(sm, operand, accumulator, transposed, k, rng):
     stored_b = np.ascontiguousarray(b.T) if transposed else b
     counters = launch(matmul, sm, (2, 2), a, stored_b, c, m, n, k, transposed=transposed, side=64)
     np.testing.assert_array_equal(c, np.float64(a) @ np.float64(b))
-    assert counters["instructions.wgmma" if sm == 90 else "instructions.mma"] > 0
+    assert counters[product_opcode(sm)] > 0
     assert ("instructions.cp" in counters) == (k % 16 == 0)
 
 
@@ -141,7 +166,8 @@ def described_matmul(a, b, c, k, flip_a: tl.constexpr, flip_b: tl.constexpr):
     ],
     ids=["plain", "transposed", "swizzle-64", "swizzle-32", "no-swizzle", "cluster"],
 )
-def test_tensor_maps_and_wgmma(tile, flip_a, flip_b, result, options, rng):
+@pytest.mark.parametrize("sm", [90, 100])
+def test_tensor_maps(sm, tile, flip_a, flip_b, result, options, rng):
     (rows, columns, depth), (m, n, k) = tile, (136, 72, 264)
     a, b = (rng.integers(-2, 3, shape).astype(np.float16) for shape in ((m, k), (k, n)))
     c = np.full((m, n), 77, result)
@@ -152,10 +178,44 @@ def test_tensor_maps_and_wgmma(tile, flip_a, flip_b, result, options, rng):
     constants = {"flip_a": flip_a, "flip_b": flip_b}
     grid = (-(-m // rows) * options.get("num_ctas", 1), -(-n // columns))
     args = (*described, Descriptor(c, (rows, columns)), k)
-    counters = launch(described_matmul, 90, grid, *args, options=options, **constants)
+    counters = launch(described_matmul, sm, grid, *args, options=options, **constants)
     np.testing.assert_array_equal(c, np.float64(a) @ np.float64(b))
-    assert counters["instructions.wgmma"] > 0
+    assert counters[product_opcode(sm)] > 0
     assert counters["global_store_bytes"] == c.nbytes
+
+
+@triton.jit
+def self_described_matmul(a, b, c, k, has_roles: tl.constexpr):
+    left = tl.make_tensor_descriptor(a, (128, k), (k, 1), (128, 32))
+    right = tl.make_tensor_descriptor(b, (k, 32), (32, 1), (32, 32))
+    total = tl.zeros((128, 32), tl.float32)
+    for first in tl.range(0, k, 32, warp_specialize=has_roles):
+        total = tl.dot(left.load([0, first]), right.load([first, 0]), total)
+    tl.make_tensor_descriptor(c, (128, 32), (32, 1), (128, 32)).store([0, 0], total)
+
+
+def self_described(sm, has_roles, rng):
+    a, b = (np.float16(rng.integers(-2, 3, shape)) for shape in ((128, 208), (208, 32)))
+    c = np.zeros((128, 32), np.float32)
+    ptx, run = prepare(self_described_matmul, sm, 1, a, b, c, 208, has_roles=has_roles)
+    assert ("setmaxnreg" in ptx) == has_roles
+
+    def check(ptx):
+        c[:] = 77
+        run(ptx)
+        np.testing.assert_array_equal(c, np.float32(a) @ np.float32(b))
+
+    return ptx, check
+
+
+@pytest.mark.parametrize(("sm", "has_roles"), [(90, False), (100, False), (100, True)])
+def test_mutation_of_a_matmul_that_writes_its_tensor_maps(sm, has_roles, rng):
+    rules = CAUTION | {
+        r"cp\.async\.bulk\.(commit_group|wait_group\.read)": "no store precedes a tensor map's",
+    }
+    if has_roles:
+        rules[r"mbarrier\.(try_wait|arrive\.shared)"] = "they hand the sums on to no second tile"
+    mutation.check(*self_described(sm, has_roles, rng), rules)
 
 
 @triton.jit
@@ -198,16 +258,38 @@ def attention(q, k, v, out, length, side: tl.constexpr):
     tl.store(out + tile, total / weight[:, None])
 
 
-@pytest.mark.parametrize(("sm", "side"), [(80, 32), (90, 64)])
-def test_attention(sm, side, rng):
-    """On sm_90, the second wgmma takes its left operand from registers."""
-    q, k, v = (rng.normal(0, 0.5, (rows, side)).astype(np.float16) for rows in (side, 128, 128))
+def attend(sm, side, rng):
+    q, k, v = (np.float16(rng.normal(0, 0.5, (rows, side))) for rows in (side, 320, 320))
     out = np.zeros((side, side), np.float32)
-    launch(attention, sm, 1, q, k, v, out, 128, side=side)
+    ptx, run = prepare(attention, sm, 1, q, k, v, out, 320, side=side)
     powers = np.exp(np.float64(q) @ np.float64(k).T)
     weights = powers / powers.sum(1, keepdims=True)
     rounding_of_powers = 2**-11 * (weights @ abs(v))
-    assert (abs(out - weights @ v) <= rounding_of_powers).all()
+
+    def check(ptx):
+        out[:] = 77
+        run(ptx)
+        assert (abs(out - weights @ v) <= rounding_of_powers).all()
+
+    return ptx, check
+
+
+@pytest.mark.parametrize(("sm", "side"), [(80, 32), (90, 64), (100, 64)])
+def test_attention(sm, side, rng):
+    """The second dot takes its left operand from registers on sm_90, and from tensor memory on
+    sm_100."""
+    ptx, check = attend(sm, side, rng)
+    check(ptx)
+
+
+@pytest.mark.parametrize("sm", [90, 100])
+def test_mutation_of_attention(sm, rng):
+    rules = CAUTION | {
+        r"cp\.async\.commit_group": "its copies join the next group, which is waited for too",
+        r"tcgen05\.wait": "another comes before the words are used again",
+        r"mbarrier\.try_wait": "a later commit, which covers that product, has been waited for",
+    }
+    mutation.check(*attend(sm, 64, rng), rules)
 
 
 @triton.jit

@@ -1,6 +1,8 @@
 #include "sim/exec/Block.h"
 
 #include "sim/exec/Cluster.h"
+#include "sim/exec/RegisterPool.h"
+#include "sim/exec/TensorMemory.h"
 
 #include <algorithm>
 
@@ -27,6 +29,8 @@ void Block::start(Dim3 place) {
   const uint64_t number = (uint64_t{place.z} * grid.y + place.y) * grid.x + place.x;
   index = place;
   mbarriers.clear();
+  registerPool.reset();
+  tensorMemory.reset();
   instructionsRun = 0;
   barriers = {};
   liveWarps = warps.size();
@@ -92,21 +96,13 @@ void Block::noteExit() {
     if (barriers[id].arrivedWarps > 0)
       releaseIfComplete(id);
   cluster.releaseIfComplete();
-  if (hasExited()) {
-    checkStoresAreRead();
-    cluster.checkVisitsAreOver(*this);
-  }
-}
-
-void Block::checkStoresAreRead() {
-  for (Warp &warp : warps)
-    for (const auto &[lane, stores] : warp.bulkStores)
-      if (stores.groupsRead < stores.groupsToRead) {
-        warp.current = stores.lastIssued;
-        return fault(warp, lane, "unfinished asynchronous copy",
-                     {"the block ends, and gives up its shared memory, before the thread has "
-                      "waited for this copy to read it"});
-      }
+  if (!hasExited())
+    return;
+  cluster.checkVisitsAreOver(*this);
+  if (registerPool)
+    registerPool->checkGroupsAgree();
+  if (tensorMemory)
+    tensorMemory->checkAllIsReleased();
 }
 
 void Block::releaseIfComplete(uint32_t id) {
@@ -170,6 +166,18 @@ void Block::fault(Warp &warp, int lane, std::string_view what, std::vector<std::
   abandon(warp);
 }
 
+std::byte Block::readUninitialized(Warp &warp, int lane,
+                                   const std::function<std::array<std::string, 2>()> &access) {
+  using enum UninitializedReads::Treatment;
+  const UninitializedReads::Treatment treatment = launch.uninitialized.next();
+  if (treatment == Report) {
+    const auto [what, where] = access();
+    fault(warp, lane, "uninitialized " + what,
+          {"nothing has written what is " + where, "the outcome of the launch depends on it"});
+  }
+  return treatment == Replace ? launch.uninitialized.filler : kPoison;
+}
+
 void Block::abandon(Warp &warp) {
   stopped = true;
   warp.interrupt();
@@ -183,6 +191,12 @@ void Block::reportDeadlock() {
                                   describeLine(warp.stalledAt->line)));
     else if (warp.barrier == kClusterBarrier)
       notes.push_back(fmt::format("warp {} waits for its cluster", warp.index));
+    else if (warp.barrier == kRegisterBarrier)
+      notes.push_back(fmt::format("{}, {}", registerPool->describeWait(warp),
+                                  describeLine(warp.current->line)));
+    else if (warp.barrier == kWarpgroupBarrier)
+      notes.push_back(fmt::format("warp {} waits for the products of its warpgroup, {}", warp.index,
+                                  describeLine(warp.current->line)));
     else if (warp.barrier)
       notes.push_back(fmt::format("warp {} waits at barrier {}, {}", warp.index, *warp.barrier,
                                   describeLine(warp.current->line)));
@@ -192,8 +206,11 @@ void Block::reportDeadlock() {
   }
   notes.resize(std::min(notes.size(), kMaxDeadlockNotes));
 
-  // An mbarrier, or else lanes that wait for each other, are the likelier cause than a barrier.
-  auto stuck = std::ranges::find_if(warps, [](Warp &w) { return w.live && w.stalledAt; });
+  // The likelier causes come first: registers, an mbarrier, lanes that wait for each other.
+  auto stuck = std::ranges::find_if(warps, [](Warp &w) { return w.barrier == kRegisterBarrier; });
+  if (stuck != warps.end())
+    return fault(*stuck, 0, "deadlock", std::move(notes));
+  stuck = std::ranges::find_if(warps, [](Warp &w) { return w.live && w.stalledAt; });
   if (stuck != warps.end()) {
     stuck->current = stuck->stalledAt;
     return fault(*stuck, firstLane(stuck->live), "deadlock", std::move(notes));
@@ -214,7 +231,10 @@ std::string Block::describeThread(uint64_t warpNumber, int lane) const {
 }
 
 std::string Block::describeLine(int line) const {
-  return fmt::format("line {}: {}", line, launch.kernel.program->quote(line));
+  const Program &program = *launch.kernel.program;
+  const std::string source = program.sources.describe(line);
+  return fmt::format("line {}{}: {}", line, source.empty() ? "" : " (" + source + ")",
+                     program.quote(line));
 }
 
 } // namespace tw::sim

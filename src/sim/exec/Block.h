@@ -103,7 +103,6 @@ private:
 
   void releaseIfComplete(uint32_t id);
   void orderWholeBlock();
-  void checkStoresAreRead();
 
   uint32_t liveWarps = 0;
   std::array<Barrier, kBarrierCount> barriers;

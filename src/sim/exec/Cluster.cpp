@@ -6,12 +6,12 @@ namespace tw::sim {
 namespace {
 
 /// A loop around a wait may do some work, or give up, so the first idle round proves nothing.
-constexpr int kMaxIdleRounds = 10'000;
+constexpr int kMaxIdleRounds = 1000;
 
 } // namespace
 
 Cluster::Cluster(Launch &launch)
-    : launch(launch), size(launch.kernel.cluster),
+    : launch(launch), size(launch.cluster()),
       races(launch.ledger, size.count() * launch.sharedSpan(),
             size.count() > 1 || launch.kernel.hasAsyncActors) {
   while (blocks.size() < size.count())
@@ -55,11 +55,13 @@ void Cluster::reportDeadlock() {
 
 Block *Cluster::ownerOf(Address address, Block &user) {
   const uint64_t window = address >> kRankShift;
-  return window == 0 ? &user : window <= blocks.size() ? &blocks[window - 1] : nullptr;
+  if (window == 0)
+    return &user;
+  return window - kFirstWindow < blocks.size() ? &blocks[window - kFirstWindow] : nullptr;
 }
 
-void Cluster::noteVisit(const Block &owner, Warp &visitor, int lane) {
-  visits[{owner.rank, &visitor, lane}] = {visitor.clock.now, visitor.current};
+void Cluster::noteVisit(const Block &owner, const Actor &visitor, Warp &warp, int lane) {
+  visits[{owner.rank, visitor.warp, lane}] = {visitor.now, &warp, warp.current};
 }
 
 void Cluster::checkVisitsAreOver(const Block &owner) {
@@ -67,16 +69,19 @@ void Cluster::checkVisitsAreOver(const Block &owner) {
     const auto [rank, visitor, lane] = key;
     const auto knowsOfIt = [&](const Warp &warp) {
       for (int own = 0; own < kLanes; ++own)
-        if (!warp.clock.unordered(own, visitor->clock.warp, laneBit(lane), visit.time))
+        if (!warp.clock.unordered(own, visitor, laneBit(lane), visit.time))
           return true;
       return false;
     };
-    if (rank == owner.rank && std::ranges::none_of(owner.warps, knowsOfIt)) {
-      visitor->current = visit.step;
-      return visitor->block.fault(
-          *visitor, lane, "shared access in a block that may have ended",
-          {fmt::format("nothing keeps block {} until it is over", owner.index.str())});
-    }
+    if (rank != owner.rank || std::ranges::any_of(owner.warps, knowsOfIt))
+      continue;
+    visit.warp->current = visit.step;
+    return visit.warp->block.fault(
+        *visit.warp, lane,
+        visitor >= kFirstAsyncActor ? "unfinished asynchronous operation"
+                                    : "shared access in a block that may have ended",
+        {fmt::format("nothing keeps block {}, and its shared memory, until it is over",
+                     owner.index.str())});
   }
 }
 

@@ -7,8 +7,18 @@
 
 namespace tw::sim {
 
-/// The address that `mapa` gives has the block's rank, plus one, from this bit up.
+/// In a cluster, a shared address has its block's rank from this bit up, as on a GPU, where kernels
+/// clear the bit to reach their pair's first block. The rank counts from kFirstWindow, so that an
+/// address without one can mean the thread's own block.
 inline constexpr int kRankShift = 24;
+inline constexpr Address kFirstWindow = 16;
+
+constexpr Address withinBlock(Address address) { return address % (Address{1} << kRankShift); }
+/// The same place in the block of that rank. The address may be generic.
+constexpr Address inBlock(Address address, uint32_t rank) {
+  const Address window = std::min<Address>(kFirstWindow + rank, 0xFF);
+  return (address & ~(Address{0xFF} << kRankShift)) | window << kRankShift;
+}
 
 class Cluster {
 public:
@@ -21,8 +31,9 @@ public:
   /// The block that a shared address of `user` lies in; null if the cluster has none of that rank.
   Block *ownerOf(Address address, Block &user);
 
-  /// A block has to stay until it knows that the others have done with its shared memory.
-  void noteVisit(const Block &owner, Warp &visitor, int lane);
+  /// A block has to stay until it knows that other blocks, and asynchronous actors, have done with
+  /// its shared memory. The lane is the visitor itself, or has set it to work.
+  void noteVisit(const Block &owner, const Actor &visitor, Warp &warp, int lane);
   void checkVisitsAreOver(const Block &owner);
 
   /// The two halves of barrier.cluster.
@@ -44,13 +55,14 @@ public:
 private:
   struct Visit {
     Time time;
+    Warp *warp;
     const Step *step;
   };
 
   void reportDeadlock();
 
   /// The last one, by the owner's rank and the visitor.
-  std::map<std::tuple<int, Warp *, int>, Visit> visits;
+  std::map<std::tuple<int, uint64_t, int>, Visit> visits;
   uint32_t barriersPassed = 0;
   Knowledge arriving;
   Knowledge passedOn;

@@ -64,6 +64,29 @@ void GlobalLedger::publish(Page &page, Address cell, Footprint footprint) {
     raise(*page.region, Sharing::Contended);
 }
 
+void GlobalLedger::commit() {
+  for (const auto &[number, page] : pages) {
+    const Allocation &allocation = page.region->allocation;
+    for (size_t cell = 0; allocation.unwritten && cell < page.footprints.size(); ++cell)
+      if (const Footprint written = page.footprints[cell] >> kCellBytes)
+        allocation.unwrittenAround(number * kPageBytes + cell * kCellBytes) &= ~written;
+  }
+}
+
+uint64_t GlobalLedger::digest() const {
+  uint64_t sum = 0;
+  for (const auto &[number, page] : pages) {
+    const bool isUnchanged =
+        page.original.size() == 1
+            ? std::ranges::count(page.bytes, page.original[0]) == std::ssize(page.bytes)
+            : std::ranges::equal(page.bytes, page.original);
+    const std::string_view bytes(reinterpret_cast<char *>(page.bytes.data()), page.bytes.size());
+    if (!isUnchanged)
+      sum += std::hash<std::string_view>()(bytes) * (2 * number + 1);
+  }
+  return sum;
+}
+
 void GlobalLedger::rollBack() {
   for (const auto &[number, page] : pages)
     if (page.original.size() == 1)

@@ -6,7 +6,8 @@ namespace tw::sim {
 
 RaceDetector::RaceDetector(GlobalLedger &ledger, uint64_t sharedBytes, bool keepsHistories)
     : ledger(ledger), keepsHistories(keepsHistories),
-      sharedCells(alignUp(sharedBytes, kCellBytes) / kCellBytes) {}
+      sharedCells(alignUp(sharedBytes, kCellBytes) / kCellBytes),
+      writtenShared(sharedCells.size()) {}
 
 RaceDetector::Line &RaceDetector::lineOf(const Place &place) {
   const uint64_t number = place.address / kLineBytes;
@@ -29,6 +30,8 @@ void RaceDetector::forEachCell(const Place &place, AccessKind kind, Visit visit)
     Line *line = place.space == Space::Global ? &lineOf(place) : nullptr;
     if (line)
       line->footprints[cell % kLineCells] |= footprintOf(kind, ByteMask(bytes));
+    else if (isWrite(kind))
+      writtenShared[cell] |= ByteMask(bytes);
     visit(history, line ? line->cells[cell % kLineCells] : sharedCells[cell], ByteMask(bytes));
   }
 }
@@ -76,6 +79,22 @@ void RaceDetector::handOver(const Actor &actor, const Place &place, const WarpCl
   });
 }
 
+uint32_t RaceDetector::unwrittenBytes(const Place &place) {
+  const bool isGlobal = place.space == Space::Global;
+  if (isGlobal ? !place.region->allocation.unwritten : place.space != Space::Shared)
+    return 0;
+  const Address start = place.address + place.shift;
+  uint64_t unwritten = 0;
+  for (uint64_t cell = (start + place.size - 1) / kCellBytes + 1; cell-- > start / kCellBytes;) {
+    ByteMask bytes = isGlobal ? place.region->allocation.unwrittenAround(cell * kCellBytes)
+                              : ByteMask(~writtenShared[cell]);
+    if (isGlobal && bytes != 0 && place.isWatched())
+      bytes &= ~(lineOf(place).footprints[cell % kLineCells] >> kCellBytes);
+    unwritten = unwritten << kCellBytes | bytes;
+  }
+  return unwritten >> start % kCellBytes & ((uint64_t{1} << place.size) - 1);
+}
+
 Knowledge RaceDetector::releasedAt(const Place &place) {
   const auto &released = releasedIn(place.space);
   const auto found = released.find(place.address + place.shift);
@@ -104,11 +123,19 @@ void RaceDetector::finishCluster() {
   exclusiveLines.clear();
   lastLineNumber = 0;
   releasedInShared.clear();
+  std::ranges::fill(writtenShared, 0);
   blockHistory.forget();
   if (blockHistory.isRunningOutOfIds()) {
     blockHistory = {};
     std::ranges::fill(sharedCells, Cell{});
   }
+}
+
+void RaceDetector::finishLaunch() {
+  for (const auto &[number, line] : contendedLines)
+    for (uint64_t cell = 0; cell < kLineCells; ++cell)
+      line.page->footprints[(number * kLineCells + cell) % line.page->footprints.size()] |=
+          line.footprints[cell];
 }
 
 } // namespace tw::sim

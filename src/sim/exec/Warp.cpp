@@ -33,6 +33,8 @@ void Warp::start(uint64_t blockNumber, LaneMask lanes) {
   clusterArrivals = clusterWaits = 0;
   for (std::vector<std::byte> &bytes : localMemory)
     bytes.clear();
+  for (std::vector<uint8_t> &flags : unwrittenLocals)
+    flags.clear();
   frames.resize(1);
   prepare(frames[0], entry, 0);
   addPath({&frames[0], current, lanes});
@@ -149,10 +151,12 @@ void Warp::prepare(Frame &fresh, const Function &function, int depth) {
   if (fresh.locals.end() > kMaxLocalBytes)
     return block.fault(*this, firstLane(live), "stack overflow",
                        {fmt::format("a thread has {} bytes of local memory", kMaxLocalBytes)});
-  if (function.localBytes > 0)
-    for (std::vector<std::byte> &bytes : localMemory)
-      bytes.resize(fresh.locals.end(), kPoison);
+  for (int lane = 0; lane < kLanes && function.localBytes > 0; ++lane) {
+    localMemory[lane].resize(fresh.locals.end(), kPoison);
+    unwrittenLocals[lane].resize(fresh.locals.end(), 1);
+  }
 
+  fresh.loans.clear();
   fresh.storage.resize(function.registerBytes);
   std::ranges::fill(fresh.storage, kPoison);
   enter(fresh);
@@ -176,6 +180,11 @@ Frame *Warp::frameFor(const Function &function, int depth) {
   return &frames.back();
 }
 
+void Warp::pass(int lane, Address from, Address to, uint64_t size) {
+  std::copy_n(localBytes(lane, from), size, localBytes(lane, to));
+  std::copy_n(localIsUnwritten(lane, from), size, localIsUnwritten(lane, to));
+}
+
 void Warp::call(const Function &function, const Call &call, LaneMask lanes) {
   if (frame->depth == kMaxCallDepth)
     return block.fault(*this, firstLane(lanes), "stack overflow",
@@ -186,8 +195,8 @@ void Warp::call(const Function &function, const Call &call, LaneMask lanes) {
   for (int lane : LanesOf{lanes}) {
     callee->callers[lane] = {frame, next, &call};
     for (size_t index = 0; const Extent &parameter : function.parameters)
-      std::copy_n(localBytes(lane, frame->locals.start + call.arguments[index++].start),
-                  parameter.size, localBytes(lane, callee->locals.start + parameter.start));
+      pass(lane, frame->locals.start + call.arguments[index++].start,
+           callee->locals.start + parameter.start, parameter.size);
   }
   addPath({callee, function.steps.data(), lanes});
   leave(lanes);
@@ -199,9 +208,8 @@ void Warp::returnFromFunction(LaneMask lanes) {
   for (int lane : LanesOf{lanes}) {
     const Frame::Caller &caller = frame->callers[lane];
     for (size_t index = 0; const Extent &result : frame->function->results)
-      std::copy_n(
-          localBytes(lane, frame->locals.start + result.start), result.size,
-          localBytes(lane, caller.frame->locals.start + caller.call->results[index++].start));
+      pass(lane, frame->locals.start + result.start,
+           caller.frame->locals.start + caller.call->results[index++].start, result.size);
     addPath({caller.frame, caller.next, laneBit(lane)});
   }
   leave(lanes);

@@ -103,10 +103,6 @@ struct AsyncCopy {
 struct BulkStores {
   Actor reader;
   Actor writer;
-  /// How many groups must have read their sources before the block may end, and how many have.
-  Time groupsToRead = 0;
-  Time groupsRead = 0;
-  const Step *lastIssued = nullptr;
 };
 
 /// Carries out a warp's wgmma. The time is the number of groups.

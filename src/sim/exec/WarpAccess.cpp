@@ -65,6 +65,11 @@ int countBankConflicts(const Row<Address> &addresses, LaneMask lanes, uint32_t s
   return conflicts;
 }
 
+/// An atomic update is the strong write that does not say what it stores.
+bool readsValue(AccessKind kind, const void *stored) {
+  return !isWrite(kind) || (kind == AccessKind::StrongWrite && !stored);
+}
+
 uint64_t distance(const Extent &extent, Address address) {
   return address < extent.start ? extent.start - address
                                 : address - std::min(address, extent.end() - 1);
@@ -168,12 +173,40 @@ std::byte *WarpAccess::reachPart(int lane, Address start, uint32_t offset, uint3
     return nullptr;
   }
   if (space == Space::Local)
-    return warp.localBytes(lane, address);
+    return reachLocal(lane, stored);
 
   if (space == Space::Global || space == Space::Shared)
     countAccess(lane);
   std::byte *bytes = extentBytes + (address - extent.start);
-  return !place.isWatched() || checkRaces(lane, bytes, stored) ? bytes : nullptr;
+  const uint32_t unwritten = readsValue(kind, stored) ? block.races.unwrittenBytes(place) : 0;
+  if (place.isWatched() && !checkRaces(lane, bytes, stored))
+    return nullptr;
+  return unwritten == 0 ? bytes : readUnwritten(lane, bytes, unwritten);
+}
+
+std::byte *WarpAccess::reachLocal(int lane, const void *stored) {
+  const std::span flags(warp.localIsUnwritten(lane, place.address), place.size);
+  uint32_t unwritten = 0;
+  for (size_t index = 0; index < flags.size() && readsValue(kind, stored); ++index)
+    unwritten |= uint32_t{flags[index]} << index;
+  if (isWrite(kind))
+    std::ranges::fill(flags, 0);
+  std::byte *bytes = warp.localBytes(lane, place.address);
+  return unwritten == 0 ? bytes : readUnwritten(lane, bytes, unwritten);
+}
+
+std::byte *WarpAccess::readUnwritten(int lane, std::byte *bytes, uint32_t unwritten) {
+  const std::byte filler = block.readUninitialized(warp, lane, [&] {
+    Place first = place;
+    first.address += firstLane(unwritten);
+    return std::array{fmt::format("{} read of {} bytes", nameOf(place.space), place.size),
+                      describePlace(first, extent)};
+  });
+  if (!isWrite(kind))
+    bytes = std::copy_n(bytes, place.size, substitute.data()) - place.size;
+  for (int index : LanesOf{unwritten})
+    bytes[index] = filler;
+  return block.isStopped() ? nullptr : bytes;
 }
 
 bool WarpAccess::checkRaces(int lane, const std::byte *bytes, const void *stored) {
@@ -212,7 +245,7 @@ bool WarpAccess::findExtent(int lane, Space space) {
     if (!owner)
       return false;
     if (block.cluster.ownerOf(place.address, block) != nullptr)
-      window = place.address >> kRankShift << kRankShift;
+      window = place.address - withinBlock(place.address);
     place.shift = owner->rank * owner->sharedBytes.size() - window;
     std::ranges::for_each(owner->sharedVariables, consider);
     spaceBytes = owner->sharedBytes.data();
@@ -237,10 +270,12 @@ bool WarpAccess::findExtent(int lane, Space space) {
 /// An address that lies in no block is out of the bounds of the thread's own.
 Block *WarpAccess::findSharedOwner(int lane) {
   Block *owner = block.cluster.ownerOf(place.address, block);
+  if (owner && actor)
+    block.cluster.noteVisit(*owner, *actor, warp, lane);
   if (!owner || owner == &block)
     return &block;
   if (!actor && isCounted) // An arrival at an mbarrier is noted there, and a copy's signal is none.
-    block.cluster.noteVisit(*owner, warp, lane);
+    block.cluster.noteVisit(*owner, warp.clock, warp, lane);
   if (!owner->hasExited())
     return owner;
   block.fault(warp, lane, describeAccess() + " in a block that has ended",

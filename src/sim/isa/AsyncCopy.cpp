@@ -1,6 +1,7 @@
 // cp.async. The bytes move at once, but they stay in flight until the thread waits for their
 // group, and any access to them before that is a race. So no kernel can tell when they moved.
 #include "sim/isa/Lanewise.h"
+#include "sim/isa/Mbarriers.h"
 #include "sim/isa/Opcodes.h"
 #include "sim/isa/Payload.h"
 
@@ -23,6 +24,38 @@ void waitForGroups(Warp &warp, LaneMask lanes, uint64_t newest) {
       races.complete(copy.source, clock, {AccessKind::Read, copy.lane, clock.now, copy.line});
     races.complete(copy.destination, clock, {AccessKind::Write, copy.lane, clock.now, copy.line});
     return true;
+  });
+}
+
+/// The lane's copies are complete for whoever waits for the mbarrier's present phase.
+void handOverCopies(Warp &warp, int lane, const Actor &copier) {
+  RaceDetector &races = warp.block.races;
+  std::erase_if(warp.copiesInFlight, [&](const AsyncCopy &copy) {
+    if (copy.lane != lane)
+      return false;
+    if (copy.source.isWatched())
+      races.handOver(copier, copy.source, warp.clock,
+                     {AccessKind::Read, lane, copier.now, copy.line});
+    races.handOver(copier, copy.destination, warp.clock,
+                   {AccessKind::Write, lane, copier.now, copy.line});
+    return true;
+  });
+}
+
+void decodeArrive(Decoder &d) {
+  d.builder.function.hasAsyncActors = true;
+  d.require("arrive");
+  d.type({Type::B64});
+  d.emit([counts = d.take("noinc"), barrier = d.address(0, d.space())](Warp &warp, LaneMask lanes) {
+    for (int lane : LanesOf{lanes}) {
+      const Address address = uint32_t(barrier.at(warp.registers, lane));
+      const Mbarrier *signal = reachMbarrier(warp, lane, address);
+      if (!signal)
+        return;
+      handOverCopies(warp, lane, signal->copier);
+      if (counts)
+        arriveAtMbarrier(warp, lane, address, {});
+    }
   });
 }
 
@@ -75,6 +108,8 @@ void decodeCp(Decoder &d) {
   d.require("async");
   if (d.take("bulk")) {
     decodeBulkCopy(d);
+  } else if (d.take("mbarrier")) {
+    decodeArrive(d);
   } else if (d.take("commit_group")) {
     d.emit(commitGroup);
   } else if (d.take("wait_group")) {

@@ -1,6 +1,6 @@
-// cp.async.bulk, of plain bytes and of a tensor's box. The bytes move at once, but in the name of
-// an Actor of their own, so any access to them is a race until the copy is known to be complete:
-// from its mbarrier for a load, and from its thread's wait_group for a store.
+// cp.async.bulk, of plain bytes and of a tensor's box, and st.async. The bytes move at once, but in
+// the name of an Actor of their own, so any access to them is a race until the copy is known to be
+// complete: from its mbarrier for a load, and from its thread's wait_group for a store.
 #include "sim/TensorMap.h"
 #include "sim/exec/Cluster.h"
 #include "sim/isa/Mbarriers.h"
@@ -38,10 +38,11 @@ std::optional<TensorMap> readTensorMap(Warp &warp, int lane, Address address) {
       return std::nullopt;
     std::copy_n(part, kChunkBytes, &bytes[offset]);
   }
-  const std::optional<TensorMap> map = TensorMap::decode(bytes);
-  if (!map)
-    reject(warp, lane, fmt::format("there is no tensor map at {:#x}", address));
-  return map;
+  const Result<TensorMap> map = TensorMap::decode(bytes);
+  if (map)
+    return *map;
+  reject(warp, lane, fmt::format("at {:#x}: {}", address, map.error().message));
+  return std::nullopt;
 }
 
 std::vector<Chunk> chunksOfBox(const TensorMap &map, std::span<const int64_t> corner,
@@ -79,9 +80,13 @@ public:
     takeCacheHints(d);
     isLoad = d.requireOneOf({"bulk_group", "mbarrier::complete_tx::bytes"}) == 1;
     d.requireOneOf({"shared::cta", "shared::cluster"});
-    d.require("global");
+    if (isLoad && !isTensor && d.take("shared::cta"))
+      farSpace = Space::Shared;
+    else
+      d.require("global");
+    signalsPair = d.takeOneOf({"cta_group::1", "cta_group::2"}) == 1;
     shared = d.address(isLoad ? 0 : 1, Space::Shared);
-    global = d.address(isLoad ? 1 : 0, isTensor ? Space::Generic : Space::Global, rank);
+    global = d.address(isLoad ? 1 : 0, isTensor ? Space::Generic : farSpace, rank);
     for (const Operand &coordinate : d.operand(isLoad ? 1 : 0).elements)
       corner.push_back(d.source(coordinate, B32));
     size_t next = 2;
@@ -160,14 +165,15 @@ private:
   /// With a `rank`, the bytes and the signal go to their places in that block.
   void load(Warp &warp, int lane, std::span<const Chunk> chunks, std::optional<int> rank,
             bool countsSource) const {
-    const auto place = [&](Address address) {
-      return rank ? address % (Address{1} << kRankShift) + (Address(*rank + 1) << kRankShift)
-                  : address;
-    };
-    Mbarrier *signal = reachMbarrier(warp, lane, place(barrier.at(warp.registers, lane)));
+    const auto place = [&](Address address) { return rank ? inBlock(address, *rank) : address; };
+    const Address named = barrier.at(warp.registers, lane);
+    Address signalled = place(named);
+    if (rank && signalsPair) // The address says which block of each pair has the barrier.
+      signalled = inBlock(named, (*rank & ~1) | (named >> kRankShift & 1));
+    Mbarrier *signal = reachMbarrier(warp, lane, signalled);
     if (!signal)
       return;
-    WarpAccess read(warp, Space::Global, AccessKind::Read, signal->copier);
+    WarpAccess read(warp, farSpace, AccessKind::Read, signal->copier);
     WarpAccess write(warp, Space::Shared, AccessKind::Write, signal->copier);
     if (!countsSource)
       read.leaveUncounted();
@@ -183,8 +189,6 @@ private:
 
   static void store(Warp &warp, int lane, std::span<const Chunk> chunks) {
     BulkStores &stores = warp.bulkStoresOf(lane);
-    stores.lastIssued = warp.current;
-    stores.groupsToRead = stores.reader.now + 1;
     WarpAccess read(warp, Space::Shared, AccessKind::Read, stores.reader);
     WarpAccess write(warp, Space::Global, AccessKind::Write, stores.writer);
     for (const Chunk &chunk : chunks) {
@@ -199,6 +203,9 @@ private:
   }
 
   bool isLoad = false;
+  bool signalsPair = false;
+  /// Of `global`, which for a copy between blocks is the shared source.
+  Space farSpace = Space::Global;
   AddressOperand shared;
   AddressOperand global; // the bytes, or their tensor map
   std::vector<Slot> corner;
@@ -218,10 +225,9 @@ void decodeWaitGroup(Decoder &d) {
   d.emit([awaitsWrites = !d.take("read"), newest = d.literal(0)](Warp &warp, LaneMask lanes) {
     for (int lane : LanesOf{lanes}) {
       BulkStores &stores = warp.bulkStoresOf(lane);
-      if (!stores.lastIssued || stores.reader.now <= newest)
+      if (stores.reader.now <= newest)
         continue;
       const Time complete = stores.reader.now - newest;
-      stores.groupsRead = std::max(stores.groupsRead, complete);
       warp.clock.learn(laneBit(lane), stores.reader.before(complete));
       if (awaitsWrites)
         warp.clock.learn(laneBit(lane), stores.writer.before(complete));
@@ -229,13 +235,55 @@ void decodeWaitGroup(Decoder &d) {
   });
 }
 
+/// It only advises the cache.
+void decodePrefetch(Decoder &d) {
+  const int rank = d.take("tensor") ? 1 + d.requireOneOf({"1d", "2d", "3d", "4d", "5d"}) : 0;
+  d.take("tile");
+  d.require("L2");
+  d.require("global");
+  takeCacheHints(d);
+  d.address(0, rank > 0 ? Space::Generic : Space::Global, rank);
+  if (rank == 0)
+    d.source(1, B32);
+}
+
 } // namespace
+
+void decodeAsyncStore(Decoder &d) {
+  d.builder.function.hasAsyncActors = true;
+  d.take("weak");
+  d.require("mbarrier::complete_tx::bytes");
+  const VectorType type(d);
+  const Space space = d.space();
+  d.emit([size = type.bytes(), to = d.address(0, space), stored = Payload::source(d, 1, type),
+          barrier = d.address(2, space)](Warp &warp, LaneMask lanes) {
+    LaneBytes bytes;
+    stored.toBytes(warp.registers, bytes, lanes);
+    for (int lane : LanesOf{lanes}) {
+      const Address address = to.at(warp.registers, lane);
+      if (address % size != 0)
+        return reject(warp, lane, fmt::format("{:#x} is not a multiple of {}", address, size));
+      Mbarrier *signal = reachMbarrier(warp, lane, uint32_t(barrier.at(warp.registers, lane)));
+      if (!signal)
+        return;
+      WarpAccess write(warp, to.space, AccessKind::Write, signal->copier);
+      const uint32_t offset = address % kChunkBytes;
+      std::byte *place = write.reachPart(lane, address - offset, offset, size);
+      if (!place)
+        return;
+      copyBytes(place, &bytes[lane], size);
+      addPendingBytes(warp, lane, *signal, -int64_t{size});
+    }
+  });
+}
 
 void decodeBulkCopy(Decoder &d) {
   if (d.take("commit_group"))
     d.emit(commitGroup);
   else if (d.take("wait_group"))
     decodeWaitGroup(d);
+  else if (d.take("prefetch"))
+    decodePrefetch(d);
   else
     d.emit(BulkCopy(d));
 }

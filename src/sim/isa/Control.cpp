@@ -64,8 +64,11 @@ bool fits(const Call &call, const Function &function) {
 void emitDirectCall(Decoder &d, const Function &callee, const Call &call) {
   if (!fits(call, callee))
     return d.reject("does not fit the declaration of '{}' at line {}", callee.name, callee.line);
-  if (callee.name == "__assertfail") // The driver supplies it.
+  // The driver supplies these two.
+  if (callee.name == "__assertfail")
     return emitFault(d, "failed assertion");
+  if (callee.name == "vprintf" && call.arguments.size() == 2 && call.results.size() == 1)
+    return emitPrint(d, call.arguments[0].start, call.arguments[1].start, call.results[0].start);
   std::vector<const Function *> &callees = d.builder.function.callees;
   if (std::ranges::find(callees, &callee) == callees.end())
     callees.push_back(&callee);

@@ -34,6 +34,7 @@ public:
   Fragment bindResults(Decoder &d, size_t operand) &&;
 
   int size() const { return rows * columns; }
+  std::span<const Slot> registers() const { return slots; }
   void readBits(Registers registers, Matrix<uint64_t> &bits) const;
   void writeBits(Registers registers, const Matrix<uint64_t> &bits) const;
   void readValues(Registers registers, Matrix<double> &values) const;

@@ -23,38 +23,17 @@ struct ProductTypes {
 };
 
 template <typename MultiplyAdd>
-void accumulate(const Fragment &result, const double *left, const double *right, int depth,
-                Matrix<double> &sums, MultiplyAdd multiplyAdd) {
-  constexpr int kWidth = 8; // divides every n
-  const int columns = result.columns;
-  for (int i = 0; i < result.rows; ++i)
-    for (int first = 0; first < columns; first += kWidth) {
-      std::array<double, kWidth> run;
-      std::copy_n(&sums[i * columns + first], kWidth, run.begin());
-      for (int k = 0; k < depth; ++k)
-        for (int j = 0; j < kWidth; ++j)
-          run[j] = multiplyAdd(left[i * depth + k], right[k * columns + first + j], run[j]);
-      std::ranges::copy(run, &sums[i * columns + first]);
-    }
-}
-
-void write(Registers registers, const Fragment &result, const Matrix<double> &sums,
-           bool saturates) {
-  Matrix<uint64_t> bits;
-  const auto encodeAll = [&](auto encode) {
-    std::transform(sums.begin(), sums.begin() + result.size(), bits.begin(), encode);
-  };
-  if (result.type == F32)
-    encodeAll([](double x) { return toEntry(float(x)); });
-  else if (result.type == F64)
-    encodeAll(toEntry<double>);
-  else if (result.type == F16)
-    encodeAll([format = FloatFormat::of(F16)](double x) { return format.encode(x); });
-  else
-    encodeAll([&](double x) {
-      return uint32_t(int64_t(saturates ? std::clamp<double>(x, INT32_MIN, INT32_MAX) : x));
-    });
-  result.writeBits(registers, bits);
+void accumulate(std::span<double> sums, std::span<const double> left, const double *right,
+                int stride, MultiplyAdd multiplyAdd) {
+  constexpr size_t kWidth = 8;
+  for (size_t first = 0; first < sums.size(); first += kWidth) {
+    std::array<double, kWidth> run;
+    std::copy_n(&sums[first], kWidth, run.begin());
+    for (size_t k = 0; k < left.size(); ++k)
+      for (size_t j = 0; j < kWidth; ++j)
+        run[j] = multiplyAdd(left[k], right[k * stride + first + j], run[j]);
+    std::ranges::copy(run, &sums[first]);
+  }
 }
 
 struct Product {
@@ -187,15 +166,39 @@ void decodeWmma(Decoder &d) {
 
 } // namespace
 
+void addProducts(std::span<double> sums, std::span<const double> left, const double *right,
+                 int stride) {
+  accumulate(sums, left, right, stride, [](double x, double y, double z) { return x * y + z; });
+}
+
+void encodeSums(Type type, std::span<const double> sums, bool saturates, uint64_t *bits) {
+  const auto encodeAll = [&](auto encode) { std::ranges::transform(sums, bits, encode); };
+  if (type == F32)
+    encodeAll([](double x) { return toEntry(float(x)); });
+  else if (type == F64)
+    encodeAll(toEntry<double>);
+  else if (type == F16)
+    encodeAll([format = FloatFormat::of(F16)](double x) { return format.encode(x); });
+  else
+    encodeAll([&](double x) {
+      return uint32_t(int64_t(saturates ? std::clamp<double>(x, INT32_MIN, INT32_MAX) : x));
+    });
+}
+
 void finishProduct(Registers registers, const Fragment &result, const double *left,
                    const double *right, int depth, Matrix<double> &sums, bool saturates) {
-  if (result.type == F64)
-    accumulate(result, left, right, depth, sums,
-               [](double x, double y, double z) { return std::fma(x, y, z); });
-  else
-    accumulate(result, left, right, depth, sums,
-               [](double x, double y, double z) { return x * y + z; });
-  write(registers, result, sums, saturates);
+  for (size_t i = 0; i < size_t(result.rows); ++i) {
+    const std::span row = std::span(sums).subspan(i * result.columns, result.columns);
+    const std::span factors(left + i * depth, depth);
+    if (result.type == F64)
+      accumulate(row, factors, right, result.columns,
+                 [](double x, double y, double z) { return std::fma(x, y, z); });
+    else
+      addProducts(row, factors, right, result.columns);
+  }
+  Matrix<uint64_t> bits;
+  encodeSums(result.type, std::span(sums).first(result.size()), saturates, bits.data());
+  result.writeBits(registers, bits);
 }
 
 bool checkProductTypes(Decoder &d, Type a, Type b, Type sums) {

@@ -5,6 +5,13 @@
 
 namespace tw::sim {
 
+/// Adds a row of factors times a matrix, whose rows are `stride` apart, to a row of sums. That has
+/// a multiple of 8 of them.
+void addProducts(std::span<double> sums, std::span<const double> left, const double *right,
+                 int stride);
+/// Rounds each sum to the type.
+void encodeSums(Type type, std::span<const double> sums, bool saturates, uint64_t *bits);
+
 /// Adds `left` (rows x depth) times `right` (depth x columns) to `sums`, and writes them to
 /// `result`.
 void finishProduct(Registers registers, const Fragment &result, const double *left,

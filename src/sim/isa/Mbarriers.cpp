@@ -24,10 +24,23 @@ std::map<Address, Mbarrier> *tableAt(Warp &warp, int lane, Address address, Acce
   return &warp.block.cluster.ownerOf(address, warp.block)->mbarriers;
 }
 
-Address withinBlock(Address address) { return address % (Address{1} << kRankShift); }
-
 void reject(Warp &warp, int lane, std::string why) {
   warp.block.fault(warp, lane, "invalid mbarrier", {std::move(why)});
+}
+
+/// Null if the block has stopped. The phase cannot end before the caller's addPendingBytes.
+Mbarrier *countArrivals(Warp &warp, int lane, Address address, int64_t count) {
+  Mbarrier *barrier = reachMbarrier(warp, lane, address);
+  if (barrier && count > barrier->pending)
+    reject(warp, lane,
+           fmt::format("{} arrive, but its phase awaits {} more arrivals and {} bytes", count,
+                       barrier->pending, barrier->pendingBytes));
+  if (warp.block.isStopped())
+    return nullptr;
+  if (const Block *owner = warp.block.cluster.ownerOf(address, warp.block); owner != &warp.block)
+    warp.block.cluster.noteVisit(*owner, warp.clock, warp, lane);
+  barrier->pending -= count;
+  return barrier;
 }
 
 /// Emits `use(warp, lane, address)` for each lane, with the address in the shared space.
@@ -82,20 +95,13 @@ void decodeArrive(Decoder &d, bool drops) {
   const Slot bytes = announces ? d.source(2, B32) : d.constant(0, B32);
   const Slot arrivals = !announces && d.operandCount() > 2 ? d.source(2, B32) : d.constant(1, B32);
   emitForEachLane(d, 1, [=](Warp &warp, int lane, Address address) {
-    Mbarrier *barrier = reachMbarrier(warp, lane, address);
+    const int64_t count = warp.registers.row<uint32_t>(arrivals)[lane];
+    Mbarrier *barrier = countArrivals(warp, lane, address, count);
     if (!barrier)
       return;
-    const int64_t count = warp.registers.row<uint32_t>(arrivals)[lane];
-    if (count > barrier->pending)
-      return reject(warp, lane,
-                    fmt::format("{} arrive, but its phase awaits {} more arrivals and {} bytes",
-                                count, barrier->pending, barrier->pendingBytes));
-    if (const Block *owner = warp.block.cluster.ownerOf(address, warp.block); owner != &warp.block)
-      warp.block.cluster.noteVisit(*owner, warp, lane);
     warp.registers.row<uint64_t>(state)[lane] = barrier->phase();
     barrier->arriving.add(isRelaxed ? warp.clock.fenced(lane) : warp.clock.publish(laneBit(lane)));
     barrier->expected -= drops ? count : 0;
-    barrier->pending -= count;
     addPendingBytes(warp, lane, *barrier, warp.registers.row<uint32_t>(bytes)[lane]);
   });
 }
@@ -146,13 +152,10 @@ void decodeMbarrier(Decoder &d) {
 
 void decodeMapa(Decoder &d) {
   d.take("shared::cluster");
-  const auto map = []<typename T>(T address, uint32_t rank) {
-    return T((address & ~(T{0xFF} << kRankShift)) | T{std::min(rank, 0xFEU) + 1} << kRankShift);
-  };
   if (d.type({U32, U64}) == U32)
-    compute(d, [=](uint32_t address, uint32_t rank) { return map(address, rank); });
+    compute(d, [](uint32_t address, uint32_t rank) { return uint32_t(inBlock(address, rank)); });
   else
-    compute(d, [=](uint64_t address, uint32_t rank) { return map(address, rank); });
+    compute(d, [](uint64_t address, uint32_t rank) { return inBlock(address, rank); });
 }
 
 } // namespace
@@ -165,6 +168,14 @@ Mbarrier *reachMbarrier(Warp &warp, int lane, Address address) {
     return &found->second;
   reject(warp, lane, "none has been initialized at that address");
   return nullptr;
+}
+
+void arriveAtMbarrier(Warp &warp, int lane, Address address, const Knowledge &news) {
+  if (Mbarrier *barrier = countArrivals(warp, lane, address, 1)) {
+    barrier->arriving.add(warp.clock.publish(laneBit(lane)));
+    barrier->arriving.add(news);
+    addPendingBytes(warp, lane, *barrier, 0);
+  }
 }
 
 void addPendingBytes(Warp &warp, int lane, Mbarrier &barrier, int64_t bytes) {

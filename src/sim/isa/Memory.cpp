@@ -53,7 +53,14 @@ void emitFence(Decoder &d) {
 }
 
 void decodeFence(Decoder &d) {
-  if (d.take("proxy")) {
+  d.takeAllStartingWith("sync_restrict::");
+  if (d.take("tensormap::generic")) { // Tensor maps are never cached here.
+    d.require("proxy");
+    if (d.has("acquire")) {
+      d.address(0, Space::Generic);
+      d.literal(1);
+    }
+  } else if (d.take("proxy")) {
     d.require("async");
     const bool coversShared = d.space() != Space::Global;
     return d.emit([=](Warp &warp, LaneMask lanes) {
@@ -100,6 +107,8 @@ void decodeLoad(Decoder &d) {
 }
 
 void decodeStore(Decoder &d) {
+  if (d.take("async"))
+    return decodeAsyncStore(d);
   const Ordering ordering = Ordering::take(d);
   const AccessKind kind = ordering.isStrong ? AccessKind::StrongWrite : AccessKind::Write;
   takeCacheHints(d);

@@ -10,7 +10,8 @@ const Opcodes &opcodes() {
     for (const auto group :
          {integerOpcodes, floatOpcodes, bitOpcodes, comparisonOpcodes, conversionOpcodes,
           moveOpcodes, memoryOpcodes, asyncCopyOpcodes, controlOpcodes, collectiveOpcodes,
-          matrixOpcodes, matrixMoveOpcodes, mbarrierOpcodes, warpgroupOpcodes})
+          matrixOpcodes, matrixMoveOpcodes, mbarrierOpcodes, warpgroupOpcodes, tensorMapOpcodes,
+          tensorMemoryOpcodes})
       for (const Opcode &opcode : group())
         joined.push_back(opcode);
     return joined;

@@ -1,6 +1,6 @@
 #include "sim/isa/SpecialRegisters.h"
 
-#include "sim/exec/Block.h"
+#include "sim/exec/Cluster.h"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ uint64_t gridSize(const Warp &warp, int, uint64_t axis) {
 }
 
 uint64_t clusterSize(const Warp &warp, int, uint64_t axis) {
-  return along(warp.block.launch.kernel.cluster, axis);
+  return along(warp.block.launch.cluster(), axis);
 }
 uint64_t indexInCluster(const Warp &warp, int lane, uint64_t axis) {
   return blockIndex(warp, lane, axis) % clusterSize(warp, lane, axis);
@@ -35,9 +35,7 @@ uint64_t clusterCount(const Warp &warp, int lane, uint64_t axis) {
   return gridSize(warp, lane, axis) / clusterSize(warp, lane, axis);
 }
 uint64_t blockRank(const Warp &warp, int, uint64_t) { return warp.block.rank; }
-uint64_t rankCount(const Warp &warp, int, uint64_t) {
-  return warp.block.launch.kernel.cluster.count();
-}
+uint64_t rankCount(const Warp &warp, int, uint64_t) { return warp.block.launch.cluster().count(); }
 
 uint64_t laneIndex(const Warp &, int lane, uint64_t) { return lane; }
 uint64_t warpIndex(const Warp &warp, int, uint64_t) { return warp.index; }
@@ -96,7 +94,8 @@ uint64_t localAddress(const Warp &warp, int, uint64_t offset) {
 }
 
 uint64_t sharedAddress(const Warp &warp, int, uint64_t variable) {
-  return warp.block.launch.kernel.sharedAddresses[variable];
+  const Address address = warp.block.launch.kernel.sharedAddresses[variable];
+  return warp.block.cluster.size.count() > 1 ? inBlock(address, warp.block.rank) : address;
 }
 
 } // namespace tw::sim

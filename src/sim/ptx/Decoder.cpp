@@ -15,6 +15,7 @@ Decoder::Decoder(const Statement &statement, FunctionBuilder &builder, const Pro
 void Decoder::decode(uint8_t opcode) {
   std::vector<Step> &steps = builder.function.steps;
   const size_t first = steps.size();
+  const size_t firstMention = builder.mentions.size();
   splitModifiers();
   prototype.line = statement.opcode.line;
   if (statement.guard)
@@ -31,6 +32,8 @@ void Decoder::decode(uint8_t opcode) {
   if (steps.size() == first)
     emit([](Warp &, LaneMask) {});
   steps[first].opcode = opcode;
+  for (Mention &mention : std::span(builder.mentions).subspan(firstMention))
+    mention.step = first;
 
   if (overwritesGuard) { // The later steps must still see the old value.
     const Slot saved = temporary(Type::Pred);
@@ -186,6 +189,7 @@ Slot Decoder::registerSource(const Operand &operand, const Symbol &symbol, Type 
   if (operand.literal.bits != 0 || (operand.isNegated && type != Type::Pred))
     lexer.reject(operand.token, "expected a plain register");
   const Slot held = symbol.value;
+  builder.mentions.push_back({.slot = held, .isWrite = false});
   const bool narrows = bitsOf(symbol.type) == 64 && bitsOf(type) < 64;
   if (!narrows && !operand.isNegated)
     return held;
@@ -234,6 +238,7 @@ Slot Decoder::result(const Operand &operand, Type type, Fit fit) {
   if (!found || !checkFit(operand, found->type, type, fit))
     return 0;
   const Slot held = found->value;
+  builder.mentions.push_back({.slot = held, .isWrite = true});
   overwritesGuard |= held == prototype.guard;
   if (bitsOf(found->type) < 64 || bitsOf(type) >= 64)
     return held;

@@ -1,5 +1,6 @@
 #include "sim/ptx/Parser.h"
 
+#include "sim/isa/LentRegisters.h"
 #include "sim/isa/Opcodes.h"
 #include "sim/ptx/Declaration.h"
 #include "sim/ptx/Decoder.h"
@@ -61,8 +62,10 @@ private:
 
   /// Debug information and hints.
   bool takeAnnotation() {
-    if (lexer.at(".file") || lexer.at(".loc"))
-      lexer.skipLine(lexer.peek().line);
+    if (lexer.at(".loc"))
+      program.sources.parseLocation(lexer);
+    else if (lexer.at(".file"))
+      program.sources.parseFile(lexer);
     else if (lexer.takeIf(".pragma"))
       parsePragma();
     else if (lexer.at(".section"))
@@ -241,8 +244,11 @@ private:
       kernel.largestBlock = parseDim3();
     else if (directive.text == ".reqnctapercluster")
       kernel.cluster = parseDim3();
-    else if (directive.text == ".minnctapersm" || directive.text == ".maxnreg" ||
-             directive.text == ".maxclusterrank" || directive.text == ".language")
+    else if (directive.text == ".maxnreg")
+      kernel.mostRegisters = parseLiteral(lexer).bits;
+    else if (directive.text == ".minnctapersm")
+      kernel.leastBlocksPerCore = std::max<uint64_t>(parseLiteral(lexer).bits, 1);
+    else if (directive.text == ".maxclusterrank" || directive.text == ".language")
       parseLiteral(lexer);
     else
       lexer.reject(directive, "the simulator does not know the directive '{}'", directive.text);
@@ -269,14 +275,18 @@ private:
       else
         parseLabelOrInstruction(builder);
     }
-    if (!lexer.error())
-      rankSteps(builder.function);
+    if (lexer.error())
+      return;
+    watchLentRegisters(builder);
+    rankSteps(builder.function);
   }
 
   void closeScope(FunctionBuilder &builder) {
     const Token brace = lexer.take();
-    if (builder.depth() == 1)
+    if (builder.depth() == 1) {
       builder.function.steps.push_back(implicitReturn(brace.line));
+      program.sources.endFunction(brace.line + 1);
+    }
     builder.closeScope();
   }
 

@@ -10,6 +10,7 @@ namespace {
 /// Unused bytes before each shared variable, so that an overrun does not land in its neighbour.
 /// They span all banks a whole number of times.
 constexpr uint64_t kSharedGap = 1024;
+constexpr size_t kLongestList = 64;
 
 std::string_view lineOf(std::string_view text, int line) {
   while (--line > 0)
@@ -51,6 +52,11 @@ std::string Program::quote(int line) const {
   std::string quoted;
   for (std::string word; words >> word;)
     quoted += (quoted.empty() ? "" : " ") + word;
+  // A list of a hundred registers says nothing.
+  if (const size_t end = quoted.find('}'); end != std::string::npos)
+    if (const size_t comma = quoted.find(',', quoted.find('{'));
+        comma < end && end - comma > kLongestList)
+      quoted.replace(comma, end - comma, ", ...");
   return quoted;
 }
 
