@@ -21,7 +21,7 @@ from harness import Device
 
 import tilewright as tw
 
-SIMULATED_CHIPS = ("sm_75", "sm_80", "sm_90a", "sm_120")
+SIMULATED_CHIPS = ("sm_75", "sm_80", "sm_90a", "sm_100f", "sm_120")
 ASSEMBLED_ONLY = ("cutile:sm_90", "cutile:sm_100", "cutile:sm_120")
 # tileiras is slow, so unless --device asks for cutile, that gets one case in so many of the sample.
 CUTILE_SPARSITY = 29

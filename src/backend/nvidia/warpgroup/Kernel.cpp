@@ -1,5 +1,6 @@
 #include "backend/nvidia/warpgroup/Kernel.h"
 
+#include "backend/nvidia/tensormemory/Roles.h"
 #include "backend/nvidia/warpgroup/AttentionRoles.h"
 #include "backend/nvidia/warpgroup/Roles.h"
 #include "backend/nvidia/warpgroup/TileOrder.h"
@@ -25,6 +26,8 @@ Result<std::unique_ptr<Frame>> rolesFor(const TiledKernel &kernel, const NvidiaC
   TW_TRY(const std::optional<WarpgroupPlan> matmul, WarpgroupPlan::of(kernel, chip));
   if (matmul && matmul->multiplier == Multiplier::Wgmma)
     return createWgmmaRoles(*matmul, chip);
+  if (matmul && matmul->multiplier == Multiplier::TensorMemory)
+    return createTensorMemoryRoles(*matmul, chip);
   if (matmul)
     return createMmaSyncRoles(*matmul, chip, vendor);
   simt::prepare(kernel.function); // which moves and joins the loads that the plan is about

@@ -22,7 +22,8 @@ constexpr int64_t kLineBytes = 128;
 // What one core does in a cycle, and what else takes cycles. They are fitted to an H200, and count
 // elements of 16 bits.
 constexpr double kProductsPerCycle = 2048;
-constexpr double kProductsPerCycleOfMmaSync = 512; // as specified for GeForce chips
+constexpr double kProductsPerCycleOfMmaSync = 512;  // as specified for GeForce chips
+constexpr double kProductsPerCycleOfTcgen05 = 4096; // as specified for a B200
 constexpr double kSharedElementsPerCycle = 64;
 constexpr double kFetchedElementsPerCycle = 32;
 constexpr double kStraddlingElementsPerCycle = 20; // where rows do not start cache lines
@@ -112,8 +113,8 @@ private:
       return false;
     if (!types.lhs.isFloat(8) || !types.rhs.isFloat(8))
       return types.lhs.isFloat(16) && types.lhs == types.rhs;
-    // Only ldmatrix can transpose bytes.
-    return multiplier == Multiplier::MmaSync ||
+    // wgmma cannot transpose bytes.
+    return multiplier != Multiplier::Wgmma ||
            (kernel::strideOf(dot.lhs, dot.depth) == 1 && kernel::strideOf(dot.rhs, dot.depth) == 1);
   }
 
@@ -146,23 +147,34 @@ private:
                                                 : kStraddlingElementsPerCycle);
   }
 
+  /// For one term of each sum: the products themselves, or reading their factors.
+  double cyclesToMultiply(const Choice &choice) const {
+    const bool hasTensorMemory = multiplier == Multiplier::TensorMemory;
+    const int64_t rowsAtOnce = hasTensorMemory ? 2 * kInstructionRows : kInstructionRows;
+    const auto columnsRead = static_cast<double>(ceilDiv(choice.rows, rowsAtOnce) * choice.columns);
+    const double productsPerCycle = hasTensorMemory                     ? kProductsPerCycleOfTcgen05
+                                    : multiplier == Multiplier::MmaSync ? kProductsPerCycleOfMmaSync
+                                                                        : kProductsPerCycle;
+    return std::max(columnsRead * rowsAtOnce / productsPerCycle,
+                    (choice.rows + columnsRead) / kSharedElementsPerCycle);
+  }
+
   double cyclesOf(const Choice &choice) const {
     const int64_t terms = depth * bytes / 2; // bytes go twice as fast
     const auto sums = static_cast<double>(choice.rows * choice.columns);
     const double fetching = cyclesToFetch(dot.lhs, std::min(rows, choice.rows)) +
                             cyclesToFetch(dot.rhs, choice.columns / choice.cluster);
-    const double reading = (choice.rows + sums / kInstructionRows) / kSharedElementsPerCycle;
-    const double productsPerCycle =
-        multiplier == Multiplier::MmaSync ? kProductsPerCycleOfMmaSync : kProductsPerCycle;
-    const double products = (std::max({sums / productsPerCycle, reading, fetching}) +
-                             kUnhiddenShareOfFetching * fetching) *
-                            static_cast<double>(ceilDiv(terms, choice.parts));
+    const double products =
+        (std::max(cyclesToMultiply(choice), fetching) + kUnhiddenShareOfFetching * fetching) *
+        static_cast<double>(ceilDiv(terms, choice.parts));
     // A second team hides the stores. It was measured not to hide arithmetic, which in the last
-    // epilogue has only half the warps.
+    // epilogue has only half the warps. Tensor memory hides both.
     const double storing = kCyclesPerTile + sums / kStoredElementsPerCycle;
     const double arithmetic = sums * epilogue / kInstructionsPerCycle;
     const double further =
-        arithmetic + (choice.teams == 1 ? products + storing : std::max(products, storing));
+        multiplier == Multiplier::TensorMemory
+            ? std::max(products, storing + arithmetic)
+            : arithmetic + (choice.teams == 1 ? products + storing : std::max(products, storing));
     const double waves = std::ceil(tilesOf(choice) * choice.parts / cores);
     const double work = products + choice.teams * (storing + arithmetic) + (waves - 1) * further;
     const double memory =
@@ -182,7 +194,8 @@ private:
         for (const int64_t teams : {1, 2})
           for (const int64_t cluster : {1, 2}) {
             Choice choice{height, width, teams, cluster, fewestParts};
-            if (!fitsThreads(choice) || (cluster > 1 && (rows <= height || !chip.hasMulticast)) ||
+            if (!fitsThreads(choice) || (teams > 1 && multiplier == Multiplier::TensorMemory) ||
+                (cluster > 1 && (rows <= height || !chip.hasMulticast)) ||
                 (height > kInstructionRows && height >= 2 * rows))
               continue;
             choices.push_back(choice);

@@ -86,9 +86,21 @@ std::optional<WarpgroupPlan> match(func::FuncOp function) {
   return plan;
 }
 
-/// Of floats of 8 bits, tensor cores transpose none.
+/// Of floats of 8 bits, wgmma transposes none.
 bool isDepthContiguous(const WarpgroupPlan &plan) {
   return plan.lhs.fastDim == 1 && plan.rhs.fastDim == 0;
+}
+
+bool keepsSwizzlesAligned(const WarpgroupPlan &plan) {
+  return plan.lhs.tileBytes() % kSwizzleAlignment == 0 &&
+         plan.rhs.tileBytes() % kSwizzleAlignment == 0;
+}
+
+/// The copy engine is slow to fill whole lines with zeros, and no result depends on those rows.
+void fetchOnlyRealRows(WarpgroupPlan &plan) {
+  if (const std::optional<int64_t> rows = plan.lhs.sizes[0].constant();
+      rows && plan.lhs.fastDim == 1)
+    plan.lhs.boxLines = std::clamp<int64_t>(*rows, 1, plan.rows);
 }
 
 /// False if wgmma cannot take the tiles.
@@ -97,11 +109,19 @@ bool adaptToWgmma(WarpgroupPlan &plan) {
       (plan.lhs.elementBytes == 1 && !isDepthContiguous(plan)))
     return false;
   plan.result = ResultStore::tensorOf(plan.store);
-  // The copy engine is slow to fill whole lines with zeros, and no result depends on those rows.
-  if (const std::optional<int64_t> rows = plan.lhs.sizes[0].constant();
-      rows && plan.lhs.fastDim == 1)
-    plan.lhs.boxLines = std::clamp<int64_t>(*rows, 1, plan.rows);
+  fetchOnlyRealRows(plan);
   return true;
+}
+
+/// False if tcgen05 cannot take the tiles. Two warpgroups share the columns of all but the tallest.
+bool adaptToTensorMemory(WarpgroupPlan &plan) {
+  const int64_t warpgroups = plan.warps / kWarpsPerWarpgroup;
+  const int64_t warpColumns = plan.columns / (plan.rows > 2 * kInstructionRows ? 1 : warpgroups);
+  plan.result = ResultStore::tensorOf(plan.store, warpColumns);
+  fetchOnlyRealRows(plan);
+  return plan.rows >= kInstructionRows && warpColumns >= kNarrowestSide &&
+         keepsSwizzlesAligned(plan) &&
+         std::min(plan.lhs.lineBytes(), plan.rhs.lineBytes()) >= kInstructionDepthBytes;
 }
 
 /// False if mma.sync cannot take the tiles.
@@ -110,13 +130,19 @@ bool adaptToMmaSync(WarpgroupPlan &plan) {
   // Bytes that have to be transposed give the sums another layout.
   if (plan.lhs.elementBytes > 1 || isDepthContiguous(plan))
     plan.result = ResultStore::tensorOf(plan.store, columns);
-  return std::min(rows, columns) >= kNarrowestSide &&
-         plan.lhs.tileBytes() % kSwizzleAlignment == 0 &&
-         plan.rhs.tileBytes() % kSwizzleAlignment == 0;
+  return std::min(rows, columns) >= kNarrowestSide && keepsSwizzlesAligned(plan);
+}
+
+bool adaptToMultiplier(WarpgroupPlan &plan) {
+  if (plan.multiplier == Multiplier::TensorMemory)
+    return adaptToTensorMemory(plan);
+  return plan.multiplier == Multiplier::Wgmma ? adaptToWgmma(plan) : adaptToMmaSync(plan);
 }
 
 Status readKnobs(WarpgroupPlan &plan, const Schedule &schedule, const NvidiaChip &chip) {
   TW_TRY(plan.teams, knobWithin(schedule, kTeamsKnob, 1, 1, 2));
+  if (plan.multiplier == Multiplier::TensorMemory)
+    plan.teams = 1; // Two stages of sums do the work of a second.
   TW_TRY(plan.cluster, knobWithin(schedule, kClusterKnob, 1, 1, 2));
   TW_TRY(plan.group, knobWithin(schedule, kGroupKnob, kRowsPerGroup / plan.rows, 1, kLargestGroup));
   TW_TRY(const int64_t promotes, knobWithin(schedule, kPromoteKnob, 1, 0, 1));
@@ -136,7 +162,7 @@ Status readKnobs(WarpgroupPlan &plan, const Schedule &schedule, const NvidiaChip
 /// Takes as many stages as leave each warp two buffers for the result, and then as many buffers as
 /// fit.
 Status fitSharedMemory(WarpgroupPlan &plan, const Schedule &schedule, const NvidiaChip &chip) {
-  const int64_t room = chip.limits.sharedBytesPerGroup;
+  const int64_t room = chip.limits.sharedBytesPerGroup - plan.lastBytes();
   const int64_t boxes =
       plan.result ? plan.result->tileBytes() / plan.result->boxBytes() / plan.warps : 0;
   const auto stagesBeside = [&](int64_t buffers) {
@@ -159,11 +185,13 @@ Status fitSharedMemory(WarpgroupPlan &plan, const Schedule &schedule, const Nvid
 } // namespace
 
 std::optional<Multiplier> multiplierFor(const NvidiaChip &chip, const Schedule &schedule) {
-  const bool declinesWgmma = schedule.knob(kWgmmaKnob, 1) == 0;
+  const bool wantsMmaSync = schedule.knob(chip.hasTcgen05 ? kTcgen05Knob : kWgmmaKnob, 1) == 0;
   if (!chip.hasTma || chip.lowestPtx < kPtxWithTma ||
-      schedule.knob(kTmaKnob, declinesWgmma ? 0 : 1) == 0)
+      schedule.knob(kTmaKnob, wantsMmaSync ? 0 : 1) == 0)
     return std::nullopt;
-  return chip.hasWgmma && !declinesWgmma ? Multiplier::Wgmma : Multiplier::MmaSync;
+  if (chip.hasTcgen05 && !wantsMmaSync)
+    return Multiplier::TensorMemory;
+  return chip.hasWgmma && !wantsMmaSync ? Multiplier::Wgmma : Multiplier::MmaSync;
 }
 
 int64_t mostSumsPerThread(Multiplier multiplier, int64_t consumerWarps) {
@@ -199,7 +227,7 @@ Result<std::optional<WarpgroupPlan>> WarpgroupPlan::of(const TiledKernel &kernel
   if ((plan->warps != kWarpsPerWarpgroup && plan->warps != kMostConsumerWarps) ||
       plan->rows * plan->columns >
           mostSumsPerThread(*multiplier, plan->consumerWarps()) * kLanes * plan->warps ||
-      !(multiplier == Multiplier::Wgmma ? adaptToWgmma(*plan) : adaptToMmaSync(*plan)))
+      !adaptToMultiplier(*plan))
     return std::nullopt;
   if (plan->lhs.sizes[0].constant().value_or(INT64_MAX) <= plan->rows)
     plan->cluster = 1;

@@ -13,6 +13,7 @@ namespace tw::nvidia {
 
 inline constexpr const char *kTmaKnob = "tma";
 inline constexpr const char *kWgmmaKnob = "wgmma";
+inline constexpr const char *kTcgen05Knob = "tcgen05";
 inline constexpr const char *kTeamsKnob = "teams";
 inline constexpr const char *kClusterKnob = "cluster";
 inline constexpr const char *kGroupKnob = "group";
@@ -21,9 +22,11 @@ inline constexpr const char *kPromoteKnob = "promote";
 inline constexpr int64_t kNarrowestSide = 16; // of a tile
 inline constexpr int64_t kMostStages = 16;
 inline constexpr int64_t kLargestGroup = 1024;
+/// Of shared memory, for the barriers of two stages of sums and for their address.
+inline constexpr int64_t kBytesForTensorMemory = 5 * kMbarrierBytes;
 
 /// What the consumers multiply with.
-enum class Multiplier : uint8_t { Wgmma, MmaSync };
+enum class Multiplier : uint8_t { Wgmma, MmaSync, TensorMemory };
 
 /// The chip's best, unless a knob says otherwise. None stands for the ordinary path.
 std::optional<Multiplier> multiplierFor(const NvidiaChip &chip, const Schedule &schedule = {});
@@ -74,7 +77,10 @@ struct WarpgroupPlan {
   int64_t resultStart() const { return stages * stageBytes(); }
   int64_t resultBytesPerWarp() const { return result ? resultBuffers * result->boxBytes() : 0; }
   int64_t barrierStart() const { return resultStart() + consumerWarps() * resultBytesPerWarp(); }
-  int64_t sharedBytes() const { return barrierStart() + 2 * stages * kMbarrierBytes; }
+  int64_t lastBytes() const {
+    return multiplier == Multiplier::TensorMemory ? kBytesForTensorMemory : 0;
+  }
+  int64_t sharedBytes() const { return barrierStart() + 2 * stages * kMbarrierBytes + lastBytes(); }
 };
 
 } // namespace tw::nvidia

@@ -22,7 +22,7 @@ Frame::Shape Roles::shapeOf(const WarpgroupPlan &plan) {
 void Roles::start() {
   ring.emplace(host->thread, Ring::Place{plan.stages, plan.stageBytes(), 0, plan.barrierStart()},
                shared);
-  initializeBarriers([&] { ring->initialize(releases()); });
+  initializeBarriers([&] { initializeRings(); });
 }
 
 void Roles::produce() {

@@ -21,6 +21,8 @@ protected:
   virtual Pieces accumulate(Pieces sums) = 0;
   /// How many arrivals say that a stage is empty.
   virtual int64_t releases() const { return plan.warps * plan.cluster; }
+  /// For the one thread that sets up the barriers.
+  virtual void initializeRings() const { ring->initialize(releases()); }
 
   void start() override;
   void produce() override;
