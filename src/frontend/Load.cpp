@@ -70,7 +70,7 @@ bool holdsGpuModules(const Source &source) {
   for (const StringRef op : {"gpu.module", "gpu.launch"})
     for (size_t at = 0; (at = source.text.find(op, at)) != std::string::npos; at += op.size())
       if (const StringRef before = StringRef(source.text).take_front(at);
-          !before.substr(before.rfind('\n') + 1).contains("//"))
+          !before.substr(before.find_last_of("\r\n") + 1).contains("//"))
         return true;
   return false;
 }

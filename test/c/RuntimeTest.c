@@ -1,4 +1,5 @@
-/* Uses the installed runtime as a C program would: runtime_test PRODUCT.twm LOOKUP.twm DEVICE */
+/* Uses the installed runtime as a C program would: runtime_test PRODUCT.twm LOOKUP.twm DEVICE
+   [SAXPY.twm] */
 #include <tilewright/runtime.h>
 
 #include <stdio.h>
@@ -62,8 +63,29 @@ static void lookUp(const char *path, const char *device) {
   tw_module_free(module);
 }
 
+static void launchHandwritten(const char *path, const char *device) {
+  TwModule *module = NULL;
+  TwFunction *saxpy = NULL;
+  CHECK(tw_module_load_file(path, &module) == TW_OK);
+  CHECK(tw_function_load(module, NULL, device, &saxpy) == TW_OK);
+
+  double alpha = 2;
+  float x[] = {1, 2};
+  float y[] = {10, 20};
+  DLTensor arguments[] = {{.data = &alpha, .device = {kDLCPU, 0}, .dtype = {kDLFloat, 64, 1}},
+                          matrix(x, (int64_t[]){2}, NULL),
+                          matrix(y, (int64_t[]){2}, NULL)};
+  arguments[1].ndim = arguments[2].ndim = 1;
+  CHECK(tw_function_call(saxpy, arguments, 3, &arguments[2], 1, NULL) == TW_OK);
+  CHECK(y[0] == 12 && y[1] == 24);
+  tw_function_free(saxpy);
+  tw_module_free(module);
+}
+
 int main(int argc, char **argv) {
-  CHECK(argc == 4);
+  CHECK(argc == 4 || argc == 5);
+  if (argc == 5)
+    launchHandwritten(argv[4], argv[3]);
   lookUp(argv[2], argv[3]);
   TwFunction *product = load(argv[1], argv[3]);
 

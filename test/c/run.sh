@@ -11,8 +11,9 @@ for name in product lookup; do
   "$work/prefix/bin/tilewright" compile "$here/$name.mlir" --no-cache -t cpu -t cuda:sm_80 \
     -o "$work/$name.twm"
 done
+"$work/prefix/bin/tilewright" compile "$here/../../examples/saxpy.mlir" --no-cache -t cuda:sm_80 \
+  -t rocm:gfx942 -t xe -o "$work/saxpy.twm"
 cmake -G Ninja -S "$here" -B "$work/user" -DCMAKE_PREFIX_PATH="$work/prefix" -DCMAKE_C_COMPILER="$2"
 cmake --build "$work/user"
-for device in cpu sim; do
-  "$work/user/runtime_test" "$work/product.twm" "$work/lookup.twm" "$device"
-done
+"$work/user/runtime_test" "$work/product.twm" "$work/lookup.twm" cpu
+"$work/user/runtime_test" "$work/product.twm" "$work/lookup.twm" sim "$work/saxpy.twm"

@@ -12,7 +12,7 @@ using namespace mlir;
 namespace tw::handwritten {
 namespace {
 
-/// On a cast without results, which takes the place of a call that prints a memref.
+/// On a gpu.host_register, which no pass removes, in the place of a call that prints a memref.
 constexpr StringLiteral kPrintAttr = "tw.print";
 constexpr int64_t kMostSteps = 1 << 20;
 /// More needs an opt-in before the launch, which has to know how much.
@@ -23,8 +23,7 @@ bool needsHost(Operation *op) {
   const auto visit = [](Operation *inner) {
     const StringRef dialect = inner->getName().getDialectNamespace();
     const bool needs = (dialect == "gpu" && !isa<gpu::PrintfOp>(inner)) || dialect == "nvgpu" ||
-                       isa<memref::AllocOp, memref::DeallocOp, memref::CopyOp>(inner) ||
-                       inner->hasAttr(kPrintAttr);
+                       isa<memref::AllocOp, memref::DeallocOp, memref::CopyOp>(inner);
     return needs ? WalkResult::interrupt() : WalkResult::advance();
   };
   return op->walk(visit).wasInterrupted();
@@ -92,6 +91,8 @@ private:
     for (const Value result : op.getResults())
       if (isa<gpu::AsyncTokenType>(result.getType()))
         state.define(result, Token());
+    if (op.hasAttr(kPrintAttr))
+      return planPrint(op);
     if (foldConstant(op))
       return {};
     if (std::optional<Status> planned = planSize(op))
@@ -102,8 +103,6 @@ private:
       return state.require(guardFor(assertion.getArg()));
     if (!needsHost(&op))
       return state.runOnDevice(op);
-    if (op.hasAttr(kPrintAttr))
-      return planPrint(op);
     if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
       return planLaunch(launch);
     if (auto loop = dyn_cast<scf::ForOp>(op))
@@ -206,7 +205,7 @@ private:
   }
 
   Result<SizeExpr> sizeWithin(Value value, int64_t most) {
-    TW_TRY(const SizeExpr size, state.size(value));
+    TW_TRY(SizeExpr size, state.size(value));
     TW_CHECK(state.require(atMost(0, size)));
     TW_CHECK(state.require(atMost(size, most)));
     return size;
@@ -288,7 +287,7 @@ void replaceRunnerCalls(ModuleOp root) {
       ImplicitLocOpBuilder builder(call.getLoc(), call);
       const bool hasOneOperand = call.getNumOperands() == 1;
       if (hasOneOperand && name.starts_with("printMemref"))
-        UnrealizedConversionCastOp::create(builder, TypeRange(), call.getOperands())
+        gpu::HostRegisterOp::create(builder, call.getOperand(0))
             ->setAttr(kPrintAttr, builder.getUnitAttr());
       else if (hasOneOperand && (name == "printI64" || name == "printF32" || name == "printF64"))
         vector::PrintOp::create(builder, call.getOperand(0), NoPunctuation);

@@ -102,7 +102,7 @@ Result<View> snapshotOf(Value value, Location location, HostState &state) {
                 printed(value.getType()));
   }
   const auto type = MemRefType::get(source.type.getShape(), source.type.getElementType());
-  TW_TRY(const View copy, state.allocate(type, source.sizes));
+  TW_TRY(View copy, state.allocate(type, source.sizes));
   TW_CHECK(state.assign(copy, state[value], location));
   return copy;
 }

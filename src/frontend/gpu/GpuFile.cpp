@@ -80,6 +80,11 @@ Result<GpuFile> GpuFile::load(const Source &source) {
   GpuFile file{std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED)};
   file.context->printOpOnDiagnostic(false);
   TW_TRY(file.root, parseMlir(source, file.context.get()));
+  while (llvm::hasSingleElement(*file.root->getBody()) && isa<ModuleOp>(file.root->front())) {
+    auto inner = cast<ModuleOp>(file.root->front());
+    inner->remove();
+    file.root = inner;
+  }
   TW_CHECK(captureDiagnostics(file.context.get(), ErrorKind::Input,
                               [&] { return outlineLaunches(*file.root); }));
   if (file.modules().empty())
