@@ -5,6 +5,7 @@
 #include "backend/nvidia/Libdevice.h"
 #include "backend/nvidia/PtxEmitter.h"
 #include "backend/nvidia/Toolkit.h"
+#include "backend/nvidia/warpgroup/AttentionPlan.h"
 #include "backend/nvidia/warpgroup/Kernel.h"
 #include "backend/nvidia/warpgroup/Plan.h"
 #include "backend/simt/Lowering.h"
@@ -22,7 +23,8 @@ constexpr int kLowestUsableSm = 75; // for ldmatrix
 constexpr std::string_view kPipeline =
     "function(nvvm-intr-range,early-cse,instsimplify,simplifycfg,loop-mssa(licm),early-cse,adce)";
 
-const simt::KnobValues kOwnKnobs{
+const simt::KnobValues kAttentionKnobs{{kOverlapKnob, {0, 1, 2}}, {kGroupKnob, {0, 1, 4, 16, 64}}};
+const simt::KnobValues kMatmulKnobs{
     {kTeamsKnob, {1, 2}}, {kClusterKnob, {1, 2}}, {kGroupKnob, {1, 2, 4, 8, 16, 32}}};
 
 class NvidiaBackend : public Backend {
@@ -38,7 +40,8 @@ public:
   }
 
   SearchSpace searchSpace(const kernel::Kernel &kernel) const override {
-    return simt::searchSpaceOf(kernel, *vendor, options.allowTf32, kOwnKnobs);
+    return simt::searchSpaceOf(kernel, *vendor, options.allowTf32,
+                               simt::isNested(kernel) ? kAttentionKnobs : kMatmulKnobs);
   }
 
   OwningOpRef<func::FuncOp> rewriteFor(const Schedule &schedule,

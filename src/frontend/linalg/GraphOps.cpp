@@ -27,7 +27,7 @@ Result<ElementType> elementTypeOf(Type type) {
     if (graph::mlirTypeOf(static_cast<ElementType>(index), type.getContext()) == storedTypeOf(type))
       return static_cast<ElementType>(index);
   return fail(ErrorKind::Unsupported, "the element type {} is not supported", printed(type))
-      .note("use f16, bf16, f32, f64, i1, i8, i16, i32, i64 or index");
+      .note("use f8E4M3FN, f8E5M2, f16, bf16, f32, f64, i1, i8, i16, i32, i64 or index");
 }
 
 Type storedTypeOf(Type elementType) {

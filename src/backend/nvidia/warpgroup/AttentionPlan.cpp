@@ -140,7 +140,7 @@ Result<std::optional<AttentionPlan>> AttentionPlan::of(const TiledKernel &kernel
       columns / 2 + columns / 4 + width / 2 > kMostTileRegisters)
     return std::nullopt;
 
-  TW_TRY(const int64_t overlap, knobWithin(schedule, kOverlapKnob, 2, 0, 2));
+  TW_TRY(const int64_t overlap, knobWithin(schedule, kOverlapKnob, kMostOverlap, 0, kMostOverlap));
   plan->overlap =
       std::min(Overlap(overlap),
                plan->warps == kMostConsumerWarps ? Overlap::AllProducts : Overlap::OwnProducts);

@@ -11,6 +11,7 @@
 namespace tw::nvidia {
 
 inline constexpr const char *kOverlapKnob = "overlap";
+inline constexpr int64_t kMostOverlap = 2;
 
 struct AttentionPlan {
   /// What runs beside a warpgroup's softmax.

@@ -61,8 +61,9 @@ public:
     walk(values.column, width, true);
     walk(scores.column, columns, false);
     walk(scores.depth, depth, false);
-    return guarded({.nest = {nest}, .knobs = {{kWarpsKnob, rows / kRowsPerWarp}}}, workload,
-                   scores.row, scores.column);
+    return guarded({.nest = {nest},
+                    .knobs = {{kWarpsKnob, rows / kRowsPerWarp}, {kOverlapKnob, kMostOverlap}}},
+                   workload, scores.row, scores.column);
   }
 
 private:
