@@ -3,10 +3,12 @@
 
 #include "target/Target.h"
 
-#include "mlir/IR/Operation.h"
-
 #include <functional>
 #include <memory>
+
+namespace mlir {
+class Operation;
+}
 
 namespace tw {
 
@@ -20,9 +22,9 @@ public:
 
   /// What `op` asks of a target. It is called for every op, functions included, and the needs may
   /// refer to the op and to the verifier.
-  virtual llvm::SmallVector<Need, 0> needsOf(mlir::Operation *op) = 0;
+  virtual std::vector<Need> needsOf(mlir::Operation *op) = 0;
   /// Whether the vendor's table has an entry for ops of this name.
-  virtual bool knows(llvm::StringRef opName) const = 0;
+  virtual bool knows(std::string_view opName) const = 0;
 };
 
 namespace nvidia {

@@ -173,7 +173,7 @@ bool isKernel(LLVM::LLVMFuncOp function) {
              function.getCConv());
 }
 
-SmallVector<Need, 0> needsOfKernel(Operation *kernel, SymbolTableCollection &symbols) {
+std::vector<Need> needsOfKernel(Operation *kernel, SymbolTableCollection &symbols) {
   return {needOfBlock(declaredSizes(kernel, {"nvvm.reqntid", "rocdl.reqd_work_group_size",
                                              "reqd_work_group_size", "gpu.known_block_size"})),
           needOfCluster(declaredSizes(kernel, {"nvvm.cluster_dim", "gpu.known_cluster_size"})),
@@ -201,7 +201,7 @@ std::vector<Error> verifyModule(Operation *module, const Target &target) {
 
 std::vector<Error> verifyLaunch(Operation *kernel, const LaunchShape &shape, Location where,
                                 const Target &target) {
-  SmallVector<Need, 0> needs{needOfBlock(shape.block), needOfCluster(shape.cluster)};
+  std::vector<Need> needs{needOfBlock(shape.block), needOfCluster(shape.cluster)};
   // Without dynamic shared memory, the fault would be the kernel's own.
   if (SymbolTableCollection symbols; shape.dynamicSharedBytes > 0)
     needs.push_back(

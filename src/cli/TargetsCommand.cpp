@@ -29,13 +29,19 @@ std::string reachOf(const Target &target) {
     if (chip.reach == NvidiaChip::Reach::Later && chip.sm >= target.nvidia->sm &&
         target.nvidia->cubinRunsOn(chip.sm))
       chips.push_back(chip.name);
-  return fmt::format("{}{}", fmt::join(chips, " "),
-                     target.nvidia->reach == NvidiaChip::Reach::Later ? "; later ones from PTX"
-                                                                      : "");
+  std::string cubin = fmt::to_string(fmt::join(chips, " "));
+  if (target.backend == BackendKind::CuTile)
+    return cubin + "; later ones from bytecode";
+  if (target.nvidia->reach == NvidiaChip::Reach::Later)
+    return cubin + "; later ones from PTX";
+  return cubin;
 }
 
 Record gpuRecordOf(const Target &target) {
-  const GpuLimits &limits = *target.gpuLimits();
+  Target used = target;
+  if (target.backend == BackendKind::CuTile) // NVIDIA's compiler uses all that the chip has.
+    used.nvidia = bestNvidiaChip(target.nvidia->sm);
+  const GpuLimits &limits = *used.gpuLimits();
   Record record{{"target", target.str()}};
   if (target.backend == BackendKind::Cuda)
     record["lowest_ptx"] = dottedVersion(target.nvidia->lowestPtx);
@@ -46,7 +52,7 @@ Record gpuRecordOf(const Target &target) {
   record["cluster"] = limits.maxGroupsPerCluster;
   record["runs_on"] = reachOf(target);
   Record &matrix = record["matrix"] = Record::object();
-  for (const auto &[name, inputTypes] : matrixInstructionsOf(target))
+  for (const auto &[name, inputTypes] : matrixInstructionsOf(used))
     matrix[std::string(name)] = inputTypes;
   return record;
 }

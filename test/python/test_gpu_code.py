@@ -246,7 +246,9 @@ def test_an_old_ptxas_says_what_to_install(monkeypatch, tmp_path):
     ptxas.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exit\necho "{refusal}" >&2\nexit 255\n')
     ptxas.chmod(0o755)
     monkeypatch.setenv("TILEWRIGHT_CUDA_DIR", str(tmp_path))
-    with pytest.raises(tw.DeviceError, match="pip install --upgrade nvidia-cuda-nvcc"):
+    with pytest.raises(
+        tw.DeviceError, match=r"(?s)CUDA 12.8.*pip install --upgrade nvidia-cuda-nvcc"
+    ):
         simulated("sm_120").compile(lambda xp, x: x + 1, tw.Spec(8))
     with pytest.raises(tw.DeviceError, match="pip install nvidia-nvvm"):
         simulated("sm_120").compile(lambda xp, x: xp.exp(x), tw.Spec(8))

@@ -94,7 +94,7 @@ std::string lackOf(const Rule &rule, const std::string &subject, Operation *op,
 
 class AmdVerifier final : public TargetVerifier {
 public:
-  SmallVector<Need, 0> needsOf(Operation *op) override {
+  std::vector<Need> needsOf(Operation *op) override {
     const StringRef name = op->getName().getStringRef();
     if (!name.starts_with(kPrefix) || op->getNumOperands() == 0 || op->getNumResults() == 0)
       return {};
@@ -109,7 +109,7 @@ public:
     return {};
   }
 
-  bool knows(StringRef opName) const override {
+  bool knows(std::string_view opName) const override {
     const Instruction instruction(opName, kPrefix);
     return llvm::any_of(kRules, [&](const Rule &rule) { return instruction.match(rule.pattern); });
   }

@@ -56,13 +56,15 @@ std::string lackOf(xevm::MMAOp op) {
 
 class IntelVerifier final : public TargetVerifier {
 public:
-  SmallVector<Need, 0> needsOf(Operation *op) override {
+  std::vector<Need> needsOf(Operation *op) override {
     if (const auto product = dyn_cast<xevm::MMAOp>(op))
       return {[=](const Target &) { return lackOf(product); }};
     return {};
   }
 
-  bool knows(StringRef opName) const override { return opName == xevm::MMAOp::getOperationName(); }
+  bool knows(std::string_view opName) const override {
+    return StringRef(opName) == xevm::MMAOp::getOperationName();
+  }
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "backend/nvidia/Toolkit.h"
 
 #include "support/Files.h"
+#include "target/Requirement.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -100,6 +101,24 @@ std::vector<llvm::StringRef> environmentWithoutToolkit() {
   return kept;
 }
 
+/// `complaint` is what ptxas said of a chip or a version that it does not know.
+Failure mismatchOf(const NvidiaChip &chip, std::string_view ptx, std::string_view complaint,
+                   bool lacksChip) {
+  constexpr int kOldestSmOfCuda13 = 75;
+  const std::string_view package = infoOf(Tool::Ptxas).package;
+  if (lacksChip && chip.sm < kOldestSmOfCuda13)
+    return fail(ErrorKind::Device, "this ptxas cannot assemble code for {}, which needs CUDA 12",
+                chip.name)
+        .note("run `pip install {}-cu12` and set {} to its folder, or use --emit ptx", package,
+              kFolderVariable);
+  return fail(ErrorKind::Device, "this ptxas cannot assemble code for {}: {}", chip.name,
+              cudaNeededBy(ptx))
+      .note("{}", complaint)
+      .note("install a newer one with `pip install --upgrade {}`, and set {} to its folder if an "
+            "older toolkit is found first",
+            package, kFolderVariable);
+}
+
 } // namespace
 
 Result<ToolRun> runTool(const fs::path &program, const std::vector<std::string> &flags,
@@ -186,13 +205,16 @@ Result<std::string> assemble(std::string_view ptx, std::string_view chip,
   if (result)
     return std::move(result->output);
   const llvm::StringRef message = result.error().message;
-  if (!message.contains("Unsupported .version") && !message.contains("for option 'gpu-name'"))
+  const bool lacksChip = message.contains("for option 'gpu-name'");
+  if (!lacksChip && !message.contains("Unsupported .version"))
     return Failure(result.error());
-  return fail(ErrorKind::Device, "this ptxas cannot assemble code for {}", chip)
-      .note("{}", message.str())
-      .note("install a newer one with `pip install --upgrade {}`, and set {} to its folder if an "
-            "older toolkit is found first",
-            infoOf(Tool::Ptxas).package, kFolderVariable);
+  TW_TRY(const Target target, Target::parse(fmt::format("cuda:{}", chip)));
+  if (const NvidiaChip &renamed = underCurrentName(*target.nvidia);
+      lacksChip && &renamed != target.nvidia) {
+    flags.pop_back();
+    return assemble(ptx, renamed.name, std::move(flags), log);
+  }
+  return mismatchOf(*target.nvidia, ptx, message, lacksChip);
 }
 
 Result<std::string> toolFingerprint() {

@@ -136,15 +136,15 @@ Instruction instructionOfKernel(LLVM::LLVMFuncOp function) {
 
 class NvidiaVerifier final : public TargetVerifier {
 public:
-  SmallVector<Need, 0> needsOf(Operation *op) override {
-    SmallVector<Need, 0> needs;
+  std::vector<Need> needsOf(Operation *op) override {
+    std::vector<Need> needs;
     for (const Demands *demands : demandsOf(op))
       if (!demands->isEmpty())
         needs.emplace_back([=](const Target &target) { return demands->lackOn(target); });
     return needs;
   }
 
-  bool knows(StringRef opName) const override {
+  bool knows(std::string_view opName) const override {
     return !Demands(Instruction(opName, "nvvm.")).isEmpty();
   }
 

@@ -250,8 +250,9 @@ public:
   int suitability(const Target &target) const override {
     if (target.nvidia == nullptr || !target.nvidia->runsOn(resources.gpu.sm))
       return 0;
-    // Of the code for one chip, cuda's comes first: a tuned one holds the faster of both.
-    return target.nvidia->sm * 10 +
+    // Any cubin comes before PTX. Of the code for one chip, cuda's comes first: a tuned one holds
+    // the faster of both.
+    return (target.nvidia->cubinRunsOn(resources.gpu.sm) ? 10000 : 0) + target.nvidia->sm * 10 +
            (target.backend == BackendKind::CuTile ? 0 : 1 + static_cast<int>(target.nvidia->reach));
   }
   Status synchronize(void *stream) override {

@@ -130,6 +130,34 @@ TEST_F(CudaDevice, TriesTheCubinOnlyWhereItFits) {
               HasSubstr("compile it for cuda:sm_86"));
 }
 
+TEST_F(CudaDevice, TakesTheExactChipThenTheFamilyThenPtx) {
+  const auto chosen = [&](int deviceSm, std::vector<std::string> chips) {
+    format::ModuleT module = scaleModule(scaleSignature(), "cuda:sm_75");
+    for (const std::string &name : chips)
+      module.functions[0]->variants.push_back(scaleVariant(scaleSignature(), "cuda:" + name));
+    Gpu other = gpu;
+    other.sm = deviceSm;
+    const auto onOther = createDevice(other, *bestNvidiaChip(deviceSm));
+    return runtime::Executable::load(roundTrip(std::move(module))->functions()[0], *onOther)
+        .value()
+        ->variant()
+        .target.chipName();
+  };
+  EXPECT_EQ(chosen(100, {"sm_90", "sm_100a", "sm_100f", "sm_100", "sm_103a"}), "sm_100a");
+  EXPECT_EQ(chosen(103, {"sm_90", "sm_100a", "sm_100f", "sm_100", "sm_101"}), "sm_100f");
+  EXPECT_EQ(chosen(110, {"sm_101a", "sm_103", "sm_100f"}), "sm_101a");
+  EXPECT_EQ(chosen(120, {"sm_80", "sm_90", "sm_90a", "sm_100f"}), "sm_90");
+  EXPECT_EQ(chosen(130, {"sm_120", "sm_121f", "sm_121a"}), "sm_120"); // which has no record
+}
+
+TEST_F(CudaDevice, NamesTheReleaseOfCudaThatItsPtxNeeds) {
+  Driver old = driver;
+  old.moduleLoadDataEx = [](auto...) { return Code::UnsupportedPtxVersion; };
+  const Gpu onOld = Gpu::open(old, gpu.ordinal, nullptr).value();
+  EXPECT_THAT(onOld.load(".version 8.8\n.target sm_86\n").error().str(),
+              HasSubstr("PTX 8.8 needs CUDA 12.9 or later, and the driver is for"));
+}
+
 TEST_F(CudaDevice, PassesOverAVariantThatNeedsTooMuchSharedMemory) {
   const auto chosen = [&](int64_t sharedBytes) {
     format::ModuleT module = scaleModule(scaleSignature(), "cuda:sm_75");

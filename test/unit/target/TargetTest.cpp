@@ -45,7 +45,11 @@ TEST(NvidiaChips, KnowWhereTheirCodeRuns) {
   EXPECT_FALSE(chip("sm_100a")->runsOn(103));
   EXPECT_TRUE(chip("sm_100f")->runsOn(103));
   EXPECT_FALSE(chip("sm_100f")->runsOn(120));
+  EXPECT_FALSE(chip("sm_100f")->runsOn(101));
+  EXPECT_TRUE(chip("sm_101a")->runsOn(110));
 
+  EXPECT_EQ(bestNvidiaChip(101), chip("sm_101a"));
+  EXPECT_EQ(bestNvidiaChip(110), chip("sm_110a"));
   EXPECT_EQ(bestNvidiaChip(37), nullptr);
   EXPECT_EQ(bestNvidiaChip(90), chip("sm_90a"));
   EXPECT_EQ(bestNvidiaChip(122), chip("sm_121f"));
