@@ -26,6 +26,8 @@ constexpr double kCyclesToTransposeElement = 0.7;
 constexpr int64_t kFewRows = 16;
 /// Up to this many, a register tile has all rows, and room to be wider.
 constexpr int64_t kFewestRows = 4;
+constexpr int64_t kShortDepth = 16;
+constexpr int64_t kRowsForAShortDepth = 6;
 constexpr int64_t kStreamedDepth = 12;
 constexpr int64_t kTermsWorthAPart = 48; // for each row
 constexpr int64_t kPageBytes = 4096;
@@ -144,7 +146,9 @@ private:
   double chooseTile(Plan &plan, int64_t width) const {
     const RegisterTile tile =
         chooseRegisterTile(machine.chip, plan.tall.size, width, plan.isAlongDepth);
-    plan.tall.tile = tile.rows;
+    // Each row needs an address of its own, which a few terms of one vector do not repay.
+    const bool isBrief = !plan.isAlongDepth && width == 1 && depth <= kShortDepth;
+    plan.tall.tile = isBrief ? std::min(tile.rows, kRowsForAShortDepth) : tile.rows;
     plan.wide.tile = tile.vectors;
     return tile.cycles;
   }

@@ -15,8 +15,14 @@ namespace {
 
 /// A block's scores, and the values that they weigh, stay in L1.
 constexpr int64_t kKeysInABlock = 96;
-/// A longer one is split, so that no sum adds too many blocks in a row.
+/// Few rows read each key and value once. Short blocks keep both of those streams going.
+constexpr int64_t kKeysForFewRows = 16;
+/// Keys and values that take this many times a core's L2 come from memory. Then a block is one
+/// tile, so that the arithmetic of several rows overlaps with the loads.
+constexpr int64_t kCachesBeyondReach = 64;
+/// A longer row is split, so that no sum adds too many blocks in a row.
 constexpr int64_t kLongestRow = kKeysInABlock * kTermsInABlock;
+constexpr int64_t kMostBlocksInARow = 4 * kTermsInABlock;
 /// A symbolic depth up to this is packed.
 constexpr int64_t kPackedDepth = 1024;
 /// Beyond this many, the values' columns are cut into blocks, each of which computes the scores.
@@ -40,6 +46,7 @@ public:
 
   Schedule plan(bool isAlongRows) {
     schedule = {};
+    keysInABlock = kKeysInABlock;
     if (isAlongRows)
       planAlongRows();
     else
@@ -67,6 +74,14 @@ private:
     return count;
   }
 
+  bool comesFromMemory() const {
+    const double elements = static_cast<double>(batches()) * static_cast<double>(estimate(column)) *
+                            static_cast<double>(depth() + estimate(*value));
+    return elements *
+               static_cast<double>(graph::storageBytes(kernel::ReadOp(inner->rhs).getType())) >
+           static_cast<double>(kCachesBeyondReach * machine.chip.level2Bytes);
+  }
+
   /// Spreads the batches and blocks of rows over the threads. Leaves one batch to the loops below.
   void addProgramLoops(int64_t rowBlock) {
     std::vector<OuterAxis> outer;
@@ -75,12 +90,13 @@ private:
     outer.push_back({&row, rows, rowBlock});
     addParallelLoops(schedule.nest, outer, cyclesForARow(), machine.threads);
     const int64_t programs = batches() * ceilDiv(rows, rowBlock);
-    if ((!kernel.online() || value != nullptr) && programs < 4 * machine.threads &&
+    if ((!kernel.online() || value != nullptr) && programs < 8 * machine.threads &&
         programs % machine.threads != 0 && row.size.constant().value_or(rows) <= rowBlock * 4 &&
         cyclesForARow() * static_cast<double>(rows) > 8 * kCyclesForAProgram)
       addSplitLoop(schedule.nest, column, machine.threads, kKeysInABlock, 16 * kKeysInABlock);
-    else if (value != nullptr && column.size.constant().value_or(0) > 2 * kLongestRow)
-      addSplitLoop(schedule.nest, column, 1, kKeysInABlock, kLongestRow);
+    else if (const int64_t longest = std::min(kLongestRow, keysInABlock * kMostBlocksInARow);
+             value != nullptr && column.size.constant().value_or(0) > 2 * longest)
+      addSplitLoop(schedule.nest, column, 1, keysInABlock, longest);
     for (const Axis &axis : ArrayRef(axes).take_front(rowAxis))
       addLoop(axis, 1);
     if (value != nullptr && value->size.constant().value_or(INT64_MAX) > kMostValueColumns)
@@ -93,7 +109,7 @@ private:
       return addReductionLoops(schedule.nest, column, tile, 1);
     const int64_t keys = column.size.constant().value_or(0) > 0 ? estimate(column) : kKeysInABlock;
     addLoop(column,
-            roundUp(ceilDiv(keys, std::max<int64_t>((keys + kKeysInABlock / 2) / kKeysInABlock, 1)),
+            roundUp(ceilDiv(keys, std::max<int64_t>((keys + keysInABlock / 2) / keysInABlock, 1)),
                     tile));
     addLoop(column, tile);
     if (value != nullptr)
@@ -146,12 +162,16 @@ private:
         std::bit_floor<uint64_t>(machine.chip.vectorRegisters * 3 / 4 / rowTile);
     const bool isAlongDepth = inner && kernel::strideOf(inner->rhs, inner->depth) == 1;
     schedule.vectorAxis = isAlongDepth ? axes[inner->depth].name : column.name;
+    const int64_t tile =
+        isAlongDepth ? std::min(vectors, lanes) : std::min<int64_t>(vectors, 4) * lanes;
+    if (isAlongDepth && value != nullptr && column.size.constant())
+      keysInABlock = rowTile > 1 && comesFromMemory() ? tile : kKeysForFewRows;
     addProgramLoops(rowTile);
     addLoop(row, rowTile);
-    addColumnLoops(isAlongDepth ? std::min(vectors, lanes) : std::min<int64_t>(vectors, 4) * lanes,
-                   vectors * lanes);
+    addColumnLoops(tile, vectors * lanes);
     if (inner)
-      addReductionLoops(schedule.nest, axes[inner->depth], isAlongDepth ? lanes : 1, 2);
+      addReductionLoops(schedule.nest, axes[inner->depth], isAlongDepth ? lanes : 1,
+                        keysInABlock == tile ? 8 : 2);
   }
 
   const kernel::Kernel &kernel;
@@ -165,6 +185,7 @@ private:
   int64_t rows;
   int64_t lanes;
   bool isDepthBounded;
+  int64_t keysInABlock = kKeysInABlock;
   Schedule schedule;
 };
 

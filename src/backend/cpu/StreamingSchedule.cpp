@@ -177,8 +177,9 @@ private:
     loops.back().buffer = true;
     loops.push_back({axes.back().name, kRowsAtOnce});
     loops.push_back({axes[vector].name, std::min(width, 4 * lanes)});
-    loops.push_back(
-        {.axis = axes.back().name, .unroll = bodyCost > kCheapBody ? 1 : kRowsAtOnce / 2});
+    // Several sums leave no registers for the terms of several rows.
+    const bool isLean = bodyCost <= kCheapBody && sumsAtOnce() == 1;
+    loops.push_back({.axis = axes.back().name, .unroll = isLean ? kRowsAtOnce / 2 : 1});
   }
 
   double volumeOf(const Shape &strides) const {

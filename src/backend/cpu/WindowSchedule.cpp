@@ -106,10 +106,18 @@ public:
       tiles[order.end()[-2]] = ceilDiv(height, ceilDiv(height, accumulators / vectors));
     }
     addBlockLoops(machine.chip.level2Bytes / 4, threadsFor(static_cast<double>(terms) / lanes));
+    // Planes share no padding, so each is packed just before it is used, and stays in L1.
+    const auto *inPlane = llvm::find_if(order, [&](int axis) {
+      return tiles[axis] > 1 || llvm::any_of(image.getConditions(), [&](Value condition) {
+               return variesAlong(condition, axis);
+             });
+    });
+    for (const int axis : ArrayRef(order.begin(), inPlane))
+      addLoop(axes[axis], 1);
     packImage();
-    for (const int axis : order)
+    for (const int axis : ArrayRef(inPlane, order.end()))
       addLoop(axes[axis], tiles[axis]);
-    addWindowLoops(std::nullopt);
+    addWindowLoops(std::nullopt, order.size() > 1 ? std::optional(order.end()[-2]) : std::nullopt);
     return schedule;
   }
 
@@ -199,25 +207,27 @@ private:
   }
 
   /// Unrolls the last taps. LLVM would hold what two taps along `rolled` share in registers, which
-  /// a dot has none to spare for.
-  void addWindowLoops(std::optional<int> rolled) {
+  /// a dot has none to spare for. Taps along `shared` come last, so that it holds those briefly.
+  void addWindowLoops(std::optional<int> rolled, std::optional<int> shared = std::nullopt) {
     SmallVector<int> window = llvm::to_vector(llvm::seq<int>(kernel.outerCount(), axes.size()));
     const Axis &first = axes[window.front()];
     if (terms > kLongSum)
       addLoop(first, ceilDiv(estimate(first), ceilDiv(terms, kLongSum / 4))).buffer = true;
-    auto overlaps = [&](int axis) {
+    auto overlaps = [&](std::optional<int> outer, int axis) {
       const auto taps =
-          rolled ? kernel::strideOf(image, *rolled).divideExactly(kernel::strideOf(image, axis))
-                 : std::nullopt;
+          outer ? kernel::strideOf(image, *outer).divideExactly(kernel::strideOf(image, axis))
+                : std::nullopt;
       return taps && taps->constant().value_or(INT64_MAX) < estimate(axes[axis]);
     };
-    if (window.size() > 1 && overlaps(window.back()))
+    if (window.size() > 1 &&
+        (overlaps(rolled, window.back()) ||
+         (overlaps(shared, window.end()[-2]) && !overlaps(shared, window.back()))))
       std::swap(window.back(), window.end()[-2]);
     for (const int axis : window)
       addLoop(axes[axis], 1);
     int64_t taps = 1;
     for (auto [axis, loop] : llvm::zip(llvm::reverse(window), llvm::reverse(schedule.nest.loops))) {
-      if (overlaps(axis))
+      if (overlaps(rolled, axis))
         break;
       if (taps * estimate(axes[axis]) > kMostUnrolledTaps) {
         loop.unroll = taps == 1 ? 8 : 1;
