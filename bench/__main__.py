@@ -5,6 +5,7 @@ All systems use the cores that the process may use: choose them with taskset.
 
 import argparse
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -64,6 +65,8 @@ def run_family(
 
 def main() -> int:
     options = parse_options()
+    # The figures are those of the default schedules, whatever has been tuned here.
+    os.environ["TILEWRIGHT_TUNING_DB"] = os.path.join(os.devnull, "none")
     machine = Cpu() if options.device == "cpu" else Gpu()
     print(machine.description(), flush=True)
     drawn = families.draw(options.device, options.fresh)

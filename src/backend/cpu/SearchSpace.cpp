@@ -27,8 +27,9 @@ public:
     }
     changeRegisterTile();
     changeVectorAxis();
-    // A tile that cuts a vector would need a mask at every step.
-    std::erase_if(found, [&](const Schedule &schedule) { return cutsVectors(schedule); });
+    std::erase_if(found, [&](const Schedule &schedule) {
+      return cutsVectors(schedule) || wouldRace(schedule);
+    });
     return std::move(found);
   }
 
@@ -48,6 +49,15 @@ private:
     return std::nullopt;
   }
 
+  /// The tiler would not run such a loop in parallel, so it is another schedule under a false name.
+  bool wouldRace(const Schedule &schedule) const {
+    const Loop *splitting = splittingLoop(schedule, kernel.space());
+    return llvm::any_of(schedule.nest.loops, [&](const Loop &loop) {
+      return loop.parallel && axisNamed(loop.axis).isReduced && &loop != splitting;
+    });
+  }
+
+  /// It would need a mask at every step.
   bool cutsVectors(const Schedule &schedule) const {
     const Axis &axis = axisNamed(schedule.vectorAxis);
     const int64_t tile = rangeAt(schedule, schedule.nest.loops.size(), axis);
