@@ -112,8 +112,8 @@ cp.async.bulk.tensor.reduce %p0, %p3, {BOX} \
 convert.float.to.tf32 %f32 {{{ROUND("rn|rz|rna")}, {RELU}}} => i32
 convert.f32x2.to.f16x2 %f32, %f32`|, %i32` {{{ROUND("rn|rz|rs")}, {RELU}}} : @r => vector<2xf16>
 convert.f32x2.to.bf16x2 %f32, %f32`|, %i32` {{{ROUND("rn|rz|rs")}, {RELU}}} : @r => vector<2xbf16>
-convert.f32x2.to.f8x2 %f32, %f32 {{{ROUND("rn|rz|rp")}, {RELU}}} : @r (`f8E4M3FN|f8E5M2|f8E8M0FNU`) \
-=> i16
+convert.f32x2.to.f8x2 %f32, %f32 {{{ROUND("rn|rz|rp")}, {RELU}}} \
+: @r (`f8E4M3FN|f8E5M2|f8E8M0FNU`) => i16
 convert.f32x2.to.f6x2 %f32, %f32 {{{RELU}}} : @r (`f6E2M3FN|f6E3M2FN`) => i16
 convert.f32x2.to.f4x2 %f32, %f32 {{{RELU}}} : @r (f4E2M1FN) => i8
 convert.f16x2.to.f8x2 %v2f16 {{{RELU}}} : @0 -> @r (`f8E4M3FN|f8E5M2`) => i16
@@ -178,8 +178,8 @@ mma.sync.aligned.m16n8k16.row.col.f32.e4m3.e5m2.f32 F4, R2, R1, F4
 mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32.`e4m3|e2m1`.e3m2.f32 F4, R4, R2, F4
 mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 D4, D2, D1, D4
 mma.sp`|::ordered_metadata`.sync.aligned.m16n8k64.row.col.f32.e4m3.e5m2.f32 F4, R4, R4, F4, r, 0
-\
-mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.kind::f8f6f4.f32.e3m2.e2m1.f32 F4, R4, R4, F4, r, 0
+mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.kind::f8f6f4.f32.e3m2.e2m1.f32 \
+F4, R4, R4, F4, r, 0
 wmma.load.a.sync.aligned.row.m16n16k16.bf16 R4, [l], r
 movmatrix.sync.aligned.m8n8.trans.b16 r, r
 `tanh.approx.f32 f, f|tanh.approx.f16x2 r, r|ex2.approx.f16 h, h|ex2.approx.ftz.bf16x2 r, r`

@@ -131,7 +131,7 @@ TEST_F(CudaDevice, TriesTheCubinOnlyWhereItFits) {
 }
 
 TEST_F(CudaDevice, TakesTheExactChipThenTheFamilyThenPtx) {
-  const auto chosen = [&](int deviceSm, std::vector<std::string> chips) {
+  const auto chosen = [&](int deviceSm, const std::vector<std::string> &chips) {
     format::ModuleT module = scaleModule(scaleSignature(), "cuda:sm_75");
     for (const std::string &name : chips)
       module.functions[0]->variants.push_back(scaleVariant(scaleSignature(), "cuda:" + name));
