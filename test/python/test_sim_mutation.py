@@ -9,11 +9,12 @@ from test_warpgroups import matmul, tiled
 
 import tilewright as tw
 
+NO_CLUSTER = {r"fence\.mbarrier_init": "without a cluster, the block's barrier does as much"}
 RULES = {
     "sm_90a": {},
     "sm_100f": {r"bar\.warp\.sync": "the tcgen05.dealloc after it gathers the warp too"},
-    "sm_120": {
-        r"fence\.mbarrier_init": "without a cluster, the block's barrier does as much",
+    "sm_120": NO_CLUSTER
+    | {
         r"fence\.proxy": "unchecked: it lies between loads and the bulk copy that overwrites them",
     },
 }
@@ -23,7 +24,7 @@ def attention(xp, q, k, v):
     return xp.nn.attention(q, k, v)
 
 
-def check(chip, program, shapes, folder, **options):
+def check(chip, program, shapes, folder, rules, **options):
     """The PTX is changed within the module's file, so that it is launched as it always is."""
     rng = np.random.default_rng(0)
     args = [np.float16(rng.integers(-2, 3, shape)) for shape in shapes]
@@ -41,7 +42,7 @@ def check(chip, program, shapes, folder, **options):
         path.write_bytes(changed + xxhash.xxh3_64_intdigest(changed).to_bytes(8, "little"))
         np.testing.assert_array_equal(tw.load(path, device="sim")(*args), expected)
 
-    mutation.check(original, run, RULES[chip])
+    mutation.check(original, run, rules)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +56,12 @@ def check(chip, program, shapes, folder, **options):
 def test_matmul(chip, knobs, tmp_path):
     """Each block takes four programs, and each program three stages."""
     schedule = tiled(64, 32, 32, stages=2, **knobs)
-    check(chip, matmul, [(256, 96), (96, 128)], tmp_path, schedule=schedule)
+    check(chip, matmul, [(256, 96), (96, 128)], tmp_path, RULES[chip], schedule=schedule)
 
 
 @pytest.mark.full
 def test_attention(tmp_path):
-    check("sm_90a", attention, [(1, 12, 128, 64), (1, 12, 256, 64), (1, 12, 256, 64)], tmp_path)
+    """Each block takes three programs."""
+    why = "values are waited for twice, and an empty stage of keys implies one of queries"
+    shapes = [(1, 12, 128, 64), (1, 12, 256, 64), (1, 12, 256, 64)]
+    check("sm_90a", attention, shapes, tmp_path, NO_CLUSTER | {r"mbarrier\.try_wait": why})

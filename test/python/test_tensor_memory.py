@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from harness import Device
 from samples import ordinary
@@ -87,6 +88,18 @@ def test_symbolic_sizes(rng):
 def test_other_schedules_take_mma_sync(schedule, rng):
     ptx = check(matmul, *operands(rng, 72, 80, 72), tcgen05=False, schedule=schedule)
     assert "mma.sync" in ptx
+
+
+def test_a_cluster_fetches_its_common_operand_once(rng):
+    a, b = (np.float16(rng.integers(-2, 3, shape)) for shape in [(256, 128), (128, 256)])
+    c = np.zeros((256, 256), np.float16)
+    ptx = BLACKWELL.compile(matmul, a, b, schedule=tiled(128, 128, 64, cluster=2)).emit("ptx")
+    boxes = [(a, (128, 64)), (b, (32, 64)), (c, (16, 64))]
+    maps = [tw.sim.TensorMap(array, box, 128) for array, box in boxes]
+    counters = tw.sim.launch(ptx, "matmul_0", 2, 384, a, b, c, 4, *maps)
+    np.testing.assert_array_equal(c, np.float32(a) @ np.float32(b))
+    assert counters["global_load_bytes"] == 2 * a.nbytes + b.nbytes
+    assert counters["shared_bank_conflicts"] == 0
 
 
 @pytest.mark.parametrize(("chip", "program"), [("sm_100f", matmul), ("sm_103a", dense)])

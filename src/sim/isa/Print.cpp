@@ -22,7 +22,7 @@ public:
     WarpAccess access(warp, space, AccessKind::Read, sizeof(T));
     access.leaveUncounted();
     T value{};
-    access.load(lane, address, &value);
+    access.load(lane, address, static_cast<void *>(&value));
     return value;
   }
 

@@ -13,6 +13,8 @@ namespace tw::nvidia {
 namespace {
 
 constexpr int64_t kStagesOfSums = 2;
+/// What the driver adds to each block's.
+constexpr int64_t kReservedSharedBytes = 1024;
 
 int64_t instructionRows(const WarpgroupPlan &plan) { return std::min(plan.rows, kTensorLanes); }
 
@@ -49,10 +51,11 @@ private:
     Shape shape = shapeOf(plan);
     shape.assistantWarps = 1;
     shape.movesRegisters = plan.warps == kMostConsumerWarps;
-    // A block that shared a core with too many would wait for tensor memory, and its cluster for
-    // it.
-    const int64_t tooMany = kTensorColumns / allocatedColumns(plan) + 1;
-    shape.sharedBytes = std::max(shape.sharedBytes, chip.limits.sharedBytesPerGroup / tooMany + 1);
+    // A block takes as large a share of its core's shared memory as of its tensor memory. So none
+    // is started where it would wait for an allocation, with its cluster waiting for it.
+    const int64_t perCore = chip.limits.sharedBytesPerGroup + kReservedSharedBytes;
+    const int64_t share = perCore * allocatedColumns(plan) / kTensorColumns;
+    shape.sharedBytes = std::max(shape.sharedBytes, share - kReservedSharedBytes);
     return shape;
   }
 
