@@ -41,7 +41,7 @@ bench: build
 	$(PYTHON) -m bench $(ARGS)
 
 gpu-archive:
-	@scripts/setup.sh archive
+	@scripts/setup.sh archive test
 	scripts/gpu-archive/build.sh
 
 clean:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 OURS = "tilewright"
+OUR_CUTILE = "cutile"
 FAMILIES = (
     *("large", "odd", "fused", "bandwidth", "attention", "convolution"),
     *("memory", "overheads", "compile"),
@@ -39,7 +40,7 @@ class Row:
     def ratio(self) -> float | None:
         """How many times faster, or smaller, than the best peer."""
         costs = self.seconds or self.peak_bytes
-        peers = [cost for name, cost in costs.items() if name != OURS]
+        peers = [cost for name, cost in costs.items() if name not in (OURS, OUR_CUTILE)]
         return min(peers) / costs[OURS] if peers and OURS in costs else None
 
     @property

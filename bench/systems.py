@@ -8,6 +8,7 @@ import numpy as np
 import tilewright as tw
 from bench import operators, workloads
 from bench.machines import Inputs
+from bench.report import OUR_CUTILE
 from bench.workloads import Workload
 
 Call = Callable[..., Any]
@@ -39,6 +40,16 @@ class Tilewright(System):
             own[0] = _as_hwio(own[0])
         constants = tuple(map(tw.constant, own))
         return tw.jit(workload.bind(operators.TilewrightOperators(), constants), **options)
+
+
+class CuTile(System):
+    """Our own cutile target. It stands beside the peers, but no ratio counts it."""
+
+    devices = ("cuda",)
+    compiles = True
+
+    def function(self, workload: Workload, weights: Inputs = ()) -> Call:
+        return Tilewright().function(workload, weights, target="cutile")
 
 
 class NumPy(System):
@@ -147,6 +158,7 @@ class Triton(System):
 
 
 PEERS: dict[str, System] = {
+    OUR_CUTILE: CuTile(),
     "numpy": NumPy(),
     "torch": Torch(),
     "torch.compile": TorchCompile(),

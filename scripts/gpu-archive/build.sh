@@ -9,6 +9,7 @@ venv=$home/venv-3.12
 build=build-archive
 folder=dist/tilewright-gpu
 limit_bytes=60000000
+read -ra chips <<<"${CUTILE_CHIPS-sm_90}"
 
 if [ ! -x "$venv/bin/pip" ]; then
   if python3.12 -c '' 2>/dev/null; then
@@ -50,6 +51,20 @@ llvm-strip-22 "$folder/site/tilewright/libtilewright.so"
 cp -r --parents pyproject.toml bench test/python "$folder"
 cp scripts/gpu-archive/run.py "$folder"
 git describe --always --dirty >"$folder/REVISION" || echo unknown >"$folder/REVISION"
+
+# tileiras is too large to come along, so a stand-in gives what it makes of the suite's sample and of
+# the benchmarks. Here those run on the CPU.
+toolkit=$PWD/$folder/site/nvidia/cu13
+real=$("$folder/site/tilewright/tilewright" doctor | sed -n 's/^  tileiras *\(.*\) (version.*/\1/p')
+mkdir "$toolkit/precompiled"
+"$real" --version >"$toolkit/precompiled/version"
+cp scripts/gpu-archive/tileiras "$toolkit/bin"
+for chip in "${chips[@]}"; do (
+  cd "$folder"
+  export PYTHONPATH=site:. TILEWRIGHT_CUDA_DIR=$toolkit REAL_TILEIRAS=$real
+  "$venv/bin/python" run.py --precompile "$chip"
+  "$venv/bin/python" "$OLDPWD/scripts/gpu-archive/precompile.py" "cutile:$chip"
+); done
 
 # The first preset is several times faster, and mostly small enough.
 for preset in 0 6; do

@@ -13,7 +13,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SECONDS_TO_STOP = 20  # that a step gets, once interrupted, to print what it has
-SHARE_OF_TESTS = 0.55  # of the time; the benchmarks get what is left
+SHARE_OF_CUTILE = 0.15  # of the time
+SHARE_OF_TESTS = 0.6  # with that; the benchmarks get what is left
 MOST_WORKERS = 12  # each has a CUDA context of its own
 
 FIRST_KERNEL = "A first kernel"  # If this step fails, so would all that follow.
@@ -79,12 +80,15 @@ def run(title: str, command: list[str], deadline: float) -> Step:
 
 def conformance_command(device: str) -> list[str]:
     workers = min(MOST_WORKERS, len(os.sched_getaffinity(0)))
+    # Tests that need PyTorch cannot be precompiled, since the archive is built without it.
+    choice = f"{device} and not torch" if "cutile" in device else device
     return [
         *(sys.executable, "-m", "pytest", "-p", "xdist", "-p", "no:cacheprovider"),
         *(f"--numprocesses={workers}", "--quiet", "--tb=short", "--maxfail=100"),
-        *(f"--device={device}", "-k", device, *(["--full"] if device == "cuda" else [])),
+        *(f"--device={device}", "-k", choice, *(["--full"] if device == "cuda" else [])),
         "--ignore=test/python/test_minilm.py",  # which downloads its weights
         "--ignore-glob=test/python/test_sim_*.py",  # which need other compilers, and no GPU
+        "--ignore=test/python/test_cutile.py",  # which needs the real tileiras
     ]
 
 
@@ -98,7 +102,10 @@ def main() -> int:
         default="cuda",
         help="sim runs a sample of the suite in the simulator, and no benchmarks",
     )
+    parser.add_argument("--precompile", metavar="CHIP", help=argparse.SUPPRESS)  # for build.sh
     options = parser.parse_args()
+    if options.precompile:
+        return subprocess.call(conformance_command(f"cpu:cutile:{options.precompile}"))
     if sys.version_info[:2] != (3, 12):
         parser.error("this archive needs Python 3.12")
 
@@ -110,6 +117,9 @@ def main() -> int:
         (f"Conformance {place}", conformance_command(options.device), SHARE_OF_TESTS),
     ]
     if options.device == "cuda":
+        plan.insert(
+            2, ("Conformance of cutile", conformance_command("cuda:cutile"), SHARE_OF_CUTILE)
+        )
         plan.append(("Benchmarks", [sys.executable, "-m", "bench", "--device=cuda"], 1))
 
     steps = []
