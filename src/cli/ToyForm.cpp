@@ -92,18 +92,22 @@ Result<ToyStage> findStage(std::string_view name) {
       .note("its stages are {}; 'tilewright compile --emit' has more", fmt::join(names, ", "));
 }
 
-/// The GPU Toy compiler computes in f32, and goes through CUDA Tile.
-void addGpuDefaults(const ToyStage &stage, LlvmArguments given, std::vector<std::string> &ours) {
+/// The GPU Toy compiler computes in f32, and goes through CUDA Tile. Gives the stage to emit.
+std::string_view addGpuDefaults(const ToyStage &stage, LlvmArguments given,
+                                std::vector<std::string> &options) {
   if (!given.has("dtype"))
-    ours.emplace_back("--dtype=f32");
+    options.emplace_back("--dtype=f32");
+  const std::optional<std::string> target = given.take(given.has("t") ? "t" : "target");
   const std::optional<std::string> device = given.take(given.has("d") ? "d" : "device");
-  if (given.has("t") || given.has("target") || device == "cpu")
-    return;
-  // Of that way only tileiras sees the LLVM IR.
-  ours.emplace_back(stage.ours == "llvm" ? "--target=cuda" : "--target=cutile");
+  // tileiras shows no LLVM IR, so that comes from the cuda target. The nearest it has is PTX.
+  const bool isLlvm = stage.ours == "llvm";
+  if (target || device == "cpu")
+    return isLlvm && target.value_or("").starts_with("cutile") ? "ptx" : stage.ours;
+  options.emplace_back(isLlvm ? "--target=cuda" : "--target=cutile");
   // Text can be shown without a GPU, for the simulator's chip.
   if (!device && !stage.ours.empty())
-    ours.emplace_back("--device=sim");
+    options.emplace_back("--device=sim");
+  return stage.ours;
 }
 
 } // namespace
@@ -122,16 +126,15 @@ Result<std::vector<std::string>> translateToyForm(const std::vector<std::string>
     return fail(ErrorKind::Input, "--grid takes three positive numbers, as X,Y,Z, not '{}'", *grid);
 
   std::vector<std::string> ours{stage.ours.empty() ? "run" : "compile"};
-  if (!stage.ours.empty())
-    ours.push_back(fmt::format("--emit={}", stage.ours));
+  const std::string_view emitted = stage.isForGpu ? addGpuDefaults(stage, given, ours) : stage.ours;
+  if (!emitted.empty())
+    ours.push_back(fmt::format("--emit={}", emitted));
   if (given.takeFlag("opt") && !stage.ours.empty())
     ours.emplace_back("--opt");
   if (const std::optional<std::string> language = given.take("x"))
     ours.insert(ours.end(), {"-x", *language});
   else if (std::ranges::count(given.rest, "-") > 0)
     ours.insert(ours.end(), {"-x", "toy"});
-  if (stage.isForGpu)
-    addGpuDefaults(stage, given, ours);
   ours.insert(ours.end(), given.rest.begin(), given.rest.end());
   return ours;
 }

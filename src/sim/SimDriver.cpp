@@ -1,6 +1,7 @@
 // The simulator as a CUDA driver. It has one device for each chip record, and they share one
 // memory. All work is done before a call returns, so streams have nothing to order.
 #include "runtime/cuda/CudaDriver.h"
+#include "runtime/cuda/TilePtx.h"
 #include "sim/Simulator.h"
 #include "sim/TensorMap.h"
 #include "sim/ptx/Program.h"
@@ -160,7 +161,8 @@ Code moduleLoadDataEx(cuda::ModuleHandle *handle, const void *image, unsigned, c
   if ((*module)->sm() > contextStack.back()->sm)
     return refuse(Code::NoBinaryForGpu, "PTX for sm_{} cannot run on {}", (*module)->sm(),
                   contextStack.back()->name);
-  const bool isTile = std::strstr(static_cast<const char *>(image), "_NV_TILE_LAUNCH_META_DATA_");
+  const bool isTile =
+      std::string_view(static_cast<const char *>(image)).starts_with(cuda::kTilePtxHeading);
   *handle = new cuda::OpaqueModule{std::move(*module), contextStack.back(), isTile};
   return Code::Success;
 }

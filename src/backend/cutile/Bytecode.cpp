@@ -20,10 +20,10 @@ enum DebugTag : uint8_t { CompileUnit = 1, File, Place = 4, Subprogram };
 uint8_t tagOfElement(Type type) {
   MLIRContext *context = type.getContext();
   const std::initializer_list<Type> byTag{
-      IntegerType::get(context, 1),  IntegerType::get(context, 8),   IntegerType::get(context, 16),
-      IntegerType::get(context, 32), IntegerType::get(context, 64),  Float16Type::get(context),
-      BFloat16Type::get(context),    Float32Type::get(context),      FloatTF32Type::get(context),
-      Float64Type::get(context),     Float8E4M3FNType::get(context), Float8E5M2Type::get(context)};
+      IntegerType::get(context, 1),  IntegerType::get(context, 8),  IntegerType::get(context, 16),
+      IntegerType::get(context, 32), IntegerType::get(context, 64), Float16Type::get(context),
+      BFloat16Type::get(context),    Float32Type::get(context),     FloatTF32Type::get(context),
+      Float64Type::get(context)};
   return llvm::find(byTag, type) - byTag.begin();
 }
 

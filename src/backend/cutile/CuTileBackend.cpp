@@ -35,7 +35,11 @@ public:
     return simt::rewriteFor(schedule, kernel);
   }
 
-  tile::TilingPolicy tilingPolicy() const override { return simt::tilingPolicy(*vendor, options); }
+  tile::TilingPolicy tilingPolicy() const override {
+    tile::TilingPolicy policy = simt::tilingPolicy(*vendor, options);
+    policy.maxTileElements *= chip.hasTcgen05 ? 2 : 1; // for a pair of cores
+    return policy;
+  }
 
   int64_t cores() const override { return chip.limits.typicalCores; }
 

@@ -20,10 +20,22 @@ std::optional<ByteOperand> bytesBehind(Value operand) {
   return ByteOperand{narrow, isa_and_present<arith::ExtUIOp>(op) ? op::kUnsigned : op::kSigned};
 }
 
+int64_t depthOf(tile::DotOp dot) { return dot.getLhs().getType().getDimSize(1); }
+
+/// Whether the loops that carry a dot's sums might add so many products of bytes that i32
+/// overflows.
+bool mayOverflow(tile::DotOp dot) {
+  constexpr double kSafeTerms = INT32_MAX / (255.0 * 255.0);
+  auto terms = static_cast<double>(depthOf(dot));
+  for (auto loop = dot->getParentOfType<scf::ForOp>(); loop && loop.getNumResults() > 0;
+       loop = loop->getParentOfType<scf::ForOp>()) {
+    const std::optional<APInt> trips = loop.getStaticTripCount();
+    terms *= trips ? trips->roundToDouble() : kSafeTerms + 1;
+  }
+  return terms > kSafeTerms;
+}
+
 Id emitOuterProducts(Emitter &emitter, tile::DotOp dot) {
-  auto count = [&](int64_t value) {
-    return emitter.constant(emitter.types.getI32IntegerAttr(static_cast<int32_t>(value)));
-  };
   const Extents shape = dot.getType().getShape();
   auto addProduct = [&](const Ids &arguments) -> Ids {
     const Id column = emitter.slice(emitter.of(dot.getLhs()), 1, arguments[0]);
@@ -32,7 +44,7 @@ Id emitOuterProducts(Emitter &emitter, tile::DotOp dot) {
         op::kMulI, {emitter.broadcast(column, shape, {0}), emitter.broadcast(row, shape, {1})});
     return {emitter.apply(op::kAddI, {arguments[1], product})};
   };
-  const Ids range{count(0), count(dot.getLhs().getType().getDimSize(1)), count(1)};
+  const Ids range{emitter.count(0), emitter.count(depthOf(dot)), emitter.count(1)};
   return emitter.loop(range[0], range[1], range[2], {emitter.of(dot.getAccumulator())}, addProduct)
       .front();
 }
@@ -41,7 +53,7 @@ Id emitOuterProducts(Emitter &emitter, tile::DotOp dot) {
 
 Id emitDot(Emitter &emitter, tile::DotOp dot) {
   const Type element = dot.getType().getElementType();
-  Id sums = emitter.of(dot.getAccumulator());
+  const Id sums = emitter.of(dot.getAccumulator());
   if (isa<FloatType>(element)) {
     auto operand = [&](Value tile) {
       return dot.getTf32() ? emitter.cast(op::kFToF, emitter.of(tile), emitter.types.getTF32Type())
@@ -54,11 +66,15 @@ Id emitDot(Emitter &emitter, tile::DotOp dot) {
   const std::optional<ByteOperand> rhs = bytesBehind(dot.getRhs());
   if (!lhs || !rhs || element.isInteger(64))
     return emitOuterProducts(emitter, dot);
-  sums = emitter.resize(sums, emitter.types.getI32Type());
-  sums = emitter.emit(op::kMmaI, emitter.typeOf(sums),
-                      {emitter.of(lhs->tile), emitter.of(rhs->tile), sums},
-                      {lhs->signedness, rhs->signedness});
-  return emitter.resize(sums, element);
+  // The instruction saturates where we wrap, so long sums are added outside of it.
+  const bool addsAfter = element.isInteger(32) && mayOverflow(dot);
+  const Id start =
+      addsAfter ? emitter.constant(emitter.types.getZeroAttr(element), dot.getType().getShape())
+                : emitter.resize(sums, emitter.types.getI32Type());
+  const Id result = emitter.emit(op::kMmaI, emitter.typeOf(start),
+                                 {emitter.of(lhs->tile), emitter.of(rhs->tile), start},
+                                 {lhs->signedness, rhs->signedness});
+  return addsAfter ? emitter.apply(op::kAddI, {sums, result}) : emitter.resize(result, element);
 }
 
 } // namespace tw::cutile

@@ -112,6 +112,8 @@ Id emitElementwise(Emitter &emitter, Operation *op) {
   const Ids operands = emitter.of(op->getOperands());
   if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
     return emitter.resize(operands.front(), result.element, isa<arith::IndexCastUIOp>(op));
+  if (isa<arith::BitcastOp>(op))
+    return emitter.cast(kBitcast, operands.front(), result.element);
   return emitter.emit(*counterpartOf(op), result, operands, optionsOf(op));
 }
 

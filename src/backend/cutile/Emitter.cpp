@@ -9,7 +9,9 @@ namespace tw::cutile {
 ValueType Emitter::convert(mlir::Type type) {
   const mlir::Type element = mlir::getElementTypeOrSelf(type);
   auto tile = mlir::dyn_cast<mlir::TensorType>(type);
-  return {.element = element.isIndex() ? types.getI64Type() : element,
+  return {.element = element.isIndex()    ? types.getI64Type()
+                     : element.isFloat(8) ? types.getI8Type()
+                                          : element,
           .shape = tile ? tile.getShape().vec() : Extents(),
           .holdsPointers = mlir::isa<mlir::MemRefType>(type)};
 }
@@ -80,6 +82,8 @@ Ids Emitter::loop(Id lower, Id upper, Id step, const Ids &carried, Body body) {
 Id Emitter::constant(mlir::TypedAttr scalar, const Extents &shape) {
   if (scalar.getType().isIndex())
     scalar = types.getI64IntegerAttr(mlir::cast<mlir::IntegerAttr>(scalar).getInt());
+  if (auto real = mlir::dyn_cast<mlir::FloatAttr>(scalar); real && real.getType().isFloat(8))
+    scalar = types.getIntegerAttr(types.getI8Type(), real.getValue().bitcastToAPInt());
   return emit(op::kConstant, {.element = scalar.getType(), .shape = shape}, {}, {Splat{scalar}});
 }
 
@@ -107,7 +111,7 @@ Id Emitter::broadcast(Id value, const Extents &shape, llvm::ArrayRef<int64_t> di
 Id Emitter::slice(Id value, int64_t dim, Id position) {
   ValueType type = typeOf(value);
   type.shape[dim] = 1;
-  Ids operands(1 + type.shape.size(), constant(types.getI32IntegerAttr(0)));
+  Ids operands(1 + type.shape.size(), count(0));
   operands.front() = value;
   operands[1 + dim] = position;
   const Id extracted = emit(op::kExtract, type, operands);
@@ -119,6 +123,10 @@ Id Emitter::multipleOf(Id value, int64_t divisor) {
   constexpr int64_t kLargestUseful = 1024;
   divisor = std::gcd(divisor, kLargestUseful); // It has to be a power of two.
   return divisor == 1 ? value : emit(op::kAssume, typeOf(value), {value}, {DivisibleBy{divisor}});
+}
+
+Id Emitter::bounded(Id value, int64_t least, int64_t most) {
+  return emit(op::kAssume, typeOf(value), {value}, {Bounded{least, most}});
 }
 
 } // namespace tw::cutile

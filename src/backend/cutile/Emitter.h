@@ -11,7 +11,7 @@ class Emitter {
 public:
   Emitter(Entry &entry, mlir::MLIRContext *context) : types(context), entry(entry) {}
 
-  /// An index is an i64, and a buffer a pointer.
+  /// An index is an i64, and a buffer a pointer. An 8-bit float is its bits: not all chips have it.
   ValueType convert(mlir::Type type);
   ValueType typeOf(Id value) const { return entry.types[value]; }
 
@@ -38,6 +38,7 @@ public:
 
   Id constant(mlir::TypedAttr scalar, const Extents &shape = {});
   Id index(int64_t value) { return constant(types.getI64IntegerAttr(value)); }
+  Id count(int32_t value) { return constant(types.getI32IntegerAttr(value)); }
   /// To a wider or a narrower integer.
   Id resize(Id value, mlir::Type element, bool isUnsigned = false);
   Id reshape(Id value, const Extents &shape);
@@ -47,6 +48,7 @@ public:
   Id slice(Id value, int64_t dim, Id position);
   /// States what a scalar is a multiple of, in bytes if it is a pointer.
   Id multipleOf(Id value, int64_t divisor);
+  Id bounded(Id value, int64_t least, int64_t most);
 
   mlir::Builder types;
 

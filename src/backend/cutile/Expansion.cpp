@@ -2,6 +2,8 @@
 #include "backend/math/Floats.h"
 #include "backend/math/VectorMath.h"
 #include "backend/simt/Patterns.h"
+#include "graph/Kernel.h"
+#include "tile/TileDialect.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -140,6 +142,19 @@ bool takesSharedFormula(Operation *op) {
   return isa<math::MathDialect>(op->getDialect()) && !hasCounterpart(op) && !isa<math::IPowIOp>(op);
 }
 
+/// An f16 holds every 8-bit float, and takes it to the tensor cores.
+void multiplyFloat8AsHalves(tile::DotOp dot) {
+  auto isFloat8 = [](Value operand) {
+    return getElementTypeOrSelf(kernel::beforeWidening(operand)).isFloat(8);
+  };
+  if (!isFloat8(dot.getLhs()) || !isFloat8(dot.getRhs()) || !dot.getType().getElementType().isF32())
+    return;
+  ImplicitLocOpBuilder builder(dot.getLoc(), dot);
+  for (OpOperand *operand : {&dot.getLhsMutable(), &dot.getRhsMutable()})
+    operand->set(Expr(builder, operand->get()).to(builder.getF16Type()).value());
+  dot.setTf32(false);
+}
+
 SmallVector<Operation *> elementwiseOpsOf(func::FuncOp function) {
   SmallVector<Operation *> ops;
   function.walk([&](Operation *op) {
@@ -153,6 +168,8 @@ SmallVector<Operation *> elementwiseOpsOf(func::FuncOp function) {
 
 Status expandElementwise(func::FuncOp function) {
   function.getContext()->loadDialect<math::MathDialect>();
+  function.walk(multiplyFloat8AsHalves);
+  TW_CHECK(expandFloat8Casts(function));
   for (Operation *op : elementwiseOpsOf(function))
     if (takesSharedFormula(op))
       TW_CHECK(expandMath(op));

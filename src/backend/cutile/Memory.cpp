@@ -18,6 +18,8 @@ std::optional<Option> viewPaddingFor(TypedAttr padding) {
   if (!real)
     return cast<IntegerAttr>(padding).getValue().isZero() ? std::optional(kZero) : std::nullopt;
   const APFloat value = real.getValue();
+  if (real.getType().isFloat(8) && !value.isPosZero())
+    return std::nullopt;
   if (value.isZero())
     return value.isNegative() ? Option{1, "neg_zero"} : kZero;
   if (value.isNaN())
@@ -59,7 +61,8 @@ Memory::Place Memory::inTensorView(const simt::Access &access, const ViewStart &
                               alignmentOf(access, divisor));
   }
 
-  ValueType type{.kind = ValueType::Kind::TensorView, .element = access.elementType};
+  ValueType type{.kind = ValueType::Kind::TensorView,
+                 .element = emitter.convert(access.elementType).element};
   Ids sizes;
   Ids strides;
   Ids indices;
@@ -67,11 +70,8 @@ Memory::Place Memory::inTensorView(const simt::Access &access, const ViewStart &
     extents.push_back(size ? size->constant().value_or(kDynamic) : kDynamic);
     if (extents.back() != kDynamic)
       return;
-    Id value = emit();
-    if (size && isKnownExtent(*size, guards))
-      value = emitter.emit(op::kAssume, emitter.typeOf(value), {value},
-                           {Bounded{1, kLargestViewExtent}});
-    operands.push_back(value);
+    const bool isBounded = size && isKnownExtent(*size, guards);
+    operands.push_back(isBounded ? emitter.bounded(emit(), 1, kLargestViewExtent) : emit());
   };
   auto addStride = [&](Value stride) {
     add(type.strides, strides, sizeOf(stride), [&] { return aligned(stride); });
@@ -150,7 +150,8 @@ void Memory::emitAccess(Operation *op) {
   const bool viewCanPad = !isLoad || !isMasked(access) || viewPaddingFor(access.padding);
   const std::optional<ViewStart> start = viewCanPad ? asTensorView(access, guards) : std::nullopt;
   const Place place = start ? inTensorView(access, *start) : atPointers(access);
-  const ValueType tile{.element = access.elementType, .shape = emitter.typeOf(place.source).shape};
+  const ValueType tile{.element = emitter.convert(access.elementType).element,
+                       .shape = emitter.typeOf(place.source).shape};
   const bool isOrdered = needsOrder(access.buffer());
   const Ids after = isOrdered ? token : Ids();
   const bool hasMask = place.mask.has_value();

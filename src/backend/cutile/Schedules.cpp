@@ -26,27 +26,97 @@ bool hasDots(const kernel::Kernel &kernel) {
   return simt::isNested(kernel) || simt::isMatmul(kernel);
 }
 
-/// A window's planner copies a patch to shared memory, and walks it in tiles. Here each of those
-/// tiles is a program, and neighbours meet in the cache.
-void dropPatches(Schedule &schedule, const IterationSpace &space) {
-  std::vector<Loop> &loops = schedule.nest.loops;
-  if (llvm::all_of(loops, [](const Loop &loop) { return loop.pack.empty(); }))
-    return;
-  std::vector<Loop> tiles;
-  for (const Axis &axis : space.axes) {
-    const int64_t step = simt::ceilPowerOfTwo(rangeAt(schedule, loops.size(), axis));
-    tiles.push_back({axis.name, step, !axis.isReduced});
-  }
-  loops = tiles;
+bool hasHalves(const kernel::Contraction &dot) {
+  const simt::MatrixTypes types = simt::matrixTypesOf(dot, false);
+  return types.lhs == types.rhs && (types.lhs.isF16() || types.lhs.isBF16());
 }
 
-void adapt(Schedule &schedule, const kernel::Kernel &kernel, const NvidiaChip &chip) {
-  dropPatches(schedule, kernel.space());
-  const int64_t warps = schedule.knob(simt::kWarpsKnob, 0);
-  std::erase_if(schedule.knobs, [](const auto &knob) { return knob.first != simt::kFlattenKnob; });
-  if (warps >= 8)
-    schedule.knobs[kWarps.name] = 8;
-}
+class Adapter {
+public:
+  Adapter(Schedule &schedule, const kernel::Kernel &kernel, const NvidiaChip &chip)
+      : schedule(schedule), kernel(kernel), chip(chip), warps(schedule.knob(simt::kWarpsKnob, 0)) {}
+
+  void run() {
+    std::erase_if(schedule.knobs, [](auto &knob) { return knob.first != simt::kFlattenKnob; });
+    if (llvm::any_of(schedule.nest.loops, [](const Loop &loop) { return !loop.pack.empty(); }))
+      dropPatches();
+    else if (simt::isNested(kernel))
+      adaptNested();
+    else if (simt::isMatmul(kernel))
+      adaptMatmul();
+    if (warps >= kManyWarps)
+      schedule.knobs[kWarps.name] = kManyWarps;
+    // Or the stages would take all shared memory, and a few warps would have a core to themselves.
+    else if (hasDots(kernel) && !schedule.knobs.contains(kBlocks.name))
+      schedule.knobs[kOccupancy.name] = 2;
+  }
+
+private:
+  static constexpr int64_t kManyWarps = 8;
+
+  bool multipliesFromSharedMemory() const { return chip.hasWgmma || chip.hasTcgen05; }
+  std::optional<int64_t> sizeOf(int axis) const { return kernel.axes()[axis].size.constant(); }
+  size_t tileLoopOf(int axis) const {
+    const std::vector<Loop> &loops = schedule.nest.loops;
+    return loops.rend() -
+           llvm::find_if(llvm::reverse(loops),
+                         [&](const Loop &loop) { return loop.axis == kernel.axes()[axis].name; }) -
+           1;
+  }
+  int64_t tileOf(int axis) const { return schedule.nest.loops[tileLoopOf(axis)].step; }
+  /// As far as the axis is long.
+  void grow(int axis, int64_t step) {
+    step = std::min(step, simt::ceilPowerOfTwo(sizeOf(axis).value_or(step)));
+    if (step > tileOf(axis))
+      schedule = withStep(schedule, tileLoopOf(axis), step);
+  }
+
+  /// A window's planner copies a patch to shared memory, and walks it in tiles. Here each of those
+  /// tiles is a program, and neighbours meet in the cache.
+  void dropPatches() {
+    std::vector<Loop> tiles;
+    for (auto [number, axis] : llvm::enumerate(kernel.axes()))
+      tiles.push_back({axis.name, simt::ceilPowerOfTwo(tileOf(number)), !axis.isReduced});
+    schedule.nest.loops = tiles;
+  }
+
+  void adaptMatmul() {
+    constexpr int64_t kPairedSide = 256;
+    const kernel::Contraction &dot = *kernel.contraction();
+    if (!multipliesFromSharedMemory() || !hasHalves(dot) || !kernel::ReadOp(dot.lhs).isPlain() ||
+        tileOf(dot.row) * tileOf(dot.column) < 128 * 128)
+      return;
+    grow(dot.depth, 64);
+    if (!chip.hasTcgen05)
+      return;
+    // The sums lie in tensor memory, so they need no more warps. Two cores can share a large tile.
+    warps = 0;
+    const int64_t rows = sizeOf(dot.row).value_or(0) / kPairedSide;
+    const int64_t columns = sizeOf(dot.column).value_or(0) / kPairedSide;
+    if (2 * rows * columns < chip.limits.typicalCores)
+      return;
+    grow(dot.row, kPairedSide);
+    grow(dot.column, kPairedSide);
+    schedule.knobs[kBlocks.name] = 2;
+  }
+
+  void adaptNested() {
+    constexpr int64_t kTallTile = 128;
+    const std::optional<kernel::Contraction> &scores = kernel.innerDot();
+    if (!scores || tileOf(scores->row) < kTallTile / 2)
+      return;
+    if (tileOf(scores->row) >= kTallTile && !chip.hasTcgen05)
+      warps = kManyWarps;
+    const std::optional<int> values = kernel.space().valueAxis;
+    if (values && hasHalves(*scores) && std::max(tileOf(scores->depth), tileOf(*values)) <= 128)
+      grow(scores->column, multipliesFromSharedMemory() ? 128 : 64);
+  }
+
+  Schedule &schedule;
+  const kernel::Kernel &kernel;
+  const NvidiaChip &chip;
+  int64_t warps;
+};
 
 /// Under these, each symbolic size and stride suits a tensor view and the copy engine.
 std::vector<Guard> viewGuardsOf(const kernel::Kernel &kernel) {
@@ -72,7 +142,7 @@ std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel, cons
   OwningOpRef<func::FuncOp> flat = simt::rewriteFor(schedules.back().schedule, kernel);
   const kernel::Kernel tiled(flat ? *flat : kernel.function());
   for (GuardedSchedule &choice : schedules)
-    adapt(choice.schedule, tiled, chip);
+    Adapter(choice.schedule, tiled, chip).run();
   if (!hasDots(tiled))
     return schedules;
 

@@ -1,6 +1,8 @@
 #include "backend/cutile/Ops.h"
 #include "graph/Diagnostics.h"
 
+#include "mlir/IR/BuiltinAttributes.h"
+
 #include <fmt/ranges.h>
 
 #include <map>
@@ -48,7 +50,8 @@ struct AttributeText {
     return fmt::format("dim={}", dimension.number);
   }
   std::string operator()(const Identity &identity) const {
-    return fmt::format("identities=[{}]", printed(identity.value));
+    return fmt::format("identities={}",
+                       printed(mlir::ArrayAttr::get(identity.value.getContext(), identity.value)));
   }
   std::string operator()(const DivisibleBy &fact) const {
     return fmt::format("div_by<{}>", fact.divisor);

@@ -2,6 +2,7 @@
 
 #include "backend/cutile/Module.h"
 #include "backend/nvidia/Toolkit.h"
+#include "runtime/cuda/TilePtx.h"
 
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/VersionTuple.h"
@@ -92,7 +93,7 @@ Result<std::string> ptxIn(std::string_view cubin) {
       continue;
     // Each line ends with a zero. After the code, the module follows once more as Tile text.
     const StringRef lines = llvm::expectedToOptional(section.getContents()).value_or("");
-    std::string ptx;
+    std::string ptx(cuda::kTilePtxHeading);
     for (const StringRef line : llvm::split(lines.split(".nv_intermediate_source").first, '\0'))
       if (!line.empty())
         ptx += line.str() + "\n";

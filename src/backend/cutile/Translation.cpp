@@ -49,15 +49,16 @@ private:
     }
   }
 
+  /// For x, y and z. All programs lie along x.
+  Ids alongGrid(const OpKind &kind) {
+    return emitter.add(kind, std::vector<ValueType>(3, {.element = emitter.types.getI32Type()}),
+                       {});
+  }
+
   Id programId() {
-    const Type i32 = emitter.types.getI32Type();
-    auto alongX = [&](const OpKind &kind) {
-      return emitter.add(kind, std::vector<ValueType>(3, {.element = i32}), {}).front();
-    };
-    Id number = alongX(op::kBlockId);
+    Id number = alongGrid(op::kBlockId)[0];
     if (simt::laterProgramsRunLonger(function)) { // They go first, or few cores would finish them.
-      const Id last = emitter.apply(
-          op::kSubI, {alongX(op::kBlockCount), emitter.constant(emitter.types.getOneAttr(i32))});
+      const Id last = emitter.apply(op::kSubI, {alongGrid(op::kBlockCount)[0], emitter.count(1)});
       number = emitter.apply(op::kSubI, {last, number});
     }
     return emitter.resize(number, emitter.types.getI64Type(), /*isUnsigned=*/true);
@@ -180,11 +181,20 @@ private:
             .add(op::kScan, {type}, {{emitter.of(op.getSource())}},
                  {Dimension{dim}, kForward, identity}, {regionOf(op.getCombiner(), type.element)})
             .front();
-    const auto last = static_cast<int32_t>(type.shape[dim] - 1);
     emitter.define(op.getResult(), scanned);
-    emitter.define(
-        op.getTotal(),
-        emitter.slice(scanned, dim, emitter.constant(emitter.types.getI32IntegerAttr(last))));
+    emitter.define(op.getTotal(), emitter.slice(scanned, dim, emitter.count(type.shape[dim] - 1)));
+  }
+
+  /// tileiras unrolls each loop of up to 32 known trips whole. With dots in it that takes many
+  /// seconds, and the code outgrows the instruction cache. An `assume` hides the number.
+  Id endOf(scf::ForOp loop) {
+    constexpr int64_t kMostUnrolled = 32;
+    const Id end = emitter.of(loop.getUpperBound());
+    const std::optional<APInt> trips = loop.getStaticTripCount();
+    if (!trips || trips->sle(2) || trips->sgt(kMostUnrolled) ||
+        !simt::hasOp<tile::DotOp>(loop, [](tile::DotOp) { return true; }))
+      return end;
+    return emitter.bounded(end, 0, INT64_MAX);
   }
 
   void translateWhole(scf::ForOp loop) {
@@ -193,7 +203,7 @@ private:
       return translateBlock(*loop.getBody());
     };
     defineWithToken(loop.getResults(),
-                    emitter.loop(emitter.of(loop.getLowerBound()), emitter.of(loop.getUpperBound()),
+                    emitter.loop(emitter.of(loop.getLowerBound()), endOf(loop),
                                  emitter.of(loop.getStep()), withToken(loop.getInitArgs()), body));
   }
 

@@ -56,13 +56,14 @@ bool mayAllocate() {
   return isRelaxed || !isCaptureOpen;
 }
 
-/// It refuses cubins, as an old driver does.
+/// It refuses cubins and Tile bytecode, as an old driver does.
 Driver watchedDriver() {
   Driver driver = simulated();
   driver.moduleLoadDataEx = [](ModuleHandle *module, const void *image, auto... options) {
-    const bool isCubin = std::string_view(static_cast<const char *>(image)) == "cubin";
-    imagesLoaded.emplace_back(isCubin ? "cubin" : "ptx");
-    return isCubin ? Code::InvalidImage : simulated().moduleLoadDataEx(module, image, options...);
+    const std::string_view text = static_cast<const char *>(image);
+    const bool isBinary = text == "cubin" || text == "tile";
+    imagesLoaded.emplace_back(isBinary ? text : "ptx");
+    return isBinary ? Code::InvalidImage : simulated().moduleLoadDataEx(module, image, options...);
   };
   driver.memAlloc = [](DevicePointer *pointer, size_t bytes) {
     ++allocations;
@@ -156,6 +157,14 @@ TEST_F(CudaDevice, NamesTheReleaseOfCudaThatItsPtxNeeds) {
   const Gpu onOld = Gpu::open(old, gpu.ordinal, nullptr).value();
   EXPECT_THAT(onOld.load(".version 8.8\n.target sm_86\n").error().str(),
               HasSubstr("PTX 8.8 needs CUDA 12.9 or later, and the driver is for"));
+}
+
+TEST_F(CudaDevice, GivesTheDriverTheBytecodeOfTileCodeAndNeverItsPtx) {
+  format::ModuleT module = scaleModule(scaleSignature(), "cutile:sm_80");
+  module.functions[0]->variants[0]->code = {'c', 'u', 'b', 'i', 'n'};
+  module.functions[0]->variants[0]->tile_bytecode = {'t', 'i', 'l', 'e'};
+  EXPECT_THAT(outcome(compile(std::move(module))), HasSubstr("cannot load the GPU code"));
+  EXPECT_THAT(imagesLoaded, ElementsAre("cubin", "tile"));
 }
 
 TEST_F(CudaDevice, PassesOverAVariantThatNeedsTooMuchSharedMemory) {
