@@ -16,6 +16,30 @@ using namespace mlir;
 namespace tw::cutile {
 namespace {
 
+/// tileiras unrolls each loop of a few known trips whole.
+int64_t tripsToUnroll(Operation *op) {
+  constexpr int64_t kMostTrips = 32;
+  auto loop = dyn_cast<scf::ForOp>(op);
+  const std::optional<APInt> trips = loop ? loop.getStaticTripCount() : std::nullopt;
+  return trips && trips->sle(kMostTrips) ? trips->getSExtValue() : 1;
+}
+
+/// In ops, of which a dot counts for many.
+double unrolledLengthOf(Operation *op) {
+  double length = isa<tile::DotOp>(op) ? 100 : 1;
+  for (mlir::Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      length += unrolledLengthOf(&inner);
+  return length * static_cast<double>(tripsToUnroll(op));
+}
+
+bool hasOrderedAccess(Operation *op) {
+  return simt::hasOp<Operation *>(op, [](Operation *inner) {
+    return isa<tile::LoadOp, tile::GatherOp, tile::StoreOp>(inner) &&
+           needsOrder(simt::Access(inner).buffer());
+  });
+}
+
 class Translator {
 public:
   Translator(const TiledKernel &kernel, Entry &entry)
@@ -26,10 +50,8 @@ public:
     defineParameters();
     program = programId();
     const int64_t scratchBytes = defineScratch();
-    function.walk([&](tile::ViewOp view) {
-      if (memory.token.empty() && needsOrder(view.getBuffer()))
-        memory.token = {emitter.emit(op::kToken, kTokenType, {})};
-    });
+    if (hasOrderedAccess(function))
+      memory.token = {emitter.emit(op::kToken, kTokenType, {})};
     translateBlock(function.front());
     emitter.add(op::kReturn, {}, {Ids()});
     TW_CHECK(status);
@@ -113,7 +135,12 @@ private:
     llvm::TypeSwitch<Operation *>(op)
         .Case<tile::ViewOp, tile::ScratchOp>([](auto) {})
         .Case<tile::LoadOp, tile::GatherOp, tile::StoreOp>([&](auto) { memory.emitAccess(op); })
-        .Case<scf::ForOp, scf::IfOp, tile::ScanOp>([&](auto known) { translateWhole(known); })
+        .Case<scf::ForOp, scf::IfOp>([&](auto control) {
+          const Ids bypassing = hasOrderedAccess(op) ? Ids() : std::exchange(memory.token, {});
+          translateWhole(control);
+          llvm::append_range(memory.token, bypassing);
+        })
+        .Case([&](tile::ScanOp scan) { translateWhole(scan); })
         .Case<arith::ConstantOp, tile::ProgramIdOp, tile::IotaOp, tile::SplatOp, tile::BroadcastOp,
               tile::ReduceOp>([&](auto known) { emitter.define(known, compute(known)); })
         .Case([&](tile::DotOp dot) { emitter.define(dot, emitDot(emitter, dot)); })
@@ -185,16 +212,13 @@ private:
     emitter.define(op.getTotal(), emitter.slice(scanned, dim, emitter.count(type.shape[dim] - 1)));
   }
 
-  /// tileiras unrolls each loop of up to 32 known trips whole. With dots in it that takes many
-  /// seconds, and the code outgrows the instruction cache. An `assume` hides the number.
+  /// Unrolling a long body takes many seconds, and the code outgrows the instruction cache. An
+  /// `assume` hides the number of trips.
   Id endOf(scf::ForOp loop) {
-    constexpr int64_t kMostUnrolled = 32;
+    constexpr int64_t kLongestUnrolled = 300;
     const Id end = emitter.of(loop.getUpperBound());
-    const std::optional<APInt> trips = loop.getStaticTripCount();
-    if (!trips || trips->sle(2) || trips->sgt(kMostUnrolled) ||
-        !simt::hasOp<tile::DotOp>(loop, [](tile::DotOp) { return true; }))
-      return end;
-    return emitter.bounded(end, 0, INT64_MAX);
+    const bool hides = tripsToUnroll(loop) > 1 && unrolledLengthOf(loop) > kLongestUnrolled;
+    return hides ? emitter.bounded(end, 0, INT64_MAX) : end;
   }
 
   void translateWhole(scf::ForOp loop) {

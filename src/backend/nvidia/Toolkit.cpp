@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
+#include <future>
 #include <tuple>
 #include <vector>
 
@@ -119,6 +121,17 @@ Failure mismatchOf(const NvidiaChip &chip, std::string_view ptx, std::string_vie
             package, kFolderVariable);
 }
 
+/// The exit status, or nothing if the time ran out. LLVM's own limit is the process's one alarm,
+/// which threads would take from each other.
+std::optional<int> awaitInTime(const llvm::sys::ProcessInfo &child, std::string &problem) {
+  std::future<int> status = std::async(
+      std::launch::async, [&] { return llvm::sys::Wait(child, std::nullopt, &problem).ReturnCode; });
+  if (status.wait_for(std::chrono::seconds(timeLimitSeconds())) == std::future_status::ready)
+    return status.get();
+  kill(child.Pid, SIGKILL);
+  return std::nullopt;
+}
+
 } // namespace
 
 Result<ToolRun> runTool(const fs::path &program, const std::vector<std::string> &flags,
@@ -142,10 +155,11 @@ Result<ToolRun> runTool(const fs::path &program, const std::vector<std::string> 
     command.push_back(inputFile);
   }
   std::string problem;
-  const int status = llvm::sys::ExecuteAndWait(
-      program.native(), command, environmentWithoutToolkit(), {llvm::StringRef(), logFile, logFile},
-      timeLimitSeconds(), /*MemoryLimit=*/0, &problem);
-  if (llvm::StringRef(problem).contains("timed out"))
+  const llvm::sys::ProcessInfo child =
+      llvm::sys::ExecuteNoWait(program.native(), command, environmentWithoutToolkit(),
+                               {llvm::StringRef(), logFile, logFile}, /*MemoryLimit=*/0, &problem);
+  const std::optional<int> status = child.Pid == 0 ? 1 : awaitInTime(child, problem);
+  if (!status)
     return fail(ErrorKind::Device, "{} did not finish in {} s", program.string(),
                 timeLimitSeconds())
         .note("{} sets that limit", kSecondsVariable);
