@@ -25,9 +25,7 @@ public:
   }
 
   SearchSpace searchSpace(const kernel::Kernel &kernel) const override {
-    SearchSpace space = Backend::searchSpace(kernel);
-    addKnobs(space, kernel, chip);
-    return space;
+    return searchSpaceOf(kernel, chip, *vendor, options.allowTf32);
   }
 
   OwningOpRef<func::FuncOp> rewriteFor(const Schedule &schedule,

@@ -1,8 +1,8 @@
 #include "backend/cutile/Schedules.h"
 
-#include "backend/SearchSpace.h"
 #include "backend/cutile/Views.h"
 #include "backend/simt/Schedules.h"
+#include "backend/simt/SearchSpace.h"
 
 #include <fmt/ranges.h>
 
@@ -31,13 +31,19 @@ bool hasHalves(const kernel::Contraction &dot) {
   return types.lhs == types.rhs && (types.lhs.isF16() || types.lhs.isBF16());
 }
 
+void dropSimtKnobs(Schedule &schedule) {
+  schedule.knobs.erase(simt::kWarpsKnob);
+  schedule.knobs.erase(simt::kStagesKnob);
+}
+
+/// Makes a SIMT planner's schedule ours. `kernel` is the one that its loops walk.
 class Adapter {
 public:
   Adapter(Schedule &schedule, const kernel::Kernel &kernel, const NvidiaChip &chip)
       : schedule(schedule), kernel(kernel), chip(chip), warps(schedule.knob(simt::kWarpsKnob, 0)) {}
 
   void run() {
-    std::erase_if(schedule.knobs, [](auto &knob) { return knob.first != simt::kFlattenKnob; });
+    dropSimtKnobs(schedule);
     if (llvm::any_of(schedule.nest.loops, [](const Loop &loop) { return !loop.pack.empty(); }))
       dropPatches();
     else if (simt::isNested(kernel))
@@ -159,11 +165,27 @@ std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel, cons
   return schedules;
 }
 
-void addKnobs(SearchSpace &space, const kernel::Kernel &kernel, const NvidiaChip &chip) {
-  space.knobs[kWarps.name] = kWarps.values;
-  space.knobs[kOccupancy.name] = {1, 2, 4, 8};
+SearchSpace searchSpaceOf(const kernel::Kernel &kernel, const NvidiaChip &chip,
+                          const simt::Vendor &vendor, bool allowTf32) {
+  SearchSpace space = simt::searchSpaceOf(kernel, vendor, allowTf32, {});
+  for (Schedule &start : space.starts) {
+    OwningOpRef<func::FuncOp> flat = simt::rewriteFor(start, kernel);
+    Adapter(start, kernel::Kernel(flat ? *flat : kernel.function()), chip).run();
+  }
+  for (auto &move : space.moves)
+    move = [move](const Schedule &from) {
+      std::vector<Schedule> found = move(from);
+      llvm::for_each(found, dropSimtKnobs);
+      return found;
+    };
+  space.knobs = {{kWarps.name, kWarps.values}, {kOccupancy.name, {1, 2, 4}}};
   if (chip.hasClusters && (kernel.contraction() || simt::isNested(kernel)))
     space.knobs[kBlocks.name] = {1, 2, 4};
+  space.cost = [cost = space.cost](Schedule schedule) {
+    schedule.knobs[simt::kWarpsKnob] = schedule.knob(kWarps.name, 4) * schedule.knob(kBlocks.name, 1);
+    return cost(schedule);
+  };
+  return space;
 }
 
 Result<std::vector<Hint>> hintsOf(const Schedule &schedule, std::string_view kernel) {

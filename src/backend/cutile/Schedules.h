@@ -12,8 +12,9 @@ namespace tw::cutile {
 std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel, const NvidiaChip &chip,
                                               const simt::Vendor &vendor, bool allowTf32);
 
-/// Adds our knobs to a space that doubles and halves tiles.
-void addKnobs(SearchSpace &space, const kernel::Kernel &kernel, const NvidiaChip &chip);
+/// The SIMT tiles and their costs, with our knobs.
+SearchSpace searchSpaceOf(const kernel::Kernel &kernel, const NvidiaChip &chip,
+                          const simt::Vendor &vendor, bool allowTf32);
 
 /// What the schedule's knobs ask of tileiras.
 Result<std::vector<Hint>> hintsOf(const Schedule &schedule, std::string_view kernel);
