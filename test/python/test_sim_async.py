@@ -108,6 +108,21 @@ def test_fault(body):
         run(body, tw.sim.TensorMap(x, x.shape), x)
 
 
+def test_threads_may_invalidate_an_mbarrier_together_once_all_are_done_with_it():
+    def launch(*steps):
+        body = "setp.eq.u32 %p1, %t, 0;" + "".join(steps)
+        tw.sim.launch(handwritten(body, declarations=SHARED), "k", 1, 64)
+
+    start = "@%p1 mbarrier.init.shared.b64 [gate], 64;"
+    use, end = "mbarrier.arrive.shared.b64 _, [gate];", "mbarrier.inval.shared.b64 [gate];"
+    meet = "bar.sync 0;"
+    launch(end, meet, start, meet, use, meet, end)
+    others_end = "@!%p1 " + end
+    for steps in [(others_end, start), (start, others_end), (start, meet, use, end)]:
+        with pytest.raises(tw.SimulationError, match="data race"):
+            launch(*steps)
+
+
 @pytest.mark.parametrize(
     ("array", "box", "swizzle", "report"),
     [

@@ -15,12 +15,18 @@ using enum Type;
 constexpr uint32_t kMbarrierBytes = 8;
 
 /// The table of the block that the address lies in. To the race detector, using a barrier is a
-/// read, which its initialization must come before.
-std::map<Address, Mbarrier> *tableAt(Warp &warp, int lane, Address address, AccessKind kind) {
+/// read, which its initialization must come before. Invalidating it stores zeros, so threads may do
+/// that side by side, as those of tileiras do.
+std::map<Address, Mbarrier> *tableAt(Warp &warp, int lane, Address address, AccessKind kind,
+                                     bool invalidates = false) {
+  constexpr uint64_t kInvalid = 0;
   WarpAccess access(warp, Space::Shared, kind, kMbarrierBytes);
   access.leaveUncounted();
-  if (!access.reach(lane, address, kMbarrierBytes))
+  std::byte *bytes = access.reach(lane, address, kMbarrierBytes, invalidates ? &kInvalid : nullptr);
+  if (bytes == nullptr)
     return nullptr;
+  if (isWrite(kind))
+    std::memset(bytes, invalidates ? 0 : 0xFF, kMbarrierBytes);
   return &warp.block.cluster.ownerOf(address, warp.block)->mbarriers;
 }
 
@@ -74,7 +80,7 @@ void decodeInit(Decoder &d) {
 
 void decodeInvalidate(Decoder &d) {
   emitForEachLane(d, 0, [](Warp &warp, int lane, Address address) {
-    if (auto *table = tableAt(warp, lane, address, AccessKind::Write))
+    if (auto *table = tableAt(warp, lane, address, AccessKind::Write, /*invalidates=*/true))
       table->erase(withinBlock(address));
   });
 }
