@@ -182,7 +182,8 @@ SearchSpace searchSpaceOf(const kernel::Kernel &kernel, const NvidiaChip &chip,
   if (chip.hasClusters && (kernel.contraction() || simt::isNested(kernel)))
     space.knobs[kBlocks.name] = {1, 2, 4};
   space.cost = [cost = space.cost](Schedule schedule) {
-    schedule.knobs[simt::kWarpsKnob] = schedule.knob(kWarps.name, 4) * schedule.knob(kBlocks.name, 1);
+    schedule.knobs[simt::kWarpsKnob] =
+        schedule.knob(kWarps.name, 4) * schedule.knob(kBlocks.name, 1);
     return cost(schedule);
   };
   return space;

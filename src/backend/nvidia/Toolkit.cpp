@@ -124,8 +124,9 @@ Failure mismatchOf(const NvidiaChip &chip, std::string_view ptx, std::string_vie
 /// The exit status, or nothing if the time ran out. LLVM's own limit is the process's one alarm,
 /// which threads would take from each other.
 std::optional<int> awaitInTime(const llvm::sys::ProcessInfo &child, std::string &problem) {
-  std::future<int> status = std::async(
-      std::launch::async, [&] { return llvm::sys::Wait(child, std::nullopt, &problem).ReturnCode; });
+  std::future<int> status = std::async(std::launch::async, [&] {
+    return llvm::sys::Wait(child, std::nullopt, &problem).ReturnCode;
+  });
   if (status.wait_for(std::chrono::seconds(timeLimitSeconds())) == std::future_status::ready)
     return status.get();
   kill(child.Pid, SIGKILL);
