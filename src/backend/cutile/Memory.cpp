@@ -29,12 +29,14 @@ std::optional<Option> viewPaddingFor(TypedAttr padding) {
   return std::nullopt;
 }
 
-/// An access's flags say which of its optional operands it has, from bit 2 on.
-Option flagsFor(std::initializer_list<bool> present) {
-  Option flags;
+/// An access's flags say whether it has a scope, and from bit 2 on which optional operands.
+std::vector<OpAttribute> optionsFor(bool isRelaxed, std::initializer_list<bool> present) {
+  Option flags{isRelaxed};
   for (auto [bit, isPresent] : llvm::enumerate(present))
     flags.code |= isPresent << (2 + bit);
-  return flags;
+  if (isRelaxed)
+    return {flags, op::kRelaxed, op::kWithinBlock};
+  return {flags, op::kWeak};
 }
 
 /// The bytes that an address is a multiple of, if its offset is a multiple of `divisor`.
@@ -154,29 +156,33 @@ void Memory::emitAccess(Operation *op) {
                        .shape = emitter.typeOf(place.source).shape};
   const bool isOrdered = needsOrder(access.buffer());
   const Ids after = isOrdered ? token : Ids();
+  // Several threads load each element of a small tile while one of them stores it. The others drop
+  // what they read, but only between relaxed accesses is that no data race.
+  constexpr int64_t kMostThreads = 256;
+  const bool isRelaxed = isOrdered && ShapedType::getNumElements(access.shape) < kMostThreads;
   const bool hasMask = place.mask.has_value();
 
   Ids results;
   if (start && isLoad) {
     results = emitter.add(op::kLoadView, {tile, kTokenType}, {{place.source}, place.indices, after},
-                          {flagsFor({isOrdered}), op::kWeak});
+                          optionsFor(isRelaxed, {isOrdered}));
   } else if (start) {
     const Id value = emitter.reshape(emitter.of(access.tile), tile.shape);
     results =
         emitter.add(op::kStoreView, {kTokenType}, {{value, place.source}, place.indices, after},
-                    {flagsFor({isOrdered}), op::kWeak});
+                    optionsFor(isRelaxed, {isOrdered}));
   } else if (isLoad) {
     Ids operands{place.source};
     if (hasMask)
       llvm::append_values(operands, *place.mask, emitter.constant(access.padding, tile.shape));
     results = emitter.add(op::kLoadPointers, {tile, kTokenType}, {operands, after},
-                          {flagsFor({hasMask, hasMask, isOrdered}), op::kWeak});
+                          optionsFor(isRelaxed, {hasMask, hasMask, isOrdered}));
   } else {
     Ids operands{place.source, emitter.of(access.tile)};
     if (hasMask)
       operands.push_back(*place.mask);
     results = emitter.add(op::kStorePointers, {kTokenType}, {operands, after},
-                          {flagsFor({hasMask, isOrdered}), op::kWeak});
+                          optionsFor(isRelaxed, {hasMask, isOrdered}));
   }
   if (isOrdered)
     token = {results.back()};

@@ -7,7 +7,8 @@
 
 namespace tw::cutile::op {
 
-inline constexpr Option kNoFlags, kNearestEven, kMayWrap, kWeak{0, "weak"};
+inline constexpr Option kNoFlags, kNearestEven, kMayWrap;
+inline constexpr Option kWeak{0, "weak"}, kRelaxed{1, "relaxed"}, kWithinBlock{0, "tl_blk"};
 inline constexpr Option kUnsigned{0, "unsigned"}, kSigned{1, "signed"};
 inline constexpr Option kTowardZero{1}, kDown{2, "rounding<negative_inf>"},
     kUp{3, "rounding<positive_inf>"}, kToInteger{6};

@@ -40,6 +40,28 @@ bool hasOrderedAccess(Operation *op) {
   });
 }
 
+/// Unfinished sums are loaded under an if, in all iterations but the first. Beside a loop of dots
+/// that crashes tileiras 13.5, so they are always loaded, and a select drops what is not set yet.
+void loadSumsAlways(scf::IfOp branch) {
+  auto stays = [](Operation *op) { return isa<tile::StoreOp, scf::ForOp>(op); };
+  if (!hasOrderedAccess(branch) || simt::hasOp<Operation *>(branch, stays))
+    return;
+  for (mlir::Region &arm : branch->getRegions())
+    for (Operation &op : llvm::make_early_inc_range(arm.getOps()))
+      if (!isa<scf::YieldOp>(op))
+        op.moveBefore(branch);
+  ImplicitLocOpBuilder builder(branch.getLoc(), branch);
+  for (auto [number, sums] : llvm::enumerate(branch.getResults())) {
+    const Value isFirst =
+        tile::SplatOp::create(builder, cast<TensorType>(sums.getType()).clone(builder.getI1Type()),
+                              branch.getCondition());
+    sums.replaceAllUsesWith(arith::SelectOp::create(builder, isFirst,
+                                                    branch.thenYield().getOperand(number),
+                                                    branch.elseYield().getOperand(number)));
+  }
+  branch.erase();
+}
+
 class Translator {
 public:
   Translator(const TiledKernel &kernel, Entry &entry)
@@ -260,6 +282,7 @@ private:
 Result<LaunchNeeds> translate(const TiledKernel &kernel, TileModule &module) {
   func::FuncOp function = kernel.function;
   simt::prepare(function);
+  function.walk(loadSumsAlways);
   TW_CHECK(expandElementwise(function));
   IRRewriter rewriter(function.getContext());
   DominanceInfo dominance;
