@@ -1,5 +1,6 @@
 #include "runtime/cuda/CudaDevice.h"
 
+#include "runtime/Aliases.h"
 #include "runtime/Layout.h"
 #include "runtime/Plan.h"
 #include "runtime/cuda/CallMemory.h"
@@ -60,44 +61,47 @@ public:
   }
 
   Status run(Call &call, const CallOptions &options) const override {
+    TW_TRY(const Aliases aliases, findAliases(call));
     return gpu.within([&]() -> Status {
       CallMemory memory(gpu, resources.pools, resources.copier, options);
       TW_TRY(const bool isCapturing, gpu.isCapturing(memory.stream()));
       if (isCapturing)
-        return capture(call, memory, options);
+        return capture(call, aliases, memory, options);
       if (options.arraysOnDevice)
-        return queueOnDeviceArrays(call, memory);
+        return queueOnDeviceArrays(call, aliases, memory);
       HostMemory host;
-      return withUsableArrays(call, host, [&] { return runOnHostArrays(call, memory); });
+      return withUsableArrays(call, host, [&] { return runOnHostArrays(call, aliases, memory); });
     });
   }
 
 private:
   /// The caller's graph gets the launches one by one.
-  Status capture(Call &call, CallMemory &memory, const CallOptions &options) const {
+  Status capture(Call &call, const Aliases &aliases, CallMemory &memory,
+                 const CallOptions &options) const {
     if (!options.arraysOnDevice)
       return fail(ErrorKind::Device,
                   "a call on host arrays has to wait for its stream, which is being captured")
           .note("pass arrays that are on the GPU, or use another stream");
     memory.keepIn(captured);
     return gpu.despiteCapture([&] {
-      return withUsableArrays(call, memory,
-                              [&] { return launchAll(call, memory, queueOf(memory.stream())); });
+      return withUsableArrays(
+          call, memory, [&] { return launchAll(call, aliases, memory, queueOf(memory.stream())); });
     });
   }
 
-  Status queueOnDeviceArrays(Call &call, CallMemory &memory) const {
+  Status queueOnDeviceArrays(Call &call, const Aliases &aliases, CallMemory &memory) const {
     const Queue queue = queueOf(memory.stream());
     if (!variant.faults.empty() && resources.faults.isAnySet(queue))
       if (Status earlier = resources.finish(memory.stream()); !earlier)
         return Failure(earlier.error())
             .note("an earlier call on this stream found that, and this one was not run");
-    return withUsableArrays(call, memory, [&] { return launchAll(call, memory, queue); });
+    return withUsableArrays(call, memory, [&] { return launchAll(call, aliases, memory, queue); });
   }
 
-  Status runOnHostArrays(Call &call, CallMemory &memory) const {
+  Status runOnHostArrays(Call &call, const Aliases &aliases, CallMemory &memory) const {
     // Even after a failure, queued copies must end before the host arrays may go.
-    const std::array steps{queueOnHostArrays(call, memory), resources.finish(memory.stream()),
+    const std::array steps{queueOnHostArrays(call, aliases, memory),
+                           resources.finish(memory.stream()),
                            resources.faults.take(FaultWords::ofWaitingCall())};
     memory.trim();
     for (const Status &step : steps)
@@ -128,8 +132,14 @@ private:
     return target.backend == BackendKind::CuTile ? 0 : launch.scratchBytes;
   }
 
-  Status launchAll(Call &call, CallMemory &memory, const Queue &queue) const {
+  Status launchAll(Call &call, const Aliases &aliases, CallMemory &memory,
+                   const Queue &queue) const {
     TW_CHECK(startUpdatedResults(call, memory));
+    return withSharedArrays(call, aliases, memory,
+                            [&] { return launchSteps(call, memory, queue); });
+  }
+
+  Status launchSteps(Call &call, CallMemory &memory, const Queue &queue) const {
     TW_TRY(std::byte *const workspace,
            memory.allocate(variant.workspaceBytes.evaluate(call.symbols)));
     std::pmr::vector<std::byte *> faults(call.memory());
@@ -186,7 +196,7 @@ private:
 
   /// Each array has the same strides on the GPU as on the host, and is aligned no better than
   /// there.
-  Status queueOnHostArrays(Call &call, CallMemory &memory) const {
+  Status queueOnHostArrays(Call &call, const Aliases &aliases, CallMemory &memory) const {
     struct Mirror {
       Slot *slot;
       void *hostData;
@@ -210,7 +220,7 @@ private:
     for (const Mirror &mirror : mirrors)
       if (!isResult(mirror))
         TW_CHECK(gpu.upload(mirror.device, mirror.host, mirror.bytes, memory.stream()));
-    TW_CHECK(launchAll(call, memory, FaultWords::ofWaitingCall()));
+    TW_CHECK(launchAll(call, aliases, memory, FaultWords::ofWaitingCall()));
     for (const Mirror &mirror : mirrors) {
       mirror.slot->array.data = mirror.hostData;
       if (isResult(mirror))
