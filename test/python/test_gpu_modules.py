@@ -32,6 +32,11 @@ def hosts(gpu):
 
 
 @pytest.fixture
+def memory(gpu):
+    return compiled("memory.mlir", gpu, None)
+
+
+@pytest.fixture
 def nvidia(hopper):
     return compiled("nvidia.mlir", hopper.name, hopper.target)
 
@@ -112,6 +117,49 @@ def test_each_call_starts_from_the_globals_initial_values(hosts):
         counts, filled = hosts["globals"]()
         assert counts.tolist() == [3, 4, 6, 8]
         assert filled.tolist() == [[7] * 3] * 2
+
+
+@pytest.mark.parametrize("step", [1, 2, -1])
+def test_one_array_for_several_arguments(memory, step):
+    x, y = np.zeros((2, 8), np.int32)[:, ::step]
+    memory["aliases"](x, x, y)
+    assert set(x) == {2}
+    memory["aliases"](x, y, y)
+    assert (set(x), set(y)) == ({4}, {1})
+    memory["aliases"](x, x, x)
+    assert set(x) == {12}
+
+
+def test_arguments_may_interleave_but_not_overlap(memory):
+    x = np.arange(12, dtype=np.int32)
+    for a, b, c in [(x[:4], x[3:7], x[8:]), (x[:4], x[4:8], x[3::-1]), (x[:8:2], x[2::3], x[8:])]:
+        with pytest.raises(tw.InputError, match="writes its argument 'a', which may overlap"):
+            memory["aliases"](a, b, c)
+    expected = x.reshape(4, 3).copy()
+    expected[:, :2] += 1
+    expected[:, 0] += expected[:, 2]
+    memory["aliases"](x[::3], x[1::3], x[2::3])
+    np.testing.assert_array_equal(x, expected.ravel())
+
+
+def test_a_buffer_lasts_while_its_address_is_out(memory):
+    assert memory["address"](np.array(0, np.int32)) == 11
+
+
+def test_a_launch_shares_a_global_with_the_host(memory):
+    assert [memory["variable"]() for _ in range(2)] == [34, 34]
+
+
+@pytest.mark.parametrize(("a", "b"), [(-1, 2), (6, -2)])
+def test_arithmetic_that_feeds_no_size_wraps(memory, a, b):
+    wide, out = 2**40 + 3, np.array(0, np.int32)
+    below, quotient, square, _ = memory["wrapping"](a, b, wide, out)
+    assert below == (a % 2**32 < b % 2**32)
+    assert quotient == math.trunc(a / b)
+    assert int(square) % 2**64 == wide**2 % 2**64
+    assert int(out) % 2**32 == a * 1103515245 % 2**32
+    with pytest.raises(tw.ShapeError, match="b is 0"):
+        memory["wrapping"](a, 0, wide, out)
 
 
 def test_an_llvm_kernel_takes_bare_pointers(hosts):

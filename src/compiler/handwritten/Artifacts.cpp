@@ -56,17 +56,6 @@ void add(std::vector<Artifact> &artifacts, const std::string &module, const Targ
 
 } // namespace
 
-Result<std::vector<Artifact>> checkGpuModules(const frontend::Source &source,
-                                              const GpuModuleOptions &options) {
-  TW_TRY(const auto builds, handwritten::Builds::of(source, options, std::nullopt));
-  TW_CHECK(builds.verify());
-  std::vector<Artifact> checked;
-  checked.reserve(builds.all.size());
-  for (const handwritten::Build &build : builds.all)
-    checked.push_back({build.name(), build.target().str()});
-  return checked;
-}
-
 Result<std::vector<Artifact>> emitGpuModules(const frontend::Source &source,
                                              const GpuModuleOptions &options,
                                              std::string_view name) {

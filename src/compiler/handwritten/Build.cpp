@@ -9,6 +9,21 @@ using namespace mlir;
 namespace tw::handwritten {
 namespace {
 
+struct LaunchSite {
+  StringAttr kernel;
+  LaunchShape shape;
+  Location location;
+};
+
+LaunchShape shapeOf(const PlannedLaunch &launch) {
+  LaunchShape shape{.dynamicSharedBytes = launch.sharedBytes.constant().value_or(0)};
+  for (size_t dim = 0; dim < shape.block.size(); ++dim) {
+    shape.block[dim] = launch.block[dim].constant().value_or(1);
+    shape.cluster[dim] = launch.cluster[dim];
+  }
+  return shape;
+}
+
 LaunchShape shapeOf(gpu::LaunchFuncOp launch) {
   const auto valuesOf = [](gpu::KernelDim3 sizes) {
     return std::array{getConstantIntValue(sizes.x).value_or(1),
@@ -23,17 +38,35 @@ LaunchShape shapeOf(gpu::LaunchFuncOp launch) {
   return shape;
 }
 
-std::vector<Error> faultsOf(const Build &build, ArrayRef<gpu::LaunchFuncOp> launches) {
+std::vector<Error> faultsOf(const Build &build, ArrayRef<LaunchSite> launches) {
   const Result<OwningOpRef<ModuleOp>> outer = build.toolchain->lower(build.module);
   if (!outer)
     return {outer.error()};
   Operation *lowered = &outer->get().front();
   std::vector<Error> faults = verifyModule(lowered, build.target());
-  for (gpu::LaunchFuncOp launch : launches)
-    if (Operation *kernel = SymbolTable::lookupSymbolIn(lowered, launch.getKernelName()))
-      llvm::append_range(faults,
-                         verifyLaunch(kernel, shapeOf(launch), launch.getLoc(), build.target()));
+  std::set<std::tuple<const void *, const void *, decltype(LaunchShape::block),
+                      decltype(LaunchShape::cluster), int64_t>>
+      seen; // a loop repeats its launches
+  for (const auto &[name, shape, location] : launches)
+    if (Operation *kernel = SymbolTable::lookupSymbolIn(lowered, name);
+        kernel && seen.emplace(kernel, location.getAsOpaquePointer(), shape.block, shape.cluster,
+                               shape.dynamicSharedBytes)
+                      .second)
+      llvm::append_range(faults, verifyLaunch(kernel, shape, location, build.target()));
   return faults;
+}
+
+/// Dynamic shared memory is declared too, but nothing defines it.
+bool needsDefinition(Operation &op) {
+  constexpr unsigned kSharedSpace = 3;
+  if (auto global = dyn_cast<LLVM::GlobalOp>(op))
+    return !global.getValueOrNull() && global.getInitializerBlock() == nullptr &&
+           global.getAddrSpace() != kSharedSpace;
+  if (auto global = dyn_cast<memref::GlobalOp>(op))
+    return global.isExternal() &&
+           !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(global.getType());
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  return function && function.isExternal();
 }
 
 } // namespace
@@ -41,6 +74,13 @@ std::vector<Error> faultsOf(const Build &build, ArrayRef<gpu::LaunchFuncOp> laun
 Result<GeneratedCode> Build::generate(CodeForm form) const {
   TW_TRY(const OwningOpRef<ModuleOp> outer, toolchain->lower(module));
   return toolchain->build(cast<gpu::GPUModuleOp>(outer.get().front()), form);
+}
+
+Status Build::checkLinks() const {
+  if (!toolchain->options.libraries.empty() ||
+      llvm::any_of(module->getRegion(0).front(), needsDefinition))
+    TW_CHECK(generate(CodeForm::LlvmIr));
+  return {};
 }
 
 Result<Builds> Builds::of(const frontend::Source &source, const GpuModuleOptions &options,
@@ -61,13 +101,18 @@ Result<Builds> Builds::of(const frontend::Source &source, const GpuModuleOptions
   return builds;
 }
 
-Status Builds::verify() const {
-  DenseMap<Operation *, SmallVector<gpu::LaunchFuncOp>> launches; // by their kernels' modules
+Status Builds::verify(std::span<const HostPlan> plans) const {
+  DenseMap<Operation *, SmallVector<LaunchSite>> launches; // by their kernels' modules
   SymbolTableCollection symbols;
   file.root.get().walk([&](gpu::LaunchFuncOp launch) {
     launches[symbols.lookupNearestSymbolFrom(launch, launch.getKernelModuleName())].push_back(
-        launch);
+        {launch.getKernelName(), shapeOf(launch), launch.getLoc()});
   });
+  for (const HostPlan &plan : plans)
+    for (const PlannedLaunch &launch : plan.launches)
+      if (elementCount(launch.grid) != 0)
+        launches[launch.kernel->getParentOp()].push_back(
+            {SymbolTable::getSymbolName(launch.kernel), shapeOf(launch), launch.location});
   std::vector<Error> faults;
   for (const Build &build : all)
     llvm::append_range(faults, faultsOf(build, launches[build.module]));

@@ -3,6 +3,7 @@
 
 #include "backend/handwritten/Toolchain.h"
 #include "compiler/GpuModules.h"
+#include "compiler/handwritten/HostPlan.h"
 #include "frontend/gpu/GpuFile.h"
 
 namespace tw::handwritten {
@@ -18,14 +19,17 @@ struct Build {
   const Target &target() const { return toolchain->options.target; }
   /// Lowers the module as it is now, and compiles it.
   Result<GeneratedCode> generate(CodeForm form) const;
+  /// Finds bad libraries and undefined symbols. It links only a module that could have some.
+  Status checkLinks() const;
 };
 
 struct Builds {
   /// `backend`, if given, leaves out the other vendors' targets.
   static Result<Builds> of(const frontend::Source &source, const GpuModuleOptions &options,
                            std::optional<BackendKind> backend);
-  /// Checks the modules and their launches. The error has all the faults.
-  Status verify() const;
+  /// Checks the modules and their launches, as written and as in `plans`, which know more sizes.
+  /// The error has all the faults.
+  Status verify(std::span<const HostPlan> plans = {}) const;
 
   frontend::GpuFile file;
   std::vector<Build> all;

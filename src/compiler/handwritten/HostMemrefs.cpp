@@ -1,5 +1,7 @@
 #include "compiler/handwritten/HostMemrefs.h"
 
+#include "frontend/Constants.h"
+#include "graph/Diagnostics.h"
 #include "graph/GraphDialect.h"
 #include "runtime/Module.h"
 
@@ -10,7 +12,35 @@ using namespace mlir;
 namespace tw::handwritten {
 namespace {
 
+/// Whether kernels find the elements of an array of `type` as far apart as elementBytesOf says.
+bool hasPlainSize(Type type) {
+  const auto isWholeBytes = [](Type part) {
+    return part.isIndex() || (part.isIntOrFloat() && part.getIntOrFloatBitWidth() >= 8 &&
+                              llvm::isPowerOf2_32(part.getIntOrFloatBitWidth()));
+  };
+  if (const auto vector = dyn_cast<VectorType>(type))
+    return !vector.isScalable() && isWholeBytes(vector.getElementType());
+  if (const auto complex = dyn_cast<ComplexType>(type))
+    return isWholeBytes(complex.getElementType());
+  if (type.isIntOrFloat())
+    return llvm::isPowerOf2_32(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8));
+  return isa<IndexType, LLVM::LLVMPointerType>(type);
+}
+
+Status checkAlignment(std::optional<uint64_t> bytes) {
+  if (bytes.value_or(1) <= runtime::kBufferAlignment)
+    return {};
+  return fail(ErrorKind::Unsupported, "a host function's memory is aligned to {} bytes, not to {}",
+              runtime::kBufferAlignment, *bytes)
+      .note("ask for no more, or allocate extra bytes and round the address up in the kernel");
+}
+
+/// Of a memref that gives memory its element type.
 Result<Shape> shapeOf(MemRefType type, ValueRange dynamicSizes, const HostState &state) {
+  if (!hasPlainSize(type.getElementType()))
+    return fail(ErrorKind::Unsupported, "a host function cannot have a memref of {}",
+                printed(type.getElementType()))
+        .note("use numbers of 1, 2, 4, 8 or 16 bytes, or vectors of those that fill their bytes");
   return state.sizes(getMixedValues(type.getShape(), dynamicSizes, type.getContext()));
 }
 
@@ -27,9 +57,14 @@ Status planGlobal(memref::GetGlobalOp op, HostState &state) {
   auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr());
   if (global.isExternal())
     return fail(ErrorKind::Input, "nothing defines the global '{}'", op.getName().str());
+  TW_CHECK(checkAlignment(global.getAlignment()));
   TW_CHECK(planAllocation(op, {}, state));
   if (global.isUninitialized())
     return {};
+  const auto data = cast<ElementsAttr>(*global.getInitialValue());
+  if (const Status status = frontend::checkConstantData(data, elementBytesOf(op.getType()));
+      !status)
+    return Failure(status.error()).at(sourceLocationOf(global.getLoc()));
   TW_TRY(const View writable, state.view(op));
   std::vector<uint8_t> &constants = state.plan.constants;
   constants.resize(roundUp(std::ssize(constants), runtime::kBufferAlignment));
@@ -37,8 +72,7 @@ Status planGlobal(memref::GetGlobalOp op, HostState &state) {
   initial.buffer = state.plan.buffers.size();
   state.plan.buffers.push_back(
       {.kind = format::OperandKind::Constant, .offset = std::ssize(constants)});
-  llvm::append_range(constants,
-                     graph::bytesOfConstant(cast<ElementsAttr>(*global.getInitialValue())));
+  llvm::append_range(constants, graph::bytesOfConstant(data));
   if (!global.getConstant())
     return state.assign(writable, initial, op.getLoc());
   state.define(op, initial);
@@ -150,8 +184,13 @@ std::optional<Status> planMemrefOp(Operation *op, HostState &state) {
   if (isMemoryEffectFree(op) && llvm::any_of(op->getOperands(), isComputed))
     return std::nullopt;
   return llvm::TypeSwitch<Operation *, std::optional<Status>>(op)
-      .Case<memref::AllocOp, memref::AllocaOp, gpu::AllocOp>(
-          [&](auto it) { return planAllocation(it.getMemref(), it.getDynamicSizes(), state); })
+      .Case<memref::AllocOp, memref::AllocaOp>([&](auto it) -> Status {
+        TW_CHECK(checkAlignment(it.getAlignment()));
+        return planAllocation(it.getMemref(), it.getDynamicSizes(), state);
+      })
+      .Case([&](gpu::AllocOp it) {
+        return planAllocation(it.getMemref(), it.getDynamicSizes(), state);
+      })
       .Case([&](memref::GetGlobalOp it) { return planGlobal(it, state); })
       .Case<memref::CastOp, memref::MemorySpaceCastOp, memref::AssumeAlignmentOp>(
           [&](Operation *it) { return planCast(it, state); })

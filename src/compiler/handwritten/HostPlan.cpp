@@ -7,6 +7,8 @@
 #include "frontend/Calls.h"
 #include "graph/Diagnostics.h"
 
+#include "mlir/Dialect/Index/IR/IndexOps.h"
+
 using namespace mlir;
 
 namespace tw::handwritten {
@@ -27,6 +29,32 @@ bool needsHost(Operation *op) {
     return needs ? WalkResult::interrupt() : WalkResult::advance();
   };
   return op->walk(visit).wasInterrupted();
+}
+
+/// The operands of `op` that planning it may need as sizes, whatever becomes of its results.
+ValueRange sizeOperandsOf(Operation &op) {
+  if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op);
+      launch && SymbolTable::lookupNearestSymbolFrom<gpu::GPUFuncOp>(launch, launch.getKernel()))
+    return op.getOperands().take_front(launch.getKernelOperands().empty()
+                                           ? op.getNumOperands()
+                                           : launch.getKernelOperands().getBeginOperandIndex());
+  const bool isPlanned = (needsHost(&op) && !isa<gpu::MemsetOp>(op)) ||
+                         isa<cf::AssertOp, scf::YieldOp, memref::DimOp>(op) ||
+                         llvm::any_of(op.getResultTypes(), llvm::IsaPred<BaseMemRefType>);
+  return isPlanned ? ValueRange(op.getOperands()) : ValueRange();
+}
+
+/// Adds the values that a size, a condition or an assertion depends on.
+void findSizes(Block &block, DenseSet<Value> &sizes) {
+  for (Operation &op : llvm::reverse(block)) {
+    const bool feedsSize =
+        llvm::any_of(op.getResults(), [&](Value it) { return sizes.contains(it); });
+    sizes.insert_range(feedsSize ? ValueRange(op.getOperands()) : sizeOperandsOf(op));
+    if (needsHost(&op))
+      for (Region &region : op.getRegions())
+        for (Block &inner : region)
+          findSizes(inner, sizes);
+  }
 }
 
 Status at(Location location, const Status &status) {
@@ -62,6 +90,7 @@ public:
   explicit Planner(HostState &state) : state(state) {}
 
   Status planBody(Block &body) {
+    findSizes(body, neededAsSizes);
     TW_CHECK(planBlock(body));
     Operation *end = body.getTerminator();
     for (auto [index, value] : llvm::enumerate(end->getOperands()))
@@ -154,11 +183,35 @@ private:
     const std::optional<SizeResult> result = evaluateOnSizes(&op, operands);
     if (!result)
       return std::nullopt;
+    if (!neededAsSizes.contains(op.getResult(0)) && !isExact(op, *result)) {
+      if (divides(&op))
+        if (Status status = state.require(guardOf("ne", operands[1], 0)); !status)
+          return status;
+      return state.runOnDevice(op);
+    }
     for (const Guard &guard : result->conditions)
       if (Status status = state.require(guard); !status)
         return status;
     state.define(op.getResult(0), result->value);
     return Status();
+  }
+
+  /// Whether `result` is what `op` gives in every call. An index is taken to fit what it is cast
+  /// to, which spares a launch for each size that a kernel takes as an i32.
+  bool isExact(Operation &op, const SizeResult &result) const {
+    // A size stops at the ends of 64 bits, where the op wraps. Products of dimensions stay far
+    // below.
+    if (isa<arith::MulIOp, arith::ShLIOp, index::MulOp>(op) && mayWrap(result.value))
+      return false;
+    return isa<arith::IndexCastOp>(op) ||
+           llvm::all_of(result.conditions, [&](const Guard &it) { return state.isAssured(it); });
+  }
+
+  bool mayWrap(const SizeExpr &product) const {
+    return state.isSigned(product) ||
+           llvm::any_of(product.symbolicTerms(), [](const SizeExpr::Term &term) {
+             return std::abs(term.coefficient) > INT32_MAX;
+           });
   }
 
   /// A comparison gives a guard that reads as it was written.
@@ -255,6 +308,7 @@ private:
   }
 
   HostState &state;
+  DenseSet<Value> neededAsSizes;
   std::vector<View> prints;
   int64_t steps = 0;
 };

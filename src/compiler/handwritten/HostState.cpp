@@ -113,14 +113,21 @@ SizeExpr HostState::addSymbol(std::string name, bool mayBeNegative) {
   return SizeExpr::symbol(index);
 }
 
-Status HostState::require(const Guard &guard) {
-  const Guard here{guard.kind, guard.left * runsIf, guard.right * runsIf};
+bool HostState::isSigned(const SizeExpr &size) const {
+  return llvm::any_of(size.symbols(), [&](int symbol) { return signedSymbols.contains(symbol); });
+}
+
+bool HostState::isAssured(const Guard &guard) const {
   const SizeExpr slack = guard.right - guard.left;
-  const bool isSigned =
-      llvm::any_of(slack.symbols(), [&](int symbol) { return signedSymbols.contains(symbol); });
-  if (slack == 0 || (guard.kind == Guard::Kind::AtMost && !isSigned && isAlwaysAtMost(0, slack)))
+  return slack == 0 ||
+         (guard.kind == Guard::Kind::AtMost && !isSigned(slack) && isAlwaysAtMost(0, slack));
+}
+
+Status HostState::require(const Guard &guard) {
+  if (isAssured(guard))
     return {};
-  if (slack.constant() && runsIf == 1)
+  const Guard here{guard.kind, guard.left * runsIf, guard.right * runsIf};
+  if ((guard.right - guard.left).constant() && runsIf == 1)
     return fail(ErrorKind::Shape, "this requires that {}", guard.str(plan.signature.symbols));
   if (!llvm::is_contained(plan.signature.constraints, here))
     plan.signature.constraints.push_back(here);

@@ -21,6 +21,10 @@ public:
 
   /// A symbol of the signature. One that may be negative is no size.
   SizeExpr addSymbol(std::string name, bool mayBeNegative);
+  /// Whether it depends on a symbol that may be negative.
+  bool isSigned(const SizeExpr &size) const;
+  /// Whether `guard` is known to hold in every call.
+  bool isAssured(const Guard &guard) const;
   /// Has each call check `guard`, if it gets here. One that can never hold is an error.
   Status require(const Guard &guard);
   /// What follows runs only where `condition`, which is 0 or 1, is 1.

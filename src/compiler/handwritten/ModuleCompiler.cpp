@@ -1,4 +1,4 @@
-// From gpu.modules and their host functions to a .twm.
+// From gpu.modules and their host functions to a verdict, or to a .twm.
 #include "compiler/Cache.h"
 #include "compiler/handwritten/Build.h"
 #include "compiler/handwritten/KernelForms.h"
@@ -6,6 +6,7 @@
 #include "frontend/Calls.h"
 #include "graph/Diagnostics.h"
 #include "runtime/ModuleWriter.h"
+#include "support/Faults.h"
 
 #include <deque>
 
@@ -27,9 +28,25 @@ public:
   ModuleCompiler(Builds given, const GpuModuleOptions &options)
       : builds(std::move(given)), options(options), root(*builds.file.root) {}
 
+  Result<std::vector<Artifact>> check() && {
+    std::ignore = planFunctions(); // The kernels of a function that cannot be planned are of use.
+    TW_CHECK(builds.verify(plans));
+    std::vector<Artifact> checked;
+    std::vector<Error> faults;
+    for (const Build &build : builds.all) {
+      if (const Status status = build.checkLinks(); !status)
+        faults.push_back(status.error());
+      checked.push_back({build.name(), build.target().str()});
+    }
+    TW_CHECK(allOf(faults));
+    return checked;
+  }
+
   Result<std::string> compile() && {
-    TW_CHECK(builds.verify());
-    TW_TRY(std::vector<HostPlan> plans, planFunctions());
+    const Status planned = planFunctions();
+    TW_CHECK(builds.verify(plans));
+    TW_CHECK(planned);
+    TW_CHECK(adaptKernels(plans, hostKernels));
     for (HostPlan &plan : plans)
       TW_CHECK(addFunction(std::move(plan)));
     for (const Build &build : builds.all) {
@@ -46,29 +63,53 @@ public:
   }
 
 private:
-  Result<std::vector<HostPlan>> planFunctions() {
+  /// In the file's module and in those that it holds.
+  Result<SmallVector<func::FuncOp>> findHostFunctions() {
     SmallVector<func::FuncOp> entries;
-    const auto hasBody = [](func::FuncOp function) { return !function.isExternal(); };
-    if (!options.entry.empty() || llvm::any_of(root.getOps<func::FuncOp>(), hasBody)) {
-      TW_TRY(entries, frontend::findEntries(root, options.entry));
-    }
-    replaceRunnerCalls(root);
+    Status missing;
+    root.walk([&](ModuleOp module) {
+      const auto hasBody = [](func::FuncOp function) { return !function.isExternal(); };
+      if (llvm::none_of(module.getOps<func::FuncOp>(), hasBody) &&
+          (options.entry.empty() || !missing))
+        return;
+      replaceRunnerCalls(module);
+      if (const auto found = frontend::findEntries(module, options.entry))
+        llvm::append_range(entries, *found);
+      else
+        missing = Failure(found.error());
+    });
+    if (entries.empty())
+      TW_CHECK(missing);
+    return entries;
+  }
+
+  /// Plans all that it can, and returns the first error.
+  Status planFunctions() {
+    TW_TRY(const auto entries, findHostFunctions());
     OpBuilder builder = OpBuilder::atBlockEnd(root.getBody());
     hostKernels = gpu::GPUModuleOp::create(builder, root.getLoc(), StringRef(kHostKernels));
 
-    std::vector<HostPlan> plans;
     std::set<std::string> knownDims;
-    for (const func::FuncOp function : entries) {
-      TW_TRY(plans.emplace_back(),
-             planHostFunction(function, hostKernels, options.dims, knownDims));
+    Status status;
+    for (func::FuncOp function : entries) {
+      const SourceLocation place = sourceLocationOf(function.getLoc());
+      if (!places.try_emplace(function.getName().str(), place).second && status)
+        status = fail(ErrorKind::Input, "two modules have a public function '{}'",
+                      function.getName().str())
+                     .at(place)
+                     .note("rename one, or make it private");
+      if (Result<HostPlan> plan = planHostFunction(function, hostKernels, options.dims, knownDims))
+        plans.push_back(std::move(*plan));
+      else if (status)
+        status = Failure(plan.error());
     }
+    TW_CHECK(status);
     for (const auto &[name, value] : options.dims)
       if (!knownDims.contains(name))
         return fail(ErrorKind::Shape, "there is no symbolic size named '{}'", name)
             .note("the symbolic sizes are: {}",
                   knownDims.empty() ? "none" : fmt::to_string(fmt::join(knownDims, ", ")));
-    TW_CHECK(adaptKernels(plans, hostKernels));
-    return plans;
+    return {};
   }
 
   /// The build of `module` that is the best where `target` runs.
@@ -121,7 +162,7 @@ private:
     if (targets.empty())
       return fail(ErrorKind::Input, "no {} has code for all the modules that '{}' launches",
                   options.isForRunning ? "cuda target" : "target", plan.signature.name)
-          .at(sourceLocationOf(root.lookupSymbol(plan.signature.name)->getLoc()))
+          .at(places.at(plan.signature.name))
           .note("give them one in common, with -t or --attach");
 
     const WrittenPlan common = writePlan(std::move(plan));
@@ -142,13 +183,17 @@ private:
   const GpuModuleOptions &options;
   ModuleOp root;
   gpu::GPUModuleOp hostKernels;
+  std::vector<HostPlan> plans;
+  std::map<std::string, SourceLocation> places; // of the host functions
   format::ModuleT stored;
 };
 
 /// Nothing if a tool gets options of the user's: those may name files, or ask it to speak.
 Result<std::optional<std::string>> cacheKeyOf(const frontend::Source &source, const Builds &builds,
                                               const GpuModuleOptions &options) {
-  std::deque<std::string> parts{source.text, options.entry, fmt::format("{}", options.dims)};
+  // Assertions hold the name of their file.
+  std::deque<std::string> parts{source.name, source.text, options.entry,
+                                fmt::format("{}", options.dims)};
   std::set<BackendKind> asked;
   for (const Build &build : builds.all) {
     frontend::TargetSettings settings = build.toolchain->options.settings;
@@ -168,6 +213,12 @@ Result<std::optional<std::string>> cacheKeyOf(const frontend::Source &source, co
 
 } // namespace
 } // namespace handwritten
+
+Result<std::vector<Artifact>> checkGpuModules(const frontend::Source &source,
+                                              const GpuModuleOptions &options) {
+  TW_TRY(auto builds, handwritten::Builds::of(source, options, std::nullopt));
+  return handwritten::ModuleCompiler(std::move(builds), options).check();
+}
 
 Result<std::string> compileGpuModules(const frontend::Source &source,
                                       const GpuModuleOptions &options) {

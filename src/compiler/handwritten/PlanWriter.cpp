@@ -17,8 +17,9 @@ const View *viewIn(const HostValue &argument) {
   return map ? &map->view : std::get_if<View>(&argument);
 }
 
-std::set<size_t> writtenArguments(const HostPlan &plan) {
-  std::set<size_t> written;
+/// The buffers of a kind that some kernel takes as a parameter for which `holds` is true.
+std::set<size_t> buffersWhere(const HostPlan &plan, Kind kind, bool (*holds)(Value)) {
+  std::set<size_t> found;
   for (const PlannedLaunch &launch : plan.launches) {
     const auto all = FunctionOpInterface(launch.kernel).getArguments();
     const std::vector<unsigned> starts = parameterStarts(launch);
@@ -28,19 +29,19 @@ std::set<size_t> writtenArguments(const HostPlan &plan) {
                                   ? all.slice(nextMap++, 1)
                                   : all.slice(starts[index], starts[index + 1] - starts[index]);
       if (const View *view = viewIn(argument);
-          view && view->buffer < plan.signature.arguments.size() &&
-          llvm::any_of(parameters.take_front(2), mayBeWritten)) // a descriptor has two pointers
-        written.insert(view->buffer);
+          view && plan.buffers[view->buffer].kind == kind &&
+          llvm::any_of(parameters.take_front(2), holds)) // a descriptor has two pointers
+        found.insert(view->buffer);
     }
   }
-  return written;
+  return found;
 }
 
 /// Kernels then work on the result, and the argument only gives its first contents.
 void tieWrittenArguments(HostPlan &plan) {
   std::vector<Parameter> &results = plan.signature.results;
   size_t place = results.size() - plan.printCount;
-  for (const size_t index : writtenArguments(plan)) {
+  for (const size_t index : buffersWhere(plan, Kind::Argument, mayBeWritten)) {
     for (Buffer &buffer : plan.buffers)
       buffer.index += buffer.kind == Kind::Result && buffer.index >= place ? 1 : 0;
     Parameter result = plan.signature.arguments[index];
@@ -61,6 +62,8 @@ SizeExpr planWorkspace(HostPlan &plan) {
         const Tenant first{plan.buffers[view->buffer].bytes, static_cast<int>(step)};
         tenants.try_emplace(view->buffer, first).first->second.last = step;
       }
+  for (const size_t buffer : buffersWhere(plan, Kind::Workspace, mayEscape))
+    tenants.at(buffer).last = std::ssize(plan.launches) - 1;
   const Arena arena = planArena(llvm::to_vector(llvm::make_second_range(tenants)));
   for (auto [buffer, offset] : llvm::zip(llvm::make_first_range(tenants), arena.offsets))
     plan.buffers[buffer].offset = offset;

@@ -59,6 +59,13 @@ constexpr std::array kRules = std::to_array<Rule>({
     {"trunci", "", same},
 });
 
+const Rule *ruleFor(Operation *op) {
+  const StringRef dialect = op->getName().getDialectNamespace();
+  const auto *rule = std::ranges::find(kRules, std::string_view(op->getName().stripDialect()),
+                                       dialect == "index" ? &Rule::inIndex : &Rule::inArith);
+  return (dialect == "index" || dialect == "arith") && rule != kRules.end() ? rule : nullptr;
+}
+
 SizeExpr truthOf(const Guard &guard) {
   return guard.kind == Guard::Kind::Equal ? 1 - differs(guard.left, guard.right)
                                           : isLess(guard.left, guard.right + 1);
@@ -108,10 +115,8 @@ std::optional<SizeExpr> valueOf(Operation *op, Operands x, std::vector<Guard> &c
   if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(op))
     return shifted(op, x);
 
-  const StringRef dialect = op->getName().getDialectNamespace();
-  const auto *rule = std::ranges::find(kRules, std::string_view(op->getName().stripDialect()),
-                                       dialect == "index" ? &Rule::inIndex : &Rule::inArith);
-  if ((dialect != "index" && dialect != "arith") || rule == kRules.end())
+  const Rule *rule = ruleFor(op);
+  if (rule == nullptr)
     return std::nullopt;
   if (rule->isUnsigned)
     readAsUnsigned();
@@ -132,6 +137,11 @@ std::optional<SizeResult> evaluateOnSizes(Operation *op, Operands operands) {
   if (const Type type = op->getResult(0).getType(); !type.isInteger(1))
     llvm::append_range(conditions, fitsType(*value, type));
   return SizeResult{*value, std::move(conditions)};
+}
+
+bool divides(Operation *op) {
+  const Rule *rule = ruleFor(op);
+  return rule != nullptr && rule->divides;
 }
 
 Guard guardOf(StringRef predicate, const SizeExpr &a, const SizeExpr &b) {

@@ -17,6 +17,9 @@ struct SizeResult {
 /// Nothing for an op that a size expression cannot stand for.
 std::optional<SizeResult> evaluateOnSizes(mlir::Operation *op, std::span<const SizeExpr> operands);
 
+/// Whether `op` is a division or a remainder.
+bool divides(mlir::Operation *op);
+
 /// `predicate` is spelled as both dialects do: eq, ne, slt, uge, ...
 Guard guardOf(llvm::StringRef predicate, const SizeExpr &a, const SizeExpr &b);
 

@@ -50,8 +50,35 @@ private:
   DenseSet<Value> seen;
 };
 
+/// Whether the address may go on to something other than the user's results.
+bool losesTrack(OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (isa<LLVM::StoreOp, memref::StoreOp, affine::AffineStoreOp>(user))
+    return use.getOperandNumber() == 0;
+  if (isa<LLVM::AtomicRMWOp, LLVM::AtomicCmpXchgOp>(user))
+    return use.getOperandNumber() > 0;
+  return user->hasTrait<OpTrait::IsTerminator>() ||
+         isa<memref::ExtractAlignedPointerAsIndexOp, LLVM::PtrToIntOp, LLVM::InlineAsmOp,
+             NVVM::InlinePtxOp, UnrealizedConversionCastOp, CallOpInterface,
+             RegionBranchOpInterface>(user);
+}
+
 } // namespace
 
 bool mayBeWritten(Value parameter) { return WriteFinder().mayBeWritten(parameter); }
+
+bool mayEscape(Value parameter) {
+  SetVector<Value> addresses;
+  addresses.insert(parameter);
+  for (size_t next = 0; next < addresses.size(); ++next)
+    for (OpOperand &use : addresses[next].getUses()) {
+      if (losesTrack(use))
+        return true;
+      for (const Value result : use.getOwner()->getResults())
+        if (isAddress(result.getType()) || isa<LLVM::LLVMArrayType>(result.getType()))
+          addresses.insert(result);
+    }
+  return false;
+}
 
 } // namespace tw::handwritten

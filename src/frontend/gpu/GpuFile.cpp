@@ -19,16 +19,66 @@ using namespace mlir;
 namespace tw::frontend {
 namespace {
 
+/// Whether `op` defines a global that kernels may write, and that outlasts a launch.
+bool isDeviceVariable(Operation *op) {
+  constexpr unsigned kGlobalSpace = 1; // and 0 is the generic one
+  if (auto global = dyn_cast<LLVM::GlobalOp>(op))
+    return !global.getConstant() && global.getAddrSpace() <= kGlobalSpace;
+  auto global = dyn_cast<memref::GlobalOp>(op);
+  if (!global || global.getConstant() || global.isExternal())
+    return false;
+  const Attribute space = global.getType().getMemorySpace();
+  if (const auto named = dyn_cast_if_present<gpu::AddressSpaceAttr>(space))
+    return named.getValue() == gpu::AddressSpace::Global;
+  const auto number = dyn_cast_if_present<IntegerAttr>(space);
+  return !space || (number && number.getValue() == kGlobalSpace);
+}
+
+/// Outlining copies each global that a body names into its module. A variable must stay one, so it
+/// becomes an argument.
+void hoistVariables(gpu::LaunchOp launch) {
+  launch.walk([&](memref::GetGlobalOp access) {
+    if (isDeviceVariable(SymbolTable::lookupNearestSymbolFrom(access, access.getNameAttr())))
+      access->moveBefore(launch);
+  });
+}
+
+/// For those that could not be hoisted. Only kernels can use one of LLVM's, so one may have it.
+LogicalResult refuseCopiedVariables(ArrayRef<gpu::GPUModuleOp> outlined) {
+  DenseSet<StringAttr> seen;
+  for (gpu::GPUModuleOp module : outlined)
+    for (Operation &op : *module.getBody()) {
+      if (!isDeviceVariable(&op))
+        continue;
+      const StringAttr name = SymbolTable::getSymbolName(&op);
+      if (isa<memref::GlobalOp>(op) || !seen.insert(name).second)
+        return emitError(op.getLoc())
+               << "a gpu.launch would get its own copy of the mutable global '" << name.getValue()
+               << "': take it with memref.get_global in the launch or before it, and pass it on";
+    }
+  return success();
+}
+
 /// Folds first, so that a launch's sizes are constants wherever they can be.
-LogicalResult outlineLaunches(ModuleOp root) {
-  for (func::FuncOp function : root.getOps<func::FuncOp>())
+LogicalResult outlineLaunches(ModuleOp module) {
+  for (const ModuleOp inner : module.getOps<ModuleOp>())
+    if (failed(outlineLaunches(inner)))
+      return failure();
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
     std::ignore = applyPatternsGreedily(function, {});
-  if (!root.walk([](gpu::LaunchOp) { return WalkResult::interrupt(); }).wasInterrupted())
+  if (!module.walk([](gpu::LaunchOp) { return WalkResult::interrupt(); }).wasInterrupted())
     return success();
-  PassManager passes(root.getContext());
+  module.walk(hoistVariables);
+  const auto written = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
+  PassManager passes(module.getContext());
   passes.addPass(createGpuLaunchSinkIndexComputationsPass());
   passes.addPass(createGpuKernelOutliningPass());
-  return passes.run(root);
+  if (failed(passes.run(module)))
+    return failure();
+  return refuseCopiedVariables(
+      llvm::filter_to_vector(module.getOps<gpu::GPUModuleOp>(), [&](gpu::GPUModuleOp it) {
+        return !llvm::is_contained(written, it);
+      }));
 }
 
 /// The options for `target`: of the same chip among `own`, or else of the same vendor.

@@ -1,5 +1,6 @@
 #include "frontend/linalg/Ops.h"
 
+#include "frontend/Constants.h"
 #include "frontend/linalg/GraphOps.h"
 #include "frontend/linalg/Movement.h"
 #include "frontend/linalg/Structured.h"
@@ -8,7 +9,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -107,15 +107,10 @@ private:
     if (!isa<ElementsAttr>(value))
       return importArithmetic();
     const auto data = cast<ElementsAttr>(value);
-    if (!isa<DenseElementsAttr, DenseResourceElementsAttr>(value) ||
-        !isa<RankedTensorType>(data.getType()))
+    if (!isa<RankedTensorType>(data.getType()))
       return unsupported(op).note("a constant is a scalar, or a dense or dense_resource tensor");
     TW_TRY(const ElementType type, elementTypeOf(data.getElementType()));
-    if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
-      if (std::ssize(resource.getData()) != data.getNumElements() * bytesOf(type))
-        return fail(ErrorKind::Input, "the resource '{}' has {} bytes, but {} takes {}",
-                    resource.getRawHandle().getKey().str(), resource.getData().size(),
-                    printed(data.getType()), data.getNumElements() * bytesOf(type));
+    TW_CHECK(checkConstantData(data, bytesOf(type)));
     if (auto splat = dyn_cast<SplatElementsAttr>(value))
       return define(emitFill(builder,
                              arith::ConstantOp::create(builder, splat.getSplatValue<TypedAttr>()),

@@ -155,6 +155,13 @@ module attributes {gpu.container_module} {
     %4 = arith.select %less, %0, %b : i64
     %c2 = arith.constant 2 : i64
     %5 = arith.shrsi %a, %c2 : i64
+    // The assertion makes sizes of them, which the device would compute otherwise.
+    %6 = arith.addi %1, %2 : i64
+    %7 = arith.addi %3, %4 : i64
+    %8 = arith.addi %6, %7 : i64
+    %c100 = arith.constant 100 : i64
+    %is_small = arith.cmpi slt, %8, %c100 : i64
+    cf.assert %is_small, "too large"
     return %0, %1, %2, %3, %4, %5 : i64, i64, i64, i64, i64, i64
   }
 
