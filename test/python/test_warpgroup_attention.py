@@ -228,8 +228,10 @@ def test_each_program_fetches_its_bytes_once_without_bank_conflicts(launch_by_ha
         (r"\{ \.reg \.pred over[^}]*\}", 2),
         (r"mbarrier\.arrive\.expect_tx[^;]*;", 0),
         (r"@%p\d+ mbarrier\.arrive\.shared[^;]*;", 0),
+        (r"wgmma\.(commit|wait)_group[^;]*;", 0),
+        (r"wgmma\.fence[^;]*;", 1),  # in the loop, the first product's covers the second
     ],
-    ids=["wait", "expect", "release"],
+    ids=["wait", "expect", "release", "products", "fence"],
 )
 def test_the_simulator_misses_no_missing_step(step, redundant, launch_by_hand):
     """Each of these, taken out in turn, is a fault."""
