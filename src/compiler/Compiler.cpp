@@ -130,17 +130,15 @@ Status addVariant(format::ModuleT &module, const Outlined &function, const Targe
 }
 
 Result<std::string> compileOutlined(std::span<const Outlined> functions,
-                                    const CompileOptions &options, const Tunings &found) {
-  return withOrWithout(found, [&](const Tunings &tunings) -> Result<std::string> {
-    format::ModuleT module;
-    for (const Outlined &function : functions) {
-      module.functions.push_back(std::make_unique<format::FunctionT>());
-      module.functions.back()->signature = runtime::toFormat(function.program.signature);
-      for (const Target &target : options.targets)
-        TW_CHECK(addVariant(module, function, target, options, tunings));
-    }
-    return runtime::writeModule(std::move(module));
-  });
+                                    const CompileOptions &options, const Tunings &tunings) {
+  format::ModuleT module;
+  for (const Outlined &function : functions) {
+    module.functions.push_back(std::make_unique<format::FunctionT>());
+    module.functions.back()->signature = runtime::toFormat(function.program.signature);
+    for (const Target &target : options.targets)
+      TW_CHECK(addVariant(module, function, target, options, tunings));
+  }
+  return runtime::writeModule(std::move(module));
 }
 
 Result<std::string> cached(const std::string &key, function_ref<Result<std::string>()> make) {
@@ -160,7 +158,7 @@ Result<std::string> compileThroughCache(std::span<const graph::Program> programs
   const auto functions = [&]() -> auto & {
     return outlined ? *outlined : outlined.emplace(outline(programs, options));
   };
-  TW_TRY(std::string key, cacheKeyOf(programs, options));
+  TW_TRY(const std::string key, cacheKeyOf(programs, options));
   Tunings tunings;
   if (Tunings::mayExist()) {
     TW_TRY(const std::string digests, cached(Cache::keyOf({key, "kernels"}), [&] {
@@ -170,11 +168,11 @@ Result<std::string> compileThroughCache(std::span<const graph::Program> programs
     const auto words = llvm::split(digests, ' ');
     tunings = Tunings::find(std::vector<std::string>(words.begin(), words.end()), options);
   }
-  if (!tunings.empty())
-    key = Cache::keyOf({key, tunings.str()});
-  return cached(key, [&] {
-    return functions().and_then(
-        [&](const auto &all) { return compileOutlined(all, options, tunings); });
+  return withOrWithout(tunings, [&](const Tunings &used) {
+    return cached(used.empty() ? key : Cache::keyOf({key, used.str()}), [&] {
+      return functions().and_then(
+          [&](const auto &all) { return compileOutlined(all, options, used); });
+    });
   });
 }
 
@@ -254,7 +252,9 @@ Result<std::string> compile(std::span<const graph::Program> programs,
   if (options.useCache)
     return compileThroughCache(programs, options);
   TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
-  return compileOutlined(functions, options, tuningsOf(functions, options));
+  return withOrWithout(tuningsOf(functions, options), [&](const Tunings &tunings) {
+    return compileOutlined(functions, options, tunings);
+  });
 }
 
 Result<std::vector<IterationSpace>> listKernels(std::span<const graph::Program> programs,

@@ -10,6 +10,9 @@ using namespace mlir;
 namespace tw {
 namespace {
 
+/// A guest takes at most this much of the time of the target's own code.
+constexpr double kClearlyFaster = 0.98;
+
 std::string textOf(const SymbolValues &symbols) {
   std::string text;
   for (const auto &[symbol, value] : symbols)
@@ -110,7 +113,7 @@ const Tunings::Found *Tunings::rivalOf(const Found &own) const {
   const auto rival = llvm::find_if(found, [&](const Found &it) {
     return it.target.backend == BackendKind::CuTile && haveOneChip(it.target, own.target) &&
            it.winner.key.kernel == own.winner.key.kernel && it.symbols == own.symbols &&
-           it.winner.seconds < own.winner.seconds;
+           it.winner.seconds < kClearlyFaster * own.winner.seconds;
   });
   return rival == found.end() ? nullptr : &*rival;
 }
@@ -136,7 +139,7 @@ TunedChoices Tunings::choicesFor(ModuleOp outlined, const Target &target,
         continue;
       if (const Found *rival = rivalOf(own); rival != nullptr && rival->target == guestTarget)
         choices[kernel.getName().str()].push_back({own.symbols, rival->schedule, guest});
-      else if (own.winner.beatsDefault())
+      else if (own.winner.beatsDefault() || !own.symbols.empty()) // It was timed with fixed sizes.
         choices[kernel.getName().str()].push_back({own.symbols, own.schedule});
     }
   }

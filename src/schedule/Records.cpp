@@ -237,10 +237,16 @@ Result<std::vector<Trial>> Records::trialsOf(const RecordKey &key) const {
       .rows<Trial>();
 }
 
+/// One that has proved wrong since, here or in imported trials, is left out.
 Result<std::vector<Winner>> Records::winnersOf(const std::string &kernel) const {
   if (!hasTables)
     return {};
-  return Statement(*this, "SELECT * FROM winners WHERE kernel = ? ORDER BY symbols, target", kernel)
+  return Statement(
+             *this,
+             "SELECT * FROM winners WHERE kernel = ?1 AND (symbols, target, options, generator, "
+             "schedule) NOT IN (SELECT symbols, target, options, generator, schedule FROM trials "
+             "WHERE kernel = ?1 AND outcome = 'wrong') ORDER BY symbols, target",
+             kernel)
       .rows<Winner>();
 }
 

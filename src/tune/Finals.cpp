@@ -32,9 +32,19 @@ bool isFirstOfLane(std::span<const Entrant> entrants, size_t index) {
   return index == 0 || entrants[index - 1].lane != entrants[index].lane;
 }
 
+/// A crash or a hang takes all entrants with it. Such a race must not unseat an earlier winner.
+Reply raceWithDefaults(std::span<const Entrant> entrants, const Race &race) {
+  TW_TRY(std::vector<Finding> findings, race(entrants));
+  for (size_t index = 0; index < entrants.size(); ++index)
+    if (isFirstOfLane(entrants, index) && !hasTime(findings[index].outcome))
+      return fail(ErrorKind::Internal, "a final race had the outcome '{}': {}",
+                  nameOf(findings[index].outcome), findings[index].detail);
+  return findings;
+}
+
 /// Each lane's default, followed by the fastest of its others.
 Result<std::vector<Entrant>> holdHeat(std::span<const Entrant> entrants, const Race &race) {
-  TW_TRY(const std::vector<Finding> findings, race(entrants));
+  TW_TRY(const std::vector<Finding> findings, raceWithDefaults(entrants, race));
   std::vector<Entrant> finalists;
   double least = INFINITY;
   for (size_t index = 0; index < entrants.size(); ++index) {
@@ -54,7 +64,7 @@ Result<std::vector<Entrant>> holdHeat(std::span<const Entrant> entrants, const R
 
 std::vector<Entrant> entrantsOf(const Subject &subject) {
   std::vector<Entrant> entrants;
-  bool isSettled = true;
+  bool isSettled = subject.lanes.size() == 1; // Several may have their times from separate runs.
   for (size_t index = 0; index < subject.lanes.size(); ++index) {
     const Lane &lane = subject.lanes[index];
     std::vector<Trial> ranked = lane.trials;
@@ -78,14 +88,11 @@ std::vector<Entrant> entrantsOf(const Subject &subject) {
 
 Result<std::map<size_t, Winner>> holdFinals(std::span<const Entrant> entrants, const Race &race) {
   TW_TRY(const std::vector<Entrant> finalists, holdHeat(entrants, race));
-  TW_TRY(const std::vector<Finding> findings, race(finalists));
+  TW_TRY(const std::vector<Finding> findings, raceWithDefaults(finalists, race));
   std::map<size_t, Winner> winners;
   for (size_t index = 0; index < finalists.size(); ++index) {
     const Finding &finding = findings[index];
     const bool isDefault = isFirstOfLane(finalists, index);
-    if (isDefault && !hasTime(finding.outcome))
-      return fail(ErrorKind::Internal, "the last race had the outcome '{}': {}",
-                  nameOf(finding.outcome), finding.detail);
     Winner &winner = winners[finalists[index].lane];
     if (isDefault)
       winner.defaultSeconds = medianOf(finding);

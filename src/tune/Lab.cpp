@@ -16,6 +16,9 @@ constexpr int kMostCompilers = 16;
 /// For the reference and the default, however large the kernel is.
 constexpr double kPreparationSeconds = 600;
 
+/// A race calls a slow kernel this many times as often as a trial does, at most.
+constexpr double kTrialsInARace = 4;
+
 /// This user's turn at the machine. A killed process gives it up by itself.
 class Turn {
 public:
@@ -73,6 +76,7 @@ Result<std::vector<Lab::Compiled>> Lab::compileAll(const Job &job,
   std::atomic<size_t> next = 0;
   {
     std::vector<std::jthread> drivers;
+    drivers.reserve(compilers.size());
     for (Worker &compiler : compilers)
       drivers.emplace_back([&] {
         for (size_t index = next++; index < answers.size(); index = next++)
@@ -107,8 +111,10 @@ Result<std::vector<Lab::Compiled>> Lab::compileAll(const Job &job,
 Reply Lab::measure(const Job &job, Frames modules, const std::atomic<bool> &isCancelled) {
   TW_CHECK(prepare(job, isCancelled)); // again, if the last candidate has ended the process
   const size_t count = modules.size();
+  const double limit =
+      job.runLimit * static_cast<double>(count) * (job.isRace ? kTrialsInARace : 1);
   modules.insert(modules.begin(), {"measure", encode(job)});
-  TW_TRY(Worker::Answer answer, runner->ask(modules, {job.runLimit * count, &isCancelled}));
+  TW_TRY(Worker::Answer answer, runner->ask(modules, {limit, &isCancelled}));
   if (answer.mishap)
     return std::vector(count, *answer.mishap);
   // What went astray may have spoiled the inputs, or the GPU's context.

@@ -13,6 +13,9 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 
+#include <cstring>
+#include <random>
+
 using namespace mlir;
 
 namespace tw::tune {
@@ -27,9 +30,46 @@ bool needsPositiveInputs(func::FuncOp kernel) {
                                                     math::SqrtOp, math::RsqrtOp, math::PowFOp>);
 }
 
-void clearSigns(const ArrayView &floats) {
+/// Whether all floats are to be negative, or all positive. Zeros that leak from a tile's padding
+/// then show in a maximum or a minimum.
+std::optional<bool> signFor(const kernel::Kernel &kernel) {
+  if (needsPositiveInputs(kernel.function()))
+    return false;
+  if (kernel.reduces().size() != 1 || kernel.innerDot())
+    return std::nullopt;
+  const kernel::Combiner combiner = kernel::ReduceOp(kernel.reduces().front()).getCombiner();
+  if (combiner != kernel::Combiner::Max && combiner != kernel::Combiner::Min)
+    return std::nullopt;
+  return combiner == kernel::Combiner::Max;
+}
+
+void setSigns(const ArrayView &floats, bool isNegative) {
   const int last = bytesOf(floats.type) - 1;
-  forEachElement(floats, [&](std::byte *element) { element[last] &= std::byte{0x7F}; });
+  const std::byte sign{0x80};
+  forEachElement(floats, [&](std::byte *element) {
+    element[last] = isNegative ? element[last] | sign : element[last] & ~sign;
+  });
+}
+
+/// Those may be indices, or bools, which lie in memory as bytes.
+bool needsZerosAndOnes(const kernel::Kernel &kernel, size_t index) {
+  return llvm::any_of(kernel.reads(), [&](kernel::ReadOp read) {
+    const auto givesBool = [](Operation *user) {
+      return user->getNumResults() == 1 && user->getResult(0).getType().isInteger(1);
+    };
+    return read.getShift() ||
+           (read.getBuffer() == kernel.function().getArgument(index) &&
+            read.getType().isInteger(8) && llvm::any_of(read->getUsers(), givesBool));
+  });
+}
+
+/// All values of a byte, so that signs and saturation show.
+void fillWithSignedBytes(const ArrayView &integers, uint64_t seed) {
+  std::mt19937_64 engine(seed);
+  forEachElement(integers, [&](std::byte *element) {
+    const int64_t value = static_cast<int64_t>(engine()) >> 56;
+    std::memcpy(element, &value, bytesOf(integers.type));
+  });
 }
 
 } // namespace
@@ -98,9 +138,12 @@ Result<Buffer> LoneKernel::makeBuffer(size_t index) const {
     reference::poison(whole);
     return buffer;
   }
-  reference::fillRandom(whole, index + 1);
-  if (isFloat(buffer.type) && needsPositiveInputs(kernel().function()))
-    clearSigns(whole);
+  if (isFloat(buffer.type) || needsZerosAndOnes(kernel(), index))
+    reference::fillRandom(whole, index + 1);
+  else
+    fillWithSignedBytes(whole, index + 1);
+  if (const std::optional<bool> isNegative = signFor(kernel()); isNegative && isFloat(buffer.type))
+    setSigns(whole, *isNegative);
   return buffer;
 }
 

@@ -5,6 +5,7 @@
 
 #include <sys/resource.h>
 
+#include <csignal>
 #include <thread>
 
 namespace tw::tune {
@@ -88,6 +89,8 @@ void serveAsWorker() {
   std::thread([] {
     while (!channel.isClosedWithin(-1))
       continue;
+    if (getpgrp() == getpid())
+      kill(0, SIGKILL); // with any assembler that it has started
     _exit(0);
   }).detach();
 

@@ -179,6 +179,8 @@ void Lane::add(const Trial &trial) {
     search.learn(trials.emplace_back(trial));
   else if (trial.outcome == Outcome::Wrong)
     *known = trial;
+  if (winner && winner->schedule == trial.schedule && trial.outcome == Outcome::Wrong)
+    winner.reset();
 }
 
 double Subject::bestSeconds() const {

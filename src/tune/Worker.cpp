@@ -83,7 +83,8 @@ Status Worker::start() {
 int Worker::stop() {
   int status = 0;
   // After a fork, the process is the parent's to end.
-  if (process != 0 && waitpid(process, &status, WNOHANG) == 0) {
+  if (siginfo_t state{};
+      process != 0 && waitid(P_PID, process, &state, WEXITED | WNOHANG | WNOWAIT) == 0) {
     kill(-process, SIGKILL); // with any assembler that it has started
     while (waitpid(process, &status, 0) < 0 && errno == EINTR)
       continue;

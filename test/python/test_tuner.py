@@ -144,6 +144,13 @@ def test_a_candidate_that_proves_wrong_in_the_race_does_not_win(faults, records,
     assert [row[1] for row in stored_trials(records)] == ["timed", "wrong"]
 
 
+def test_a_crash_in_a_race_is_reported_and_chooses_nothing(faults, records):
+    faults.write_text(".c"[::-1])
+    kernel = tw.tune(tw.jit(matmul), *operands(), trials=2).kernels[0]
+    assert kernel.failed and "Segmentation fault" in kernel.note
+    assert tuning.query(records, "SELECT * FROM winners") == []
+
+
 def test_the_live_function_and_later_compiles_use_the_winner(faults, monkeypatch):
     monkeypatch.setenv("SLOW_DEFAULT", "1")
     function = tw.jit(matmul)

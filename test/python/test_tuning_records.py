@@ -62,6 +62,12 @@ def test_a_winner_that_is_no_faster_than_the_default_is_not_used(file, records):
     assert schedule_of(file) != CHOSEN
 
 
+def test_a_winner_that_has_proved_wrong_is_not_used(file, records):
+    key = "kernel, symbols, target, options, generator, schedule"
+    query(records, f"INSERT INTO trials SELECT {key}, 'wrong', NULL, '' FROM winners")
+    assert schedule_of(file) != CHOSEN
+
+
 def overwrite(path, offset):
     data = bytearray(path.read_bytes())
     data[offset:] = b"\xa5" * (len(data) - offset)
