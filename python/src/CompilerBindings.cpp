@@ -5,7 +5,7 @@
 #include "compiler/GpuModules.h"
 #include "frontend/Load.h"
 #include "runtime/Device.h"
-#include "runtime/Module.h"
+#include "runtime/Handwritten.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -80,7 +80,7 @@ runtime::Module compileHandwritten(const std::filesystem::path &path,
 /// Text or bytes, or None if the module was not made from gpu.modules.
 nb::object emitHandwritten(const runtime::Module &module, const std::string &stage,
                            const std::string &target) {
-  if (module.binaries().empty())
+  if (!runtime::isHandwritten(module))
     return nb::none();
   const std::string contents = unwrapWithoutGil([&]() -> Result<std::string> {
     TW_TRY(const auto artifacts, extractGpuModules(module, stage, target));

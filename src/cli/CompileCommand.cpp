@@ -1,7 +1,7 @@
 #include "backend/nvidia/Toolkit.h"
 #include "cli/ProgramOptions.h"
 #include "cli/Progress.h"
-#include "runtime/Module.h"
+#include "runtime/Handwritten.h"
 
 namespace tw::cli {
 namespace {
@@ -49,7 +49,7 @@ private:
     const Progress progress("compiling");
     if (source.isModule()) {
       TW_TRY(const runtime::Module module, runtime::Module::fromFile(source.file));
-      if (module.binaries().empty())
+      if (!runtime::isHandwritten(module))
         return {};
       return extractGpuModules(module, stage, source.targets.empty() ? "" : source.targets.front());
     }
