@@ -146,8 +146,10 @@ private:
     for (const std::string &message : variant.faults) {
       TW_TRY(faults.emplace_back(), resources.faults.addressOf(queue, message));
     }
+    // The driver gives CUDA Tile's kernels hidden parameters, which an update might leave stale.
     const bool replays = variant.steps.size() >= kFewestStepsOfGraph && gpu.hasGraphs() &&
-                         !memory.isCaptured() && call.observer == nullptr;
+                         !memory.isCaptured() && call.observer == nullptr &&
+                         variant.target.backend != BackendKind::CuTile;
     Launcher launcher(gpu, memory.stream(),
                       replays ? recordings.of(queueOf(memory.stream()), call.symbols) : nullptr);
     const auto start = [&](const Launch &launch, std::span<uint64_t> operands, int64_t programs) {

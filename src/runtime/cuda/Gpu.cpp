@@ -11,6 +11,18 @@ namespace {
 
 DevicePointer addressOf(const std::byte *memory) { return reinterpret_cast<DevicePointer>(memory); }
 
+/// NVIDIA's drivers set a bit that makes Blackwell fault now and then on a small array that is not
+/// dense. CUTLASS and Triton clear it too. Dimensions after the second only hold a batch's offset.
+void mendForBlackwell(EncodedTensorMap &map, const Gpu::Tensor &tensor) {
+  constexpr uint64_t kSmallBytes = 128 << 10;
+  constexpr int kFaultyBit = 85;
+  uint64_t bytes = tensor.sizes[0] * (tensor.type == TensorType::U64 ? 8 : 1 << int(tensor.type));
+  if (tensor.sizes.size() > 1)
+    bytes += (tensor.sizes[1] - 1) * tensor.strides[0];
+  if (bytes < kSmallBytes)
+    map.opaque[kFaultyBit / 8] &= ~(std::byte{1} << kFaultyBit % 8);
+}
+
 } // namespace
 
 Result<Gpu> Gpu::open(const Driver &driver, int ordinal, const Simulator *simulator) {
@@ -152,6 +164,8 @@ Result<EncodedTensorMap> Gpu::encodeTensorMap(const Tensor &tensor) const {
                      tensor.box, kEveryElement.data(), TensorInterleave::None, tensor.swizzle,
                      TensorPromotion::Bytes128, TensorFill::Zeros),
                  "describe an array to the GPU's copy engine"));
+  if (!isSimulated() && sm >= 100 && sm < 130)
+    mendForBlackwell(map, tensor);
   return map;
 }
 
