@@ -104,10 +104,11 @@ def test_pytorch_tensors(rng):
 
 @pytest.mark.parametrize("layouts", ORDERS, ids="-".join)
 @pytest.mark.parametrize("chip", ["sm_89", "sm_120"])
-def test_products_take_mma_sync(chip, layouts, rng):
+@pytest.mark.parametrize("options", [{}, {"precision": "tf32"}], ids=["exact", "tf32"])
+def test_products_take_mma_sync(chip, layouts, options, rng):
     args = operands(rng, 80, 112, 144, (E4M3, E5M2), layouts)
-    ptx = ptx_of_checked(Device("sim", f"cuda:{chip}"), product, *args)
-    assert "m16n8k32.row.col.f32.e4m3.e5m2" in ptx
+    ptx = ptx_of_checked(Device("sim", f"cuda:{chip}"), product, *args, **options)
+    assert ("k32.row.col.f32.e4m3.e5m2" if options else "k16.row.col.f32.f16.f16") in ptx
     assert ("cp.async.bulk.tensor" in ptx) == (chip == "sm_120")
 
 
@@ -122,19 +123,28 @@ def test_products_take_mma_sync(chip, layouts, rng):
     ids=["default", "wide", "teams", "parts"],
 )
 def test_products_take_wgmma(hopper, options, rng):
-    ptx = ptx_of_checked(hopper, product, *operands(rng, 136, 264, 272, (E5M2, E4M3)), **options)
+    ptx = ptx_of_checked(
+        hopper, product, *operands(rng, 136, 264, 272, (E5M2, E4M3)), precision="tf32", **options
+    )
     assert "k32.f32.e5m2.e4m3" in ptx and "mma.sync" not in ptx
 
 
 def test_operands_that_wgmma_would_have_to_transpose(hopper, rng):
-    ptx = ptx_of_checked(hopper, product, *operands(rng, 80, 112, 144, layouts=ORDERS[0]))
+    ptx = ptx_of_checked(
+        hopper, product, *operands(rng, 80, 112, 144, layouts=ORDERS[0]), precision="tf32"
+    )
     assert "m16n8k32" in ptx and "wgmma" not in ptx
+
+
+def test_wgmma_is_not_used_unless_its_shorter_sums_are_allowed(hopper, rng):
+    ptx = ptx_of_checked(hopper, product, *operands(rng, 80, 112, 144))
+    assert "m16n8k16" in ptx and "wgmma" not in ptx
 
 
 def test_the_machine_code_of_a_large_product():
     matrix = tw.Spec((4096, 4096), E4M3)
     module = Device("sim", "cuda:sm_90a").compile(
-        lambda xp, a, b: product(xp, a, b.T), matrix, matrix
+        lambda xp, a, b: product(xp, a, b.T), matrix, matrix, precision="tf32"
     )
     sass = module.emit("sass")
     assert "UTMALDG" in sass and "STL" not in sass

@@ -50,6 +50,9 @@ MatrixInstruction mma(std::string_view types, int64_t depth, int64_t packed) {
           .accumulator = {{{kColumn, 1}, {kRow, 8}}, digitsBetween(kColumn, 2, 8) + rowGroups}};
 }
 
+/// Starts the name of an instruction on 8-bit floats that is carried out in f16.
+constexpr std::string_view kWidened = "widened.";
+
 bool takesFloat8(const MatrixInstruction &instruction) {
   return instruction.shape[kDepth] == 32 && instruction.name.ends_with("f32");
 }
@@ -61,6 +64,29 @@ Pieces emitMma(CodeBuilder &builder, const MatrixInstruction &instruction, const
                             ptx.inputs(lhs), ptx.inputs(rhs), ptx.inputs(accumulator)};
   return ptx.emit(
       fmt::format("mma.sync.aligned.{} {};", instruction.name, fmt::join(operands, ", ")));
+}
+
+/// The f16 of the first two 8-bit floats in a word, and of the last two.
+Words widenToF16(CodeBuilder &builder, Value word, StringRef type) {
+  Ptx ptx(builder);
+  ptx.outputs(builder.getI32Type(), 2);
+  return ptx.emit(fmt::format("{{ .reg .b16 low, high; mov.b32 {{low, high}}, {1};\n"
+                              "\tcvt.rn.f16x2.{0}x2 $0, low;\n\tcvt.rn.f16x2.{0}x2 $1, high; }}",
+                              type.str(), ptx.input(word)));
+}
+
+/// Each half of the depth is one f16 product. Both operands have their terms in the same order.
+Pieces emitWidenedMma(CodeBuilder &builder, const MatrixInstruction &instruction, const Words &lhs,
+                      const Words &rhs, Pieces sums) {
+  const auto [start, rhsType] = StringRef(instruction.name).rsplit('.').first.rsplit('.');
+  const StringRef lhsType = start.rsplit('.').second;
+  for (const int half : {0, 1}) {
+    const Words upper = widenToF16(builder, lhs[2 * half], lhsType);
+    const Words lower = widenToF16(builder, lhs[2 * half + 1], lhsType);
+    sums = emitMma(builder, mma("f32.f16.f16.f32", 16, 2), {upper[0], lower[0], upper[1], lower[1]},
+                   widenToF16(builder, rhs[half], rhsType), sums);
+  }
+  return sums;
 }
 
 Digits slice(const Digits &digits, size_t first, size_t end) {
@@ -76,9 +102,13 @@ public:
 
   std::vector<MatrixInstruction> matrixInstructions(const MatrixTypes &types) const override {
     const Type type = types.lhs;
-    if (type.isFloat(8) && types.rhs.isFloat(8) && types.sums.isF32() && chip.hasFp8Mma)
-      return {
-          mma(fmt::format("f32.{}.{}.f32", nameOfFactor(type), nameOfFactor(types.rhs)), 32, 4)};
+    if (type.isFloat(8) && types.rhs.isFloat(8) && types.sums.isF32() && chip.hasFp8Mma) {
+      MatrixInstruction instruction =
+          mma(fmt::format("f32.{}.{}.f32", nameOfFactor(type), nameOfFactor(types.rhs)), 32, 4);
+      if (!types.allowsTf32) // The instruction's own sums have fewer bits than an f32.
+        instruction.name.insert(0, kWidened);
+      return {instruction};
+    }
     const bool isBytes = type.isInteger(8) && types.sums.getIntOrFloatBitWidth() <= 32;
     if (type != types.rhs || !(isBytes || types.sums.isF32()))
       return {};
@@ -220,6 +250,8 @@ public:
 
   Pieces multiply(CodeBuilder &builder, const MatrixInstruction &instruction, const Words &lhs,
                   const Words &rhs, const Pieces &accumulator) const override {
+    if (instruction.name.starts_with(kWidened))
+      return emitWidenedMma(builder, instruction, lhs, rhs, accumulator);
     if (!takesFloat8(instruction))
       return emitMma(builder, instruction, lhs, rhs, accumulator);
     // Tensor cores keep only about 14 bits of such a sum, so it is not left to them.

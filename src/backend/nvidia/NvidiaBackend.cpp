@@ -35,7 +35,7 @@ public:
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
     std::vector<GuardedSchedule> schedules =
         simt::defaultSchedules(kernel, *vendor, options.allowTf32);
-    preferWarpgroups(schedules, kernel, chip, *vendor);
+    preferWarpgroups(schedules, kernel, chip, *vendor, options.allowTf32);
     return schedules;
   }
 

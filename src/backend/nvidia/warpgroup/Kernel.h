@@ -28,7 +28,7 @@ namespace tw::nvidia {
 /// Given the default schedules of simt, replaces that for large, aligned sizes if there is a
 /// better.
 void preferWarpgroups(std::vector<GuardedSchedule> &schedules, const kernel::Kernel &given,
-                      const NvidiaChip &chip, const simt::Vendor &vendor);
+                      const NvidiaChip &chip, const simt::Vendor &vendor, bool allowTf32);
 
 /// Chooses whether the kernel becomes a warpgroup kernel, before its programs are assigned.
 Status prepareWarpgroups(const TiledKernel &kernel, const NvidiaChip &chip);

@@ -221,11 +221,15 @@ private:
 
 } // namespace
 
-std::optional<GuardedSchedule> warpgroupMatmul(const Workload &workload, const NvidiaChip &chip) {
+std::optional<GuardedSchedule> warpgroupMatmul(const Workload &workload, const NvidiaChip &chip,
+                                               bool allowTf32) {
+  const kernel::Contraction &dot = *workload.kernel.contraction();
+  // wgmma's sums of 8-bit floats have fewer bits than an f32.
+  if (chip.hasWgmma && !allowTf32 && matrixTypesOf(dot, false).lhs.isFloat(8))
+    return std::nullopt;
   const Planner planner(workload, chip, *multiplierFor(chip));
   if (!planner.applies())
     return std::nullopt;
-  const kernel::Contraction &dot = *workload.kernel.contraction();
   return guarded(planner.plan(), workload, dot.row, dot.column);
 }
 

@@ -106,7 +106,7 @@ void fetchOnlyRealRows(WarpgroupPlan &plan) {
 /// False if wgmma cannot take the tiles.
 bool adaptToWgmma(WarpgroupPlan &plan) {
   if (plan.rowsPerWarpgroup() < kInstructionRows ||
-      (plan.lhs.elementBytes == 1 && !isDepthContiguous(plan)))
+      (plan.lhs.elementBytes == 1 && !(isDepthContiguous(plan) && plan.dot.getTf32())))
     return false;
   plan.result = ResultStore::tensorOf(plan.store);
   fetchOnlyRealRows(plan);

@@ -33,7 +33,7 @@ GuardedSchedule guarded(Schedule schedule, const Workload &workload, int first, 
 }
 
 void preferWarpgroups(std::vector<GuardedSchedule> &schedules, const kernel::Kernel &given,
-                      const NvidiaChip &chip, const Vendor &vendor) {
+                      const NvidiaChip &chip, const Vendor &vendor, bool allowTf32) {
   if (!multiplierFor(chip))
     return;
   const OwningOpRef<func::FuncOp> flat = rewriteFor(schedules.back().schedule, given);
@@ -43,7 +43,7 @@ void preferWarpgroups(std::vector<GuardedSchedule> &schedules, const kernel::Ker
     return;
   const Workload workload = nests ? usualNested(kernel, vendor) : usualMatmul(kernel, vendor);
   std::optional<GuardedSchedule> preferred =
-      nests ? warpgroupAttention(workload, chip) : warpgroupMatmul(workload, chip);
+      nests ? warpgroupAttention(workload, chip) : warpgroupMatmul(workload, chip, allowTf32);
   const auto usual = std::ranges::find(schedules, workload.guards, &GuardedSchedule::guards);
   if (!preferred || usual == schedules.end())
     return;

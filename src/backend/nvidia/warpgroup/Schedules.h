@@ -7,7 +7,7 @@
 namespace tw::nvidia {
 
 std::optional<GuardedSchedule> warpgroupMatmul(const simt::Workload &workload,
-                                               const NvidiaChip &chip);
+                                               const NvidiaChip &chip, bool allowTf32);
 std::optional<GuardedSchedule> warpgroupAttention(const simt::Workload &workload,
                                                   const NvidiaChip &chip);
 
