@@ -1,11 +1,9 @@
 """The hardware: its limits, its arrays, and how a call on it is timed."""
 
-import ctypes
 import functools
 import itertools
 import re
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -32,19 +30,8 @@ class Cpu:
     device = "cpu"
 
     @functools.cached_property
-    def _limits(self) -> ctypes.CDLL:
-        with tempfile.TemporaryDirectory() as folder:
-            library = Path(folder, "limits.so")
-            compile_c(
-                "limits.c", library, "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"
-            )
-            limits = ctypes.CDLL(str(library))
-        limits.fmaPeak.restype = limits.copyBandwidth.restype = ctypes.c_double
-        return limits
-
-    @functools.cached_property
     def _peak(self) -> float:
-        return max(float(self._limits.fmaPeak(tw.thread_count())) for _ in range(3))
+        return max(tw.cpu_peak() for _ in range(3))
 
     def description(self) -> str:
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -58,7 +45,7 @@ class Cpu:
 
     def bandwidth(self, footprint: int) -> float:
         self.settle()
-        return float(self._limits.copyBandwidth(tw.thread_count(), ctypes.c_size_t(footprint)))
+        return max(tw.cpu_bandwidth(footprint) for _ in range(3))
 
     def inputs(self, shapes: Sequence[Shape], dtype: str) -> list[Inputs]:
         random = np.random.default_rng(0)

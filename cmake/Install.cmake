@@ -6,12 +6,13 @@ include(GNUInstallDirs)
 # It is never unloaded, because its worker threads last as long as the process.
 set(exports ${PROJECT_SOURCE_DIR}/src/runtime/exports.map)
 add_library(tilewright_runtime SHARED)
-target_link_libraries(tilewright_runtime PRIVATE tw_support tw_target tw_runtime tw_sim)
+target_link_libraries(tilewright_runtime PRIVATE tw_support tw_target tw_runtime tw_sim tw_profile)
 target_link_libraries(tilewright_runtime INTERFACE dlpack::dlpack)
 target_include_directories(tilewright_runtime INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(tilewright_runtime PRIVATE
-  LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-z,nodelete)
+  LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-z,nodelete
+  $<$<CONFIG:Release>:LINKER:--strip-all>) # Its symbols would be over a quarter of it.
 set_target_properties(tilewright_runtime PROPERTIES
   EXPORT_NAME runtime SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
 

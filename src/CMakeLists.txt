@@ -1,5 +1,5 @@
 # In order: each layer may include only from the ones before it.
-set(layers support target runtime sim schedule graph frontend reference tile backend compiler tune cli)
+set(layers support target runtime sim profile schedule graph frontend reference tile backend compiler tune cli)
 foreach(layer IN LISTS layers)
   add_subdirectory(${layer})
 endforeach()

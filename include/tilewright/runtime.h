@@ -97,6 +97,66 @@ TwStatus tw_function_call_with_allocator(const TwFunction *function, const DLTen
 /* Waits for the work on `stream` of the function's device, and reports its faults. */
 TwStatus tw_function_synchronize(const TwFunction *function, void *stream);
 
+/* Profiling. It costs ordinary calls nothing: a profile makes calls of its own. */
+
+/* All zeros are the defaults. */
+typedef struct TwProfileOptions {
+  const char *const *counters; /* such as "cycles" or "dram__bytes_read.sum" */
+  size_t counter_count;
+  double seconds; /* about how long the timed calls take in all */
+  void *stream;   /* for arguments on a GPU: the CUstream whose work produces them */
+} TwProfileOptions;
+
+typedef struct TwProfile TwProfile;
+
+/* Calls the function many times, with results of its own, and writes none of the arguments. A
+ * counter that does not exist is an error; one that cannot be read here is not. */
+TwStatus tw_function_profile(const TwFunction *function, const DLTensor *arguments,
+                             size_t argument_count, const TwProfileOptions *options,
+                             TwProfile **profile);
+void tw_profile_free(TwProfile *profile);
+
+/* A figure that is not known is NaN. What the pointers point to lasts as long as the profile. */
+typedef struct TwKernelProfile {
+  const char *name;
+  const char *source; /* as "model.py:3-5" */
+  double seconds;     /* the median */
+  double lower_quartile;
+  double upper_quartile;
+  double flops;
+  double bytes;
+  double roofline_share; /* 1 if it is as fast as the machine's limits allow */
+  const char *bound;     /* "compute" or "memory"; NULL without a roofline */
+  double registers;      /* these three are for a GPU */
+  double shared_bytes;
+  double occupancy;
+  const double *counters; /* one for each of tw_profile_counters */
+} TwKernelProfile;
+
+typedef struct TwCounter {
+  const char *name;
+  const char *unavailable; /* the reason, or NULL if it was read */
+  const char *remedy;
+} TwCounter;
+
+const TwKernelProfile *tw_profile_kernels(const TwProfile *profile, size_t *count);
+const TwCounter *tw_profile_counters(const TwProfile *profile, size_t *count);
+
+typedef enum TwReportFormat {
+  TW_REPORT_TABLE,
+  TW_REPORT_JSON,
+  TW_REPORT_ROOFLINE, /* SVG */
+  TW_REPORT_TRACE     /* for Perfetto */
+} TwReportFormat;
+
+/* The text lasts as long as the profile. */
+const char *tw_profile_report(const TwProfile *profile, TwReportFormat format);
+
+/* Calls `visit` for each counter that the function's device offers. */
+typedef void (*TwCounterVisitor)(void *context, const char *name, const char *description);
+TwStatus tw_function_list_counters(const TwFunction *function, TwCounterVisitor visit,
+                                   void *context);
+
 #ifdef __cplusplus
 }
 #endif

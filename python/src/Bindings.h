@@ -10,6 +10,7 @@ void bindGraph(nanobind::module_ &module);
 void bindOperators(nanobind::module_ &module);
 void bindCompiler(nanobind::module_ &module);
 void bindSchedules(nanobind::module_ &module);
+void bindProfiler(nanobind::module_ &module);
 void bindTuner(nanobind::module_ &module);
 void bindRuntime(nanobind::module_ &module);
 void bindReference(nanobind::module_ &module);

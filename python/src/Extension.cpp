@@ -12,6 +12,7 @@ NB_MODULE(_native, module) {
   bindOperators(module);
   bindCompiler(module);
   bindSchedules(module);
+  bindProfiler(module);
   bindTuner(module);
   bindRuntime(module);
   bindReference(module);

@@ -89,6 +89,7 @@ from tilewright._manipulation import (
 )
 from tilewright._module import Kernel, Module, compile, load
 from tilewright._options import describe_device, thread_count
+from tilewright._profile import Profile, cpu_bandwidth, cpu_peak, list_counters, profile
 from tilewright._schedule import Schedule
 from tilewright._size import Size
 from tilewright._statistics import (

@@ -46,6 +46,7 @@ struct Command {
 Command runCommand();
 Command compileCommand();
 Command checkCommand();
+Command profileCommand();
 Command tuneCommand();
 Command recordsCommand();
 Command simCommand();

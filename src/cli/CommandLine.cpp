@@ -19,7 +19,7 @@ constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
 std::vector<Command> allCommands() {
-  return {runCommand(),     compileCommand(), checkCommand(),   tuneCommand(),
+  return {runCommand(),     compileCommand(), checkCommand(),   profileCommand(), tuneCommand(),
           recordsCommand(), simCommand(),     targetsCommand(), doctorCommand()};
 }
 

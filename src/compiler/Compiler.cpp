@@ -6,6 +6,7 @@
 #include "compiler/Outlined.h"
 #include "compiler/Tunings.h"
 #include "compiler/Variant.h"
+#include "compiler/Work.h"
 #include "graph/Diagnostics.h"
 #include "graph/FixSymbols.h"
 #include "graph/fusion/Outlining.h"
@@ -58,7 +59,7 @@ Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet
   return {};
 }
 
-/// Covers all that the module depends on. Source locations are left out, since no code does.
+/// Covers all that the module depends on. Of source locations it has only which ops share a line.
 Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
                                const CompileOptions &options) {
   std::deque<std::string> parts{
@@ -75,6 +76,7 @@ Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
         format::Signature::Pack(signature, runtime::toFormat(program.signature).get()));
     parts.emplace_back(signature.GetBufferPointer(),
                        signature.GetBufferPointer() + signature.GetSize());
+    parts.push_back(SourceLines(program.function()).pattern());
     llvm::raw_string_ostream text(parts.emplace_back());
     program.function().print(
         text, OpPrintingFlags().elideLargeElementsAttrs(0).assumeVerified().useLocalScope());
@@ -111,6 +113,18 @@ Result<std::string> withOrWithout(const Tunings &tunings,
   return plain;
 }
 
+/// What a profile needs to know of the kernels.
+void describeKernels(format::VariantT &variant, const Outlined &function, bool allowTf32) {
+  const SymbolTable symbols(*function.module);
+  auto host = symbols.lookup<func::FuncOp>(graph::kHostFunction);
+  for (auto [step, call] : llvm::zip(variant.steps, host.getOps<func::CallOp>())) {
+    const kernel::Kernel kernel(symbols.lookup<func::FuncOp>(call.getCallee()));
+    step->work = std::make_unique<format::WorkT>(
+        workOf(kernel, call, function.program.signature, allowTf32));
+    step->lines = function.lines.indicesOf(kernel.function());
+  }
+}
+
 Status addVariant(format::ModuleT &module, const Outlined &function, const Target &target,
                   const CompileOptions &options, const Tunings &tunings) {
   TW_TRY(const auto backend, backendFor(target, options));
@@ -125,6 +139,7 @@ Status addVariant(format::ModuleT &module, const Outlined &function, const Targe
   TW_TRY(auto variant, compileVariant(*function.module, function.program.signature.arguments.size(),
                                       *backend, options.schedules, CodeForm::Binary, tuning));
   variant->target = target.str();
+  describeKernels(*variant, function, options.allowTf32);
   module.functions.back()->variants.push_back(std::move(variant));
   return {};
 }
@@ -135,6 +150,7 @@ Result<std::string> compileOutlined(std::span<const Outlined> functions,
   for (const Outlined &function : functions) {
     module.functions.push_back(std::make_unique<format::FunctionT>());
     module.functions.back()->signature = runtime::toFormat(function.program.signature);
+    function.lines.store(*module.functions.back());
     for (const Target &target : options.targets)
       TW_CHECK(addVariant(module, function, target, options, tunings));
   }
@@ -173,6 +189,15 @@ Result<std::string> compileThroughCache(std::span<const graph::Program> programs
       return functions().and_then(
           [&](const auto &all) { return compileOutlined(all, options, used); });
     });
+  });
+}
+
+/// A cached module may have come from the same programs in other places.
+Result<std::string> withLinesOf(std::span<const graph::Program> programs, std::string module) {
+  const auto lines = llvm::map_to_vector<1>(
+      programs, [](const graph::Program &program) { return SourceLines(program.function()); });
+  return relocate(std::move(module), [&](size_t function, size_t index, const SourceLocation &) {
+    return lines[function].all()[index];
   });
 }
 
@@ -241,7 +266,7 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
     TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
     TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores, options.schedules));
     TW_CHECK(foldConstants(*module, fixed.signature.arguments.size()));
-    functions.push_back({std::move(fixed), std::move(module)});
+    functions.push_back({std::move(fixed), std::move(module), SourceLines(program.function())});
   }
   TW_CHECK(checkScheduleNames(functions, options.schedules));
   return functions;
@@ -250,7 +275,9 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
 Result<std::string> compile(std::span<const graph::Program> programs,
                             const CompileOptions &options) {
   if (options.useCache)
-    return compileThroughCache(programs, options);
+    return compileThroughCache(programs, options).and_then([&](std::string module) {
+      return withLinesOf(programs, std::move(module));
+    });
   TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
   return withOrWithout(tuningsOf(functions, options), [&](const Tunings &tunings) {
     return compileOutlined(functions, options, tunings);

@@ -3,6 +3,7 @@
 
 #include "backend/Backend.h"
 #include "compiler/Compiler.h"
+#include "compiler/SourceLines.h"
 
 namespace tw {
 
@@ -10,6 +11,7 @@ namespace tw {
 struct Outlined {
   graph::Program program;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  SourceLines lines; // of the program as it was given
 };
 
 Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,

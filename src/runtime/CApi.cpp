@@ -1,23 +1,13 @@
-#include "tilewright/runtime.h"
-
-#include "runtime/Dlpack.h"
-#include "runtime/Executable.h"
+#include "runtime/CApi.h"
 
 #include <algorithm>
-#include <deque>
 
 using namespace tw;
+using namespace tw::capi;
 using namespace tw::runtime;
 
 struct TwModule {
   Module module;
-};
-
-struct TwFunction {
-  std::unique_ptr<Executable> executable;
-  std::vector<TwParameter> arguments;
-  std::vector<TwParameter> results;
-  std::deque<std::vector<int64_t>> shapes; // that the parameters point into
 };
 
 namespace {
@@ -45,63 +35,34 @@ TwStatus statusOf(ErrorKind kind) {
   }
 }
 
-/// Runs `body` if `pointersAreSet`, and turns each way of failing into a status and a message.
-template <typename Body>
-TwStatus guarded(bool pointersAreSet, Body body) noexcept {
-  try {
-    const Status status = pointersAreSet ? body() : fail(ErrorKind::Input, "a pointer is NULL");
-    if (status)
-      return TW_OK;
-    lastError = status.error().str();
-    return statusOf(status.error().kind);
-  } catch (const std::exception &exception) {
-    lastError = exception.what();
-    return TW_ERROR_INTERNAL;
-  }
+TwParameter describe(const Parameter &parameter, TwFunction &owner) {
+  std::vector<int64_t> &shape = owner.shapes.emplace_back();
+  for (const SizeExpr &size : parameter.shape)
+    shape.push_back(size.constant().value_or(-1));
+  return {.name = parameter.name.c_str(),
+          .dtype = toDlpack(parameter.type),
+          .ndim = static_cast<int32_t>(shape.size()),
+          .shape = shape.data(),
+          .is_scalar = parameter.isScalar,
+          .tied_argument = parameter.tiedArgument.value_or(-1)};
 }
 
-/// Views of a call's DLTensors. An ordinary call's fit on the stack.
-class Views {
-public:
-  Result<std::span<const ArrayView>> of(const DLTensor *tensors, size_t count) {
-    if (tensors == nullptr && count != 0)
-      return fail(ErrorKind::Input, "a list of arrays is NULL");
-    ArrayView *const views = allocator.allocate_object<ArrayView>(count);
-    for (size_t index = 0; index < count; ++index) {
-      const DLTensor &tensor = tensors[index];
-      if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr))
-        return fail(ErrorKind::Input, "an array has no shape");
-      const auto type = fromDlpack(tensor.dtype);
-      if (!type)
-        return fail(ErrorKind::Type, "an array has the unknown type (code {}, {} bits, {} lanes)",
-                    tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes);
-      const std::span<const int64_t> shape(tensor.shape, tensor.ndim);
-      const int64_t *strides = tensor.strides != nullptr ? tensor.strides : rowMajor(shape);
-      new (views + index) ArrayView{static_cast<std::byte *>(tensor.data) + tensor.byte_offset,
-                                    *type,
-                                    shape,
-                                    {strides, shape.size()}};
-    }
-    return std::span<const ArrayView>(views, count);
-  }
+Status handOver(Result<Module> loaded, TwModule **module) {
+  *module = nullptr;
+  return std::move(loaded).map([&](Module it) { *module = new TwModule{std::move(it)}; });
+}
 
-private:
-  const int64_t *rowMajor(std::span<const int64_t> shape) {
-    auto *const strides = allocator.allocate_object<int64_t>(shape.size());
-    int64_t stride = 1;
-    for (size_t dim = shape.size(); dim-- > 0; stride *= shape[dim])
-      strides[dim] = stride;
-    return strides;
-  }
+std::string_view orEmpty(const char *text) { return text != nullptr ? text : ""; }
 
-  std::array<std::byte, 2048> room;
-  std::pmr::monotonic_buffer_resource arena{room.data(), room.size()};
-  std::pmr::polymorphic_allocator<> allocator{&arena};
-};
+} // namespace
 
-/// Whether the arrays are on the function's GPU, given that they must all be there or on the host.
-Result<bool> areOnDevice(const TwFunction &function, std::span<const DLTensor> arguments,
-                         std::span<const DLTensor> results) {
+TwStatus capi::remember(std::string message, ErrorKind kind) {
+  lastError = std::move(message);
+  return statusOf(kind);
+}
+
+Result<bool> capi::areOnDevice(const TwFunction &function, std::span<const DLTensor> arguments,
+                               std::span<const DLTensor> results) {
   const std::optional<int> gpu = function.executable->device().gpuOrdinal();
   std::optional<bool> onDevice;
   for (size_t index = 0; index < arguments.size() + results.size(); ++index) {
@@ -124,27 +85,6 @@ Result<bool> areOnDevice(const TwFunction &function, std::span<const DLTensor> a
   }
   return onDevice.value_or(false);
 }
-
-TwParameter describe(const Parameter &parameter, TwFunction &owner) {
-  std::vector<int64_t> &shape = owner.shapes.emplace_back();
-  for (const SizeExpr &size : parameter.shape)
-    shape.push_back(size.constant().value_or(-1));
-  return {.name = parameter.name.c_str(),
-          .dtype = toDlpack(parameter.type),
-          .ndim = static_cast<int32_t>(shape.size()),
-          .shape = shape.data(),
-          .is_scalar = parameter.isScalar,
-          .tied_argument = parameter.tiedArgument.value_or(-1)};
-}
-
-Status handOver(Result<Module> loaded, TwModule **module) {
-  *module = nullptr;
-  return std::move(loaded).map([&](Module it) { *module = new TwModule{std::move(it)}; });
-}
-
-std::string_view orEmpty(const char *text) { return text != nullptr ? text : ""; }
-
-} // namespace
 
 const char *tw_last_error() { return lastError.c_str(); }
 

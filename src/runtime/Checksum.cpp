@@ -13,10 +13,12 @@ using Checksum = std::array<char, sizeof(XXH64_hash_t)>;
 
 Checksum checksumOf(std::string_view contents) {
   static_assert(std::endian::native == std::endian::little);
-  return std::bit_cast<Checksum>(XXH3_64bits(contents.data(), contents.size()));
+  return std::bit_cast<Checksum>(hashOf(contents));
 }
 
 } // namespace
+
+uint64_t hashOf(std::string_view contents) { return XXH3_64bits(contents.data(), contents.size()); }
 
 std::string withChecksum(std::string_view contents) {
   const Checksum checksum = checksumOf(contents);

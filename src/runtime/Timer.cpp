@@ -20,6 +20,12 @@ std::byte *memoryOf(const ArrayView &view, const TimedArray &array) {
 
 } // namespace
 
+Result<double> DeviceClock::time(const std::function<Status()> &queue) {
+  const Status queued = mark().and_then(queue).and_then([&] { return mark(); });
+  TW_TRY(const std::vector<double> marks, takeMarks());
+  return queued.map([&] { return marks.back(); });
+}
+
 Result<Timer> Timer::create(Device &device, std::vector<TimedArray> arguments,
                             std::vector<TimedArray> results) {
   Timer timer;
@@ -62,13 +68,23 @@ Result<double> Timer::run(const Executable &executable) {
   return seconds;
 }
 
+Status Timer::observe(const Executable &executable, StepObserver &observer) {
+  const Status called =
+      callNext(executable, {.arraysOnDevice = clock != nullptr, .observer = &observer});
+  const Status finished = executable.device().synchronize(nullptr);
+  return called ? finished : called;
+}
+
+Status Timer::callNext(const Executable &executable, const CallOptions &options) {
+  const std::span<const ArrayView> views = copies[turn++ % copies.size()];
+  return executable.call(views.first(argumentCount), views.subspan(argumentCount), options);
+}
+
 Result<double> Timer::timeCalls(const Executable &executable, int64_t calls) {
   const CallOptions options{.arraysOnDevice = clock != nullptr};
   const auto callAll = [&]() -> Status {
-    for (int64_t call = 0; call < calls; ++call) {
-      const std::span<const ArrayView> views = copies[turn++ % copies.size()];
-      TW_CHECK(executable.call(views.first(argumentCount), views.subspan(argumentCount), options));
-    }
+    for (int64_t call = 0; call < calls; ++call)
+      TW_CHECK(callNext(executable, options));
     return {};
   };
   if (clock)

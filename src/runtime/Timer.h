@@ -27,8 +27,13 @@ public:
   virtual Result<std::byte *> allocateLike(std::span<const std::byte> host) = 0;
   virtual Status upload(std::byte *to, std::span<const std::byte> from) = 0;
   virtual Status download(std::span<std::byte> to, const std::byte *from) = 0;
+  /// Has the device note when it gets to this point of the default stream.
+  virtual Status mark() = 0;
+  /// Waits for the stream. Gives the seconds from the first mark to each, and forgets them.
+  virtual Result<std::vector<double>> takeMarks() = 0;
+
   /// The seconds that the device takes for the work that `queue` puts on the default stream.
-  virtual Result<double> time(const std::function<Status()> &queue) = 0;
+  Result<double> time(const std::function<Status()> &queue);
 };
 
 class Timer {
@@ -41,10 +46,16 @@ public:
   Result<double> run(const Executable &executable);
   /// The seconds for one call, from enough calls in a row to take about `duration`.
   Result<double> sample(const Executable &executable, double duration);
+  /// One call, which is done when this returns.
+  Status observe(const Executable &executable, StepObserver &observer);
+
+  /// Null on the CPU.
+  DeviceClock *deviceClock() const { return clock.get(); }
 
 private:
   Timer() = default;
   Status addCopy();
+  Status callNext(const Executable &executable, const CallOptions &options);
   Result<double> timeCalls(const Executable &executable, int64_t calls);
 
   std::unique_ptr<DeviceClock> clock; // null on the CPU

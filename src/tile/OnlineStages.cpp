@@ -1,8 +1,7 @@
 #include "tile/OnlineStages.h"
 
+#include "graph/Masks.h"
 #include "graph/Online.h"
-
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -10,33 +9,6 @@ namespace tw::tile {
 namespace {
 
 constexpr int64_t kDepthUnroll = 4;
-
-/// Linear functions of the axes, such that `score` is -inf wherever one of them is negative.
-SmallVector<Shape> masksOf(Value score) {
-  SmallVector<Shape> masks;
-  SmallVector<std::pair<Value, bool>> conditions; // and whether the score is kept where they hold
-  while (auto choice = score.getDefiningOp<arith::SelectOp>()) {
-    const bool keepsIfTrue = matchPattern(choice.getFalseValue(), m_NegInfFloat());
-    if (!keepsIfTrue && !matchPattern(choice.getTrueValue(), m_NegInfFloat()))
-      break;
-    conditions.emplace_back(choice.getCondition(), keepsIfTrue);
-    score = keepsIfTrue ? choice.getTrueValue() : choice.getFalseValue();
-  }
-  while (!conditions.empty()) {
-    const auto [condition, keepsIfTrue] = conditions.pop_back_val();
-    Operation *op = condition.getDefiningOp();
-    if (keepsIfTrue ? isa<arith::AndIOp>(op) : isa<arith::OrIOp>(op))
-      for (const Value operand : op->getOperands())
-        conditions.emplace_back(operand, keepsIfTrue);
-    if (auto within = dyn_cast<kernel::WithinOp>(op); within && (keepsIfTrue || !within.getEnd())) {
-      Shape &at = masks.emplace_back(within.getAt().getSizes());
-      for (SizeExpr &coefficient : at)
-        coefficient = keepsIfTrue ? coefficient : coefficient * -1;
-      at.back() = at.back() - (keepsIfTrue ? 0 : 1);
-    }
-  }
-  return masks;
-}
 
 class OnlineEmitter {
 public:
@@ -122,7 +94,7 @@ private:
   Ranges unmaskedRanges() {
     Ranges ranges = rows.ranges();
     for (const Shape &at :
-         online.weight ? masksOf(online.leader.getInput()) : SmallVector<Shape>()) {
+         online.weight ? kernel::masksOf(online.leader.getInput()) : SmallVector<Shape>()) {
       if (at[reduced] != -1 ||
           !llvm::all_of(ArrayRef(at).drop_back(), [](auto &step) { return step.constant(); }))
         continue;

@@ -1,6 +1,7 @@
 #include "tune/Exchange.h"
 
 #include "compiler/GeneratorVersion.h"
+#include "support/Units.h"
 #include "tune/Report.h"
 
 #include <algorithm>

@@ -1,12 +1,16 @@
 #include "tune/Report.h"
 
-#include "llvm/ADT/StringExtras.h"
+#include "support/Svg.h"
+#include "support/Units.h"
 
 #include <algorithm>
 #include <cmath>
 
 namespace tw::tune {
 namespace {
+
+using svg::path;
+using svg::text;
 
 constexpr size_t kMostPanels = 8;
 constexpr int kWidth = 760;
@@ -20,29 +24,12 @@ constexpr double kBottom = kPanelHeight - 48;
 /// Trials that take more than this many times the default's time are drawn at the top.
 constexpr double kSlowestShown = 2;
 
-constexpr std::string_view kStyle = R"(<style>
-text { font: 12px sans-serif; fill: #333 } .title { font-size: 14px; font-weight: bold }
-.grid { stroke: #e4e4e4 } .trial { fill: #8c96a3; fill-opacity: 0.7 }
+constexpr std::string_view kStyle = R"(.trial { fill: #8c96a3; fill-opacity: 0.7 }
 .best { stroke: #1565c0; stroke-width: 2; fill: none }
 .default { stroke: #333; stroke-dasharray: 5 4 } .failed { stroke: #d32f2f; stroke-width: 2 }
-</style>
-<rect width="100%" height="100%" fill="white"/>
 )";
 
-std::string text(double x, double y, std::string_view attributes, std::string_view words) {
-  std::string escaped;
-  llvm::raw_string_ostream stream(escaped);
-  llvm::printHTMLEscaped(words, stream);
-  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, attributes, escaped);
-}
-
-std::string path(std::string_view kind, double x, double y, std::string_view steps) {
-  return fmt::format("<path class=\"{}\" d=\"M{:.1f} {:.1f}{}\"/>\n", kind, x, y, steps);
-}
-
-std::string dot(double x, double y) {
-  return fmt::format("<circle class=\"trial\" cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"2.5\"/>\n", x, y);
-}
+std::string dot(double x, double y) { return svg::dot("trial", x, y, 2.5); }
 std::string arrow(double x, double y) { return path("trial", x, y - 3, "l4 6h-8z"); }
 std::string cross(double x, double y) { return path("failed", x - 4, y - 4, "l8 8m0 -8l-8 8"); }
 
@@ -150,9 +137,7 @@ std::string toSvg(const Report &report) {
         fmt::format("<g transform=\"translate(0 {})\">\n{}</g>\n", height, Panel(*kernel).draw());
     height += kPanelHeight;
   }
-  return fmt::format("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
-                     "viewBox=\"0 0 {0} {1}\">\n{2}{3}</svg>\n",
-                     kWidth, height, kStyle, body);
+  return svg::document(kWidth, height, kStyle, body);
 }
 
 } // namespace tw::tune

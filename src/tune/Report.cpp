@@ -1,6 +1,7 @@
 #include "tune/Report.h"
 
 #include "schedule/JsonNode.h"
+#include "support/Units.h"
 #include "tune/Subjects.h"
 
 namespace tw::tune {
@@ -131,13 +132,6 @@ std::string progressOf(std::span<const Subject> subjects, int64_t trials, double
   if (after > 0)
     line += fmt::format(", {} -> {}", formatSeconds(before), formatSeconds(after));
   return failed > 0 ? fmt::format("{}, {} failed", line, failed) : line;
-}
-
-std::string formatSeconds(double seconds) {
-  for (const auto &[unit, name] : {std::pair(1e-9, "ns"), {1e-6, "us"}, {1e-3, "ms"}})
-    if (seconds < 999.5 * unit)
-      return fmt::format("{:.3g} {}", seconds / unit, name);
-  return fmt::format("{:.1f} s", seconds);
 }
 
 std::string toText(const Report &report) {

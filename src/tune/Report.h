@@ -45,8 +45,6 @@ KernelReport reportOf(const Subject &subject);
 /// `trials` is the budget, or 0.
 std::string progressOf(std::span<const Subject> subjects, int64_t trials, double seconds);
 
-/// As "1.41 ms".
-std::string formatSeconds(double seconds);
 std::string toText(const Report &report);
 std::string toJson(const Report &report);
 /// For each of the kernels that take longest: every trial's time, and the best so far.

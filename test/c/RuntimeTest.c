@@ -2,6 +2,7 @@
    [SAXPY.twm] */
 #include <tilewright/runtime.h>
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,6 +83,38 @@ static void launchHandwritten(const char *path, const char *device) {
   tw_module_free(module);
 }
 
+static void findCounter(void *name, const char *listed, const char *description) {
+  if (*(const char **)name != NULL && strcmp(*(const char **)name, listed) == 0 && *description)
+    *(const char **)name = NULL;
+}
+
+/* The arguments are a 2x3 and a 3x2 matrix. */
+static void profile(const TwFunction *product, const DLTensor *arguments, int isSimulated) {
+  const char *names[] = {"task-clock", "sim.global_store_bytes", "task-clok"};
+  TwProfileOptions options = {.counters = names, .counter_count = 3, .seconds = 0.001};
+  TwProfile *found = NULL;
+  CHECK(tw_function_profile(product, arguments, 2, &options, &found) == TW_ERROR_INPUT);
+  CHECK(tw_function_profile(product, arguments, 1, NULL, &found) == TW_ERROR_INPUT);
+  options.counter_count = 2;
+  CHECK(tw_function_profile(product, arguments, 2, &options, &found) == TW_OK);
+
+  size_t count = 0;
+  const TwKernelProfile *kernel = tw_profile_kernels(found, &count);
+  CHECK(count == 1 && strcmp(kernel->name, "matmul_0") == 0);
+  CHECK(kernel->flops == 2 * 2 * 2 * 3 && kernel->bytes == 4 * (6 + 6 + 4));
+  CHECK(strstr(kernel->source, "product.mlir:") != NULL);
+  CHECK(isSimulated ? isnan(kernel->seconds) && kernel->registers > 0 : kernel->seconds > 0);
+  const TwCounter *counters = tw_profile_counters(found, &count);
+  CHECK(count == 2 && counters[isSimulated].unavailable == NULL);
+  CHECK(isSimulated ? kernel->counters[1] == 4 * 4 : kernel->counters[0] > 0);
+  CHECK(counters[!isSimulated].remedy != NULL && isnan(kernel->counters[!isSimulated]));
+  CHECK(strstr(tw_profile_report(found, TW_REPORT_JSON), "\"flops\": 24") != NULL);
+  tw_profile_free(found);
+
+  const char *wanted = names[isSimulated];
+  CHECK(tw_function_list_counters(product, findCounter, (void *)&wanted) == TW_OK && !wanted);
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 4 || argc == 5);
   if (argc == 5)
@@ -109,6 +142,7 @@ int main(int argc, char **argv) {
   CHECK(tw_function_call(product, arguments, 2, &result, 1, NULL) == TW_OK);
   CHECK(tw_function_synchronize(product, NULL) == TW_OK);
   CHECK(c[0] == 4 && c[1] == 32 && c[2] == 10 && c[3] == 65);
+  profile(product, arguments, strcmp(argv[3], "sim") == 0);
 
   CHECK(tw_function_call(product, arguments, 1, &result, 1, NULL) == TW_ERROR_INPUT);
   shape[0] = 1;

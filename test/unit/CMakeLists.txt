@@ -1,6 +1,6 @@
 # One GoogleTest program for each folder here, named after the layer that it tests.
 find_package(GTest REQUIRED)
-set(layers_without_llvm support target runtime sim schedule)
+set(layers_without_llvm support target runtime sim profile schedule)
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 set(suites ${sources})
 list(TRANSFORM suites REPLACE ".*/([^/]+)/[^/]+$" "\\1")

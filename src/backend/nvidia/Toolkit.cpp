@@ -1,5 +1,6 @@
 #include "backend/nvidia/Toolkit.h"
 
+#include "support/CudaFolders.h"
 #include "support/Files.h"
 #include "target/Requirement.h"
 
@@ -8,7 +9,6 @@
 #include "llvm/Support/MD5.h"
 #include "llvm/Support/Program.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <array>
@@ -23,7 +23,6 @@ namespace fs = std::filesystem;
 namespace tw::nvidia {
 namespace {
 
-constexpr const char *kFolderVariable = "TILEWRIGHT_CUDA_DIR";
 constexpr const char *kSecondsVariable = "TILEWRIGHT_TOOL_SECONDS";
 
 struct ToolInfo {
@@ -40,51 +39,6 @@ constexpr std::array<ToolInfo, 4> kTools{{
 }};
 
 const ToolInfo &infoOf(Tool tool) { return kTools[static_cast<size_t>(tool)]; }
-
-/// Empty if the variable is not set.
-fs::path folderFrom(const char *variable) {
-  const char *value = std::getenv(variable);
-  return value ? value : "";
-}
-
-/// In descending order of their names, so that cu13 comes before cu12.
-std::vector<fs::path> childrenOf(const fs::path &folder) {
-  std::error_code ignored;
-  std::vector<fs::path> children(fs::directory_iterator(folder, ignored), {});
-  std::ranges::sort(children, std::greater());
-  return children;
-}
-
-std::vector<fs::path> sitePackageFolders() {
-  std::vector<fs::path> folders;
-  if (Dl_info self; dladdr(&kTools, &self) != 0)
-    for (fs::path above = self.dli_fname; above.has_relative_path(); above = above.parent_path())
-      if (above.filename() == "tilewright")
-        folders.push_back(above.parent_path());
-
-  fs::path cache = folderFrom("XDG_CACHE_HOME");
-  if (cache.empty())
-    cache = folderFrom("HOME") / ".cache";
-  for (const fs::path &environment :
-       {folderFrom("VIRTUAL_ENV"), folderFrom("CONDA_PREFIX"), cache / "tilewright-dev/venv"})
-    if (environment.is_absolute())
-      for (const fs::path &python : childrenOf(environment / "lib"))
-        if (python.filename().string().starts_with("python"))
-          folders.push_back(python / "site-packages");
-  return folders;
-}
-
-std::vector<fs::path> toolkitRoots() {
-  std::vector<fs::path> roots{folderFrom("CUDA_HOME"), folderFrom("CUDA_PATH")};
-  for (const char *program : {"ptxas", "tileiras"})
-    if (llvm::ErrorOr<std::string> onPath = llvm::sys::findProgramByName(program))
-      roots.push_back(fs::path(*onPath).parent_path().parent_path());
-  roots.emplace_back("/usr/local/cuda");
-  for (const fs::path &packages : sitePackageFolders())
-    llvm::append_range(roots, childrenOf(packages / "nvidia"));
-  std::erase(roots, fs::path());
-  return roots;
-}
 
 unsigned timeLimitSeconds() {
   constexpr unsigned kUsual = 300;
@@ -112,13 +66,13 @@ Failure mismatchOf(const NvidiaChip &chip, std::string_view ptx, std::string_vie
     return fail(ErrorKind::Device, "this ptxas cannot assemble code for {}, which needs CUDA 12",
                 chip.name)
         .note("run `pip install {}-cu12` and set {} to its folder, or use --emit ptx", package,
-              kFolderVariable);
+              kCudaFolderVariable);
   return fail(ErrorKind::Device, "this ptxas cannot assemble code for {}: {}", chip.name,
               cudaNeededBy(ptx))
       .note("{}", complaint)
       .note("install a newer one with `pip install --upgrade {}`, and set {} to its folder if an "
             "older toolkit is found first",
-            package, kFolderVariable);
+            package, kCudaFolderVariable);
 }
 
 /// The exit status, or nothing if the time ran out. LLVM's own limit is the process's one alarm,
@@ -176,9 +130,9 @@ Result<ToolRun> runTool(const fs::path &program, const std::vector<std::string> 
 
 Result<std::vector<fs::path>> findCopies(Tool tool) {
   const ToolInfo &info = infoOf(tool);
-  const fs::path chosen = folderFrom(kFolderVariable);
+  const fs::path chosen = chosenCudaFolder();
   std::vector<fs::path> copies;
-  for (const fs::path &root : chosen.empty() ? toolkitRoots() : std::vector{chosen})
+  for (const fs::path &root : cudaFolders())
     if (std::error_code ignored; fs::is_regular_file(root / info.file, ignored) &&
                                  !llvm::is_contained(copies, root / info.file))
       copies.push_back(root / info.file);
@@ -186,12 +140,12 @@ Result<std::vector<fs::path>> findCopies(Tool tool) {
     return copies;
   if (!chosen.empty())
     return fail(ErrorKind::Device, "cannot find {}: {} is '{}', which has no {}", info.name,
-                kFolderVariable, chosen.string(), info.file)
+                kCudaFolderVariable, chosen.string(), info.file)
         .note("set it to the root of a CUDA toolkit, or unset it and run `pip install {}`",
               info.package);
   return fail(ErrorKind::Device, "cannot find NVIDIA's {}", info.name)
       .note("run `pip install {}`, or set {} to the root of a CUDA toolkit", info.package,
-            kFolderVariable);
+            kCudaFolderVariable);
 }
 
 Result<fs::path> findTool(Tool tool) {

@@ -1,5 +1,6 @@
 // From gpu.modules and their host functions to a verdict, or to a .twm.
 #include "compiler/Cache.h"
+#include "compiler/SourceLines.h"
 #include "compiler/handwritten/Build.h"
 #include "compiler/handwritten/KernelForms.h"
 #include "compiler/handwritten/PlanWriter.h"
@@ -165,8 +166,12 @@ private:
           .at(places.at(plan.signature.name))
           .note("give them one in common, with -t or --attach");
 
-    const WrittenPlan common = writePlan(std::move(plan));
     auto &function = *stored.functions.emplace_back(std::make_unique<format::FunctionT>());
+    for (const PlannedLaunch &launch : plan.launches)
+      addLine(function, sourceLocationOf(launch.location));
+    WrittenPlan common = writePlan(std::move(plan));
+    for (auto [index, step] : llvm::enumerate(common.variant.steps))
+      step->lines = {static_cast<uint32_t>(index)};
     function.signature = runtime::toFormat(common.signature);
     for (const Target &target : targets) {
       auto &variant =
@@ -234,7 +239,9 @@ Result<std::string> compileGpuModules(const frontend::Source &source,
   }
   const Cache cache = Cache::standard();
   if (std::optional<std::string> found = key ? cache.find(*key) : std::nullopt)
-    return std::move(*found);
+    return relocate(std::move(*found), [&](size_t, size_t, const SourceLocation &stored) {
+      return SourceLocation{source.name, stored.line}; // The key has the text, but not its name.
+    });
   TW_TRY(std::string module, handwritten::ModuleCompiler(std::move(builds), options).compile());
   if (key)
     cache.store(*key, module);

@@ -2,13 +2,15 @@
 
 #include "support/Error.h"
 
+#include <cstdio>
 #include <memory>
 #include <string>
 #include <string_view>
 
 namespace tw::runtime {
 
-/// An ELF shared object that is loaded from memory. It needs no folder, and keeps no file open.
+/// An ELF shared object that is loaded from memory, so that it needs no folder. Only perf cannot
+/// read symbols from there: for it, the object is first written to a file that stays.
 class SharedObject {
 public:
   static Result<std::unique_ptr<SharedObject>> load(std::string_view elf);
@@ -18,9 +20,11 @@ public:
   Result<void *> find(const std::string &symbol) const;
 
 private:
-  explicit SharedObject(void *handle) : handle(handle) {}
+  SharedObject() = default;
+  Result<std::string> putInMemory(std::string_view elf);
 
-  void *handle;
+  std::unique_ptr<FILE, int (*)(FILE *)> file{nullptr, std::fclose}; // in memory, for a debugger
+  void *handle = nullptr;
 };
 
 } // namespace tw::runtime

@@ -73,10 +73,10 @@ void ThreadPool::Signal::wake(int count) {
     syscall(SYS_futex, &value, FUTEX_WAKE_PRIVATE, count);
 }
 
-ThreadPool::ThreadPool(int threads) : ranges(threads) {
+ThreadPool::ThreadPool(int threads) : ranges(threads), threadIds(threads) {
   try {
-    for (int self = 1; self < threads; ++self)
-      std::thread(&ThreadPool::serve, this, self).detach();
+    for (; workerCount + 1 < threads; ++workerCount)
+      std::thread(&ThreadPool::serve, this, workerCount + 1).detach();
   } catch (const std::system_error &) { // NOLINT(bugprone-empty-catch)
     // The process may have no more threads. Those that did start take over the other ranges.
   }
@@ -115,7 +115,15 @@ void ThreadPool::run(const CpuJob &newJob, void *scratch) {
   taken.clear(std::memory_order_release);
 }
 
+std::vector<pid_t> ThreadPool::workers() const {
+  for (int worker = 1; worker <= workerCount; ++worker)
+    while (threadIds[worker] == 0)
+      std::this_thread::yield();
+  return {threadIds.begin() + 1, threadIds.begin() + 1 + workerCount};
+}
+
 void ThreadPool::serve(int self) {
+  threadIds[self] = gettid();
   pthread_setname_np(pthread_self(), "tilewright");
   AlignedBuffer scratch;
   for (uint32_t seen = 0;;) {

@@ -7,6 +7,8 @@
 //   worker    . . . . 6 7 8 9 11        it runs that worker's range itself.
 #pragma once
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -37,6 +39,9 @@ public:
   /// job alone. `scratch` is the caller's; the workers have their own.
   void run(const CpuJob &job, void *scratch);
 
+  /// Linux's numbers for the workers. It waits for any that is yet to start.
+  std::vector<pid_t> workers() const;
+
 private:
   static constexpr size_t kCacheLine = 64;
 
@@ -58,6 +63,8 @@ private:
   void runPrograms(int self, void *scratch);
 
   std::vector<Range> ranges;
+  std::vector<std::atomic<pid_t>> threadIds; // each is 0 until its worker has started
+  int workerCount = 0;
   alignas(kCacheLine) std::atomic_flag taken;
 
   // What a worker needs in order to start shares one cache line.

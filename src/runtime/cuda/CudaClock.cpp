@@ -1,26 +1,16 @@
 #include "runtime/cuda/CudaClock.h"
 
-#include "runtime/cuda/Gpu.h"
-
 namespace tw::cuda {
 namespace {
 
 class CudaClock final : public runtime::DeviceClock {
 public:
-  CudaClock(const Driver &driver, Gpu gpu, runtime::Device &device)
-      : driver(driver), gpu(std::move(gpu)), device(device) {}
+  CudaClock(Gpu gpu, runtime::Device &device)
+      : driver(gpu.functions()), gpu(std::move(gpu)), device(device) {}
   CudaClock(const CudaClock &) = delete;
   ~CudaClock() override {
-    for (Event event : {start, end})
-      if (event != nullptr)
-        std::ignore = gpu.within([&] { return check(driver.eventDestroy(event)); });
-  }
-
-  Status createEvents() {
-    return gpu.within([&]() -> Status {
-      TW_CHECK(check(driver.eventCreate(&start, 0)));
-      return check(driver.eventCreate(&end, 0));
-    });
+    for (Event event : events)
+      std::ignore = gpu.within([&] { return check(driver.eventDestroy(event)); });
   }
 
   Result<std::byte *> allocateLike(std::span<const std::byte> host) override {
@@ -42,16 +32,28 @@ public:
     return device.synchronize(nullptr);
   }
 
-  Result<double> time(const std::function<Status()> &queue) override {
-    float milliseconds = 0;
+  Status mark() override {
+    return gpu.within([&]() -> Status {
+      if (Event added = nullptr; marks == events.size()) {
+        TW_CHECK(check(driver.eventCreate(&added, 0)));
+        events.push_back(added);
+      }
+      return check(driver.eventRecord(events[marks++], {}));
+    });
+  }
+
+  Result<std::vector<double>> takeMarks() override {
+    std::vector<double> seconds(std::exchange(marks, 0));
+    TW_CHECK(device.synchronize(nullptr));
     TW_CHECK(gpu.within([&]() -> Status {
-      TW_CHECK(check(driver.eventRecord(start, {})));
-      TW_CHECK(queue());
-      TW_CHECK(check(driver.eventRecord(end, {})));
-      TW_CHECK(device.synchronize(nullptr));
-      return check(driver.eventElapsedTime(&milliseconds, start, end));
+      for (size_t index = 1; index < seconds.size(); ++index) {
+        float milliseconds = 0; // from the one before, since a float has few digits
+        TW_CHECK(check(driver.eventElapsedTime(&milliseconds, events[index - 1], events[index])));
+        seconds[index] = seconds[index - 1] + milliseconds / 1e3;
+      }
+      return {};
     }));
-    return milliseconds / 1e3;
+    return seconds;
   }
 
 private:
@@ -65,23 +67,25 @@ private:
   const Gpu gpu;
   runtime::Device &device;
   std::vector<Gpu::Memory> blocks;
-  Event start = nullptr;
-  Event end = nullptr;
+  std::vector<Event> events;
+  size_t marks = 0; // how many of them are in use
 };
 
 } // namespace
 
-Result<std::unique_ptr<runtime::DeviceClock>> openClock(runtime::Device &device) {
+Result<Gpu> gpuOf(runtime::Device &device) {
   const NvidiaChip *chip = device.target().nvidia;
   if (chip == nullptr)
     return fail(ErrorKind::Unsupported, "the device {} cannot be timed", device.name());
   const Simulator *simulator = device.gpuOrdinal() ? nullptr : linkedSimulator;
   TW_TRY(const Driver *driver, simulator != nullptr ? &simulator->driver : installedDriver());
   const int ordinal = device.gpuOrdinal().value_or(chip - nvidiaChips().data());
-  TW_TRY(Gpu gpu, Gpu::open(*driver, ordinal, simulator));
-  auto clock = std::make_unique<CudaClock>(*driver, std::move(gpu), device);
-  TW_CHECK(clock->createEvents());
-  return clock;
+  return Gpu::open(*driver, ordinal, simulator);
+}
+
+Result<std::unique_ptr<runtime::DeviceClock>> openClock(runtime::Device &device) {
+  TW_TRY(Gpu gpu, gpuOf(device));
+  return std::make_unique<CudaClock>(std::move(gpu), device);
 }
 
 } // namespace tw::cuda

@@ -103,6 +103,8 @@ public:
   Status launch(const OwnedGraphExec &exec, Stream stream) const;
 
   bool isSimulated() const { return simulator != nullptr; }
+  const Driver &functions() const { return driver; }
+  Context primaryContext() const { return context; }
 
   int ordinal = 0;
   std::string product;   // "NVIDIA H100 PCIe"
