@@ -155,10 +155,7 @@ void Memory::emitAccess(Operation *op) {
   const ValueType tile{.element = emitter.convert(access.elementType).element,
                        .shape = emitter.typeOf(place.source).shape};
   const bool isOrdered = needsOrder(access.buffer());
-  // Beside ordered accesses all loads take the token. Otherwise tileiras 13.5 may fetch a dot's
-  // operands an iteration ahead, and forget to wait for them.
-  const Ids after = token;
-  const bool hasToken = !after.empty();
+  const Ids after = isOrdered ? token : Ids();
   // Several threads load each element of a small tile while one of them stores it. The others drop
   // what they read, but only between relaxed accesses is that no data race.
   constexpr int64_t kMostThreads = 256;
@@ -168,24 +165,24 @@ void Memory::emitAccess(Operation *op) {
   Ids results;
   if (start && isLoad) {
     results = emitter.add(op::kLoadView, {tile, kTokenType}, {{place.source}, place.indices, after},
-                          optionsFor(isRelaxed, {hasToken}));
+                          optionsFor(isRelaxed, {isOrdered}));
   } else if (start) {
     const Id value = emitter.reshape(emitter.of(access.tile), tile.shape);
     results =
         emitter.add(op::kStoreView, {kTokenType}, {{value, place.source}, place.indices, after},
-                    optionsFor(isRelaxed, {hasToken}));
+                    optionsFor(isRelaxed, {isOrdered}));
   } else if (isLoad) {
     Ids operands{place.source};
     if (hasMask)
       llvm::append_values(operands, *place.mask, emitter.constant(access.padding, tile.shape));
     results = emitter.add(op::kLoadPointers, {tile, kTokenType}, {operands, after},
-                          optionsFor(isRelaxed, {hasMask, hasMask, hasToken}));
+                          optionsFor(isRelaxed, {hasMask, hasMask, isOrdered}));
   } else {
     Ids operands{place.source, emitter.of(access.tile)};
     if (hasMask)
       operands.push_back(*place.mask);
     results = emitter.add(op::kStorePointers, {kTokenType}, {operands, after},
-                          optionsFor(isRelaxed, {hasMask, hasToken}));
+                          optionsFor(isRelaxed, {hasMask, isOrdered}));
   }
   if (isOrdered)
     token = {results.back()};
