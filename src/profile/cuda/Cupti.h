@@ -152,8 +152,8 @@ struct SetConfig {
   const uint8_t *image;
   size_t dataBytes;
   uint8_t *data;
-  RangeMode rangeMode;
-  ReplayMode replayMode;
+  RangeMode rangeMode = RangeMode::User;
+  ReplayMode replayMode = ReplayMode::User;
   size_t mostRanges;
   uint16_t levels;
   uint16_t lowestLevel;

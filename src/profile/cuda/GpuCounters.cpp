@@ -39,8 +39,6 @@ public:
                                        .image = configuration.image.data(),
                                        .dataBytes = data.size(),
                                        .data = data.data(),
-                                       .rangeMode = cupti::RangeMode::User,
-                                       .replayMode = cupti::ReplayMode::User,
                                        .mostRanges = ranges,
                                        .levels = 1,
                                        .lowestLevel = 1,

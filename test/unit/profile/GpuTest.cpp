@@ -127,13 +127,13 @@ TEST(Trial, TimesCopiesOfDeviceArraysWithEvents) {
   }
 }
 
-bool assembles(const std::string &ptx, std::string_view chip) {
+bool assembles(const std::string &ptx, const std::string &chip) {
   const std::string input = fmt::format("{}probe-{}.ptx", testing::TempDir(), getpid());
   valueOf(writeFile(input, ptx));
   int status = -1;
   for (const std::filesystem::path &root : cudaFolders()) {
     const std::string ptxas = root / "bin/ptxas";
-    const std::array<const char *, 7> command{ptxas.c_str(), "-arch", chip.data(),
+    const std::array<const char *, 7> command{ptxas.c_str(), "-arch", chip.c_str(),
                                               input.c_str(), "-o",    "/dev/null"};
     if (pid_t child = 0; posix_spawn(&child, ptxas.c_str(), nullptr, nullptr,
                                      const_cast<char **>(command.data()), environ) == 0) {
@@ -150,7 +150,7 @@ class ProbesOn : public testing::TestWithParam<int> {};
 TEST_P(ProbesOn, AreAssembled) {
   const NvidiaChip &chip = *bestNvidiaChip(GetParam());
   for (const std::string &ptx : probeTexts(chip))
-    EXPECT_TRUE(assembles(ptx, chip.name)) << ptx;
+    EXPECT_TRUE(assembles(ptx, std::string(chip.name))) << ptx;
 }
 
 TEST_P(ProbesOn, RunInTheSimulator) {
