@@ -68,7 +68,7 @@ public:
   void noteAlias(StringRef name, const Tokens &value) { aliases.try_emplace(name, value); }
 
   Entry entryFor(StringRef key) const {
-    const auto [line, column] = file.getLineAndColumn(llvm::SMLoc::getFromPointer(key.data()));
+    const auto [line, column] = file.getLineAndColumn(llvm::SMLoc::getFromPointer(key.begin()));
     return {unquoted(key), {fileName, static_cast<int>(line), static_cast<int>(column)}};
   }
 
