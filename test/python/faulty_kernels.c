@@ -54,7 +54,7 @@ static char takeFault(void) {
 static void *original(const char *name) { return dlvsym(RTLD_NEXT, name, "GLIBC_2.34"); }
 
 void *dlopen(const char *path, int flags) {
-  FILE *file = path && strncmp(path, "/proc/self/fd/", 14) == 0 ? fopen(path, "rb") : NULL;
+  FILE *file = path && strncmp(path, "/proc/", 6) == 0 ? fopen(path, "rb") : NULL;
   if (file) {
     uint64_t hash = 1;
     for (int byte; (byte = getc(file)) != EOF;)
@@ -72,9 +72,9 @@ void *dlsym(void *library, const char *name) {
     return found;
   if (isDefault) {
     defaultKernel = found;
-    return getenv("SLOW_DEFAULT") ? slowKernel : found;
+    return getenv("SLOW_DEFAULT") ? (void *)slowKernel : found;
   }
   candidateKernel = found;
   fault = takeFault();
-  return fault == '.' ? found : faultyKernel;
+  return fault == '.' ? found : (void *)faultyKernel;
 }
