@@ -45,6 +45,15 @@ install_python_packages() {
   done
 }
 
+# PyTorch pins a CUPTI that needs a driver. The tests have none, so they get 13.0 beside it.
+install_driverless_cupti() {
+  local packages=("$venv"/lib/python*/site-packages/nvidia)
+  [ -e "${packages[0]}/cupti_13_0/lib" ] && return
+  "$venv/bin/pip" install --disable-pip-version-check --no-deps --upgrade --target "$home/cupti" \
+    'nvidia-cuda-cupti==13.0.*'
+  ln -sfn "$home/cupti/nvidia/cu13" "${packages[0]}/cupti_13_0"
+}
+
 stages=(build "$@")
 toolkit_has ptxas || stages+=(ptxas)
 toolkit_has nvdisasm || stages+=(nvdisasm)
@@ -65,3 +74,4 @@ exec 9>"$home/setup.lock"
 flock 9
 install_debian_packages "${debian[@]}"
 install_python_packages "${python[@]}"
+case " $* " in *" test "*) install_driverless_cupti ;; esac

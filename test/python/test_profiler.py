@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -220,6 +221,13 @@ def test_counters_are_listed():
     assert {"sim.bank_conflicts", "sim.instructions.mma"} <= tw.list_counters(device="sim").keys()
     assert "DRAM" in tw.list_counters("cuda:sm_80")["dram__bytes_read.sum"]
     assert "\ndram__bytes_read.sum " in command("profile", "--list-counters", "-t", "cuda:sm_90a")
+
+
+def test_counters_are_listed_beside_pytorch_and_its_own_cupti():
+    code = "import torch, tilewright as tw; print(*tw.list_counters('cuda:sm_80'))"
+    assert "dram__bytes_read.sum" in subprocess.check_output(
+        [sys.executable, "-c", code], text=True
+    )
 
 
 def test_without_cupti(product, tmp_path):

@@ -3,6 +3,12 @@
 #include "support/CudaFolders.h"
 
 #include <dlfcn.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <set>
 
 namespace tw::cupti {
 namespace {
@@ -43,21 +49,42 @@ private:
   void *handle;
 };
 
+/// Some releases, such as 13.2, overflow the stack in any call where there is no driver. Nothing
+/// tells the release without a call, so a child process makes the first.
+bool survivesACall(void *handle) {
+  if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr)
+    return true;
+  const auto getVersion = reinterpret_cast<Code (*)(uint32_t *)>(dlsym(handle, "cuptiGetVersion"));
+  const pid_t child = fork();
+  if (child == 0) {
+    constexpr unsigned kMostSeconds = 10;
+    prctl(PR_SET_DUMPABLE, 0);
+    std::signal(SIGSEGV, SIG_DFL);
+    std::signal(SIGALRM, SIG_DFL);
+    alarm(kMostSeconds);
+    uint32_t version = 0;
+    getVersion(&version);
+    _exit(0);
+  }
+  int status = 0;
+  return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+}
+
 /// Two copies in a process would fight over the driver, so one that is loaded comes first.
-void *openLibrary() {
+std::vector<std::pair<std::string, int>> candidates() {
   constexpr int kFlags = RTLD_NOW | RTLD_LOCAL;
+  std::vector<std::pair<std::string, int>> all;
+  all.reserve(kLibraries.size());
   for (const char *name : kLibraries)
-    if (void *handle = dlopen(name, kFlags | RTLD_NOLOAD))
-      return handle;
+    all.emplace_back(name, kFlags | RTLD_NOLOAD);
   for (const std::filesystem::path &root : cudaFolders())
     for (const char *folder : {"lib", "lib64", "extras/CUPTI/lib64"})
       for (const char *name : kLibraries)
-        if (void *handle = dlopen((root / folder / name).c_str(), kFlags))
-          return handle;
-  for (const char *name : kLibraries)
-    if (void *handle = chosenCudaFolder().empty() ? dlopen(name, kFlags) : nullptr)
-      return handle;
-  return nullptr;
+        all.emplace_back(root / folder / name, kFlags);
+  if (chosenCudaFolder().empty())
+    for (const char *name : kLibraries)
+      all.emplace_back(name, kFlags);
+  return all;
 }
 
 Failure missing(std::string_view cause) {
@@ -67,10 +94,20 @@ Failure missing(std::string_view cause) {
             kCudaFolderVariable);
 }
 
-Result<Library> open() {
-  void *const handle = openLibrary();
-  if (handle == nullptr)
+Result<void *> openLibrary() {
+  std::set<void *> tried;
+  for (const auto &[path, flags] : candidates())
+    if (void *handle = dlopen(path.c_str(), flags);
+        handle != nullptr && tried.insert(handle).second && survivesACall(handle))
+      return handle;
+  if (tried.empty())
     return missing("NVIDIA's CUPTI is not installed");
+  return fail(ErrorKind::Device, "the installed CUPTI does not work without NVIDIA's driver")
+      .note("release 13.0 does: `pip install nvidia-cuda-cupti==13.0.*`");
+}
+
+Result<Library> open() {
+  TW_TRY(void *const handle, openLibrary());
 #define TW_SYMBOL(Parameters, symbol) #symbol,
   for (const char *symbol : {TW_CUPTI_FUNCTIONS(TW_SYMBOL)})
     if (dlsym(handle, symbol) == nullptr)

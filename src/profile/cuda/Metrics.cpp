@@ -54,8 +54,8 @@ Result<std::vector<CounterInfo>> Metrics::list() const {
                                {"gpu.clocks", "The same as " + metricOf("gpu.clocks")}};
   for (const auto &[base, type] : bases) {
     cupti::MetricProperties properties{.host = host, .metric = base.c_str()};
-    TW_CHECK(cupti.call(properties));
-    all.push_back({base + usualSuffixOf(type), properties.description});
+    if (cupti.call(properties)) // Release 12.9 lists names that it then does not know.
+      all.push_back({base + usualSuffixOf(type), properties.description});
   }
   return all;
 }
