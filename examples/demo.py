@@ -51,7 +51,8 @@ def on_nvidia() -> None:
     inputs = random_inputs(128, 256, 384, tw.float16)
     module = tw.jit(dense, device=device).compile(*inputs)
     run_and_check(module, inputs)
-    print(f"  its PTX has {module.emit('ptx').count('mma.sync')} tensor-core instructions")
+    count = sum(map(module.emit("ptx").count, ["mma.sync", "wgmma.mma_async", "tcgen05.mma"]))
+    print(f"  its PTX has {count} tensor-core instructions")
 
 
 if __name__ == "__main__":
