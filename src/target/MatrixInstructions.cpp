@@ -67,7 +67,7 @@ std::vector<MatrixInstruction> matrixInstructionsOf(const Target &target) {
     return instructionsOf(*target.nvidia);
   if (target.amd != nullptr)
     return {instructionOf(target.amd->architecture)};
-  if (target.intel != nullptr)
+  if (target.intel != nullptr && target.intel->hasDpas)
     return {{"dpas", {"f16", "bf16", "tf32", "i8", "i4"}}};
   return {};
 }

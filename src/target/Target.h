@@ -74,6 +74,7 @@ struct AmdChip {
 struct IntelChip {
   std::string_view name; // "pvc"
   GpuLimits limits;
+  bool hasDpas; // and 2D block loads. Code for the chip without them runs on any device
 };
 
 enum class BackendKind : uint8_t { Cpu, Cuda, CuTile, Rocm, Xe };

@@ -9,6 +9,8 @@
 
 namespace tw::simt {
 
+class BlockLoads;
+
 using CodeBuilder = mlir::ImplicitLocOpBuilder;
 
 /// Data travels in words: i32, or i64 for 64-bit elements, or one narrower integer if that is all.
@@ -66,6 +68,8 @@ public:
   virtual std::optional<SharedAccess> matrixAccess(const Layout &layout,
                                                    const SharedLayout &shared) const = 0;
   virtual bool canCopyAsync(int64_t bytes) const = 0;
+  /// Null unless a warp can load its fragments straight from global memory.
+  virtual const BlockLoads *blockLoads() const { return nullptr; }
 
   /// With `oneBlockFillsCore`, registers are not saved to make room for a second block.
   virtual void markKernel(mlir::LLVM::LLVMFuncOp function, ThreadBlock block,
@@ -98,6 +102,10 @@ public:
   virtual mlir::Value approximateExp2(CodeBuilder &builder, mlir::Value exponent) const = 0;
   /// The i32 `word` of the lane whose number differs in `laneBits`.
   virtual mlir::Value shuffleXor(CodeBuilder &builder, mlir::Value word, int laneBits) const = 0;
+  /// Joins the elements of all lanes, for each of them. Null where shuffles have to do it.
+  virtual mlir::Value reduceLanes(CodeBuilder &, kernel::Combiner, mlir::Value /*element*/) const {
+    return {};
+  }
   virtual void barrier(CodeBuilder &builder) const = 0;
 };
 
