@@ -103,6 +103,11 @@ public:
   /// size or a stride of some argument.
   SizeExpr symbol(std::string_view name);
   std::span<const std::string> symbolNames() const;
+  /// Each call checks what the symbols leave open. False if it can never hold.
+  bool requireEqual(const SizeExpr &a, const SizeExpr &b);
+  bool requireAtMost(const SizeExpr &a, const SizeExpr &b);
+  /// Makes a call fail with `message` and the current place, if any of `condition` is true.
+  Status refuseIf(Value condition, const std::string &message);
   /// `size` in the symbols that remain after the constraints so far.
   SizeExpr resolve(const SizeExpr &size) const;
   /// Adds a constraint that is checked at each call. It fails if that can never hold.
@@ -132,6 +137,8 @@ public:
   Result<Value> full(const Shape &shape, Value value, std::optional<ElementType> type = {});
   /// Gives an array, even for a weak scalar. Floats saturate in an integer type, and NaN becomes 0.
   Result<Value> astype(Value x, ElementType type);
+  /// The same bits in another type of the same size. Neither is bool.
+  Result<Value> bitcast(Value x, ElementType type);
 
   Result<Value> arange(const SizeExpr &start, const SizeExpr &stop, int64_t step, ElementType type);
   Result<Value> arangeOfFloats(double start, double stop, double step, ElementType type);
@@ -166,6 +173,14 @@ public:
   Result<Value> flip(Value x, const std::optional<Axes> &axes);
   Result<Value> take(Value x, Value indices, std::optional<int64_t> axis);
   Result<Value> takeAlongAxis(Value x, Value indices, std::optional<int64_t> axis);
+  /// `indices` into an axis of `size`, as i64 and counted from the front. One that is out of range
+  /// is an error of the function `name`.
+  Result<Value> checkedIndices(std::string_view name, Value indices, int64_t axis,
+                               const SizeExpr &size);
+  /// `x` with `updates` in the places that takeAlongAxis() reads. Of those that meet in one place
+  /// the last wins, unless a `reduction` ("sum", "prod", "max" or "min") joins them and `x`.
+  Result<Value> putAlongAxis(Value x, Value indices, Value updates, int64_t axis,
+                             std::optional<std::string_view> reduction = {});
 
   Result<Value> concat(const Values &arrays, std::optional<int64_t> axis);
   Result<Value> stack(const Values &arrays, int64_t axis);
@@ -201,6 +216,9 @@ public:
   /// Where each of `values` would go in the vector `sorted`.
   Result<Value> searchSorted(Value sorted, Value values, bool afterEqual);
   Result<Value> isIn(Value x, Value candidates);
+  /// The positions of the first `count` elements in sorted order. NaN is the greatest, and equal
+  /// elements keep their order.
+  Result<Value> sortedPositions(Value x, int64_t axis, const SizeExpr &count, bool descends);
 
   /// NumPy's `a @ b`: leading dimensions broadcast, and an operand may be a vector. The factors are
   /// converted to `type`, as for an i32 product of i8 matrices.
@@ -228,6 +246,11 @@ public:
   Result<Value> convolution(Value image, Value weights, std::optional<Value> bias,
                             const SizeExpr &groups, const WindowOptions &options,
                             std::optional<ElementType> type = {});
+  /// Adds each element of the image, times the weights, to its window of the result. The weights
+  /// are (channels, filters / groups, window...). The channels come first, and the margins are cut
+  /// off the result: a negative one extends it.
+  Result<Value> transposedConvolution(Value image, Value weights, int64_t groups,
+                                      const WindowOptions &options);
   Result<Value> maxPool(Value image, const Shape &window, const WindowOptions &options);
   /// What sticks out beyond the padding never counts.
   Result<Value> averagePool(Value image, const Shape &window, const WindowOptions &options,
