@@ -103,9 +103,6 @@ public:
   /// size or a stride of some argument.
   SizeExpr symbol(std::string_view name);
   std::span<const std::string> symbolNames() const;
-  /// Each call checks what the symbols leave open. False if it can never hold.
-  bool requireEqual(const SizeExpr &a, const SizeExpr &b);
-  bool requireAtMost(const SizeExpr &a, const SizeExpr &b);
   /// Makes a call fail with `message` and the current place, if any of `condition` is true.
   Status refuseIf(Value condition, const std::string &message);
   /// `size` in the symbols that remain after the constraints so far.
