@@ -2,7 +2,7 @@
 #include "backend/nvidia/Toolkit.h"
 #include "cli/Command.h"
 #include "compiler/Cache.h"
-#include "runtime/Device.h"
+#include "runtime/cuda/CudaDevice.h"
 
 namespace tw::cli {
 namespace {
@@ -29,7 +29,7 @@ std::string toolLine(std::string_view name, nvidia::Tool tool) {
 
 Status runDoctor() {
   std::string text = "tilewright " TILEWRIGHT_VERSION "\n\nDevices\n" + deviceLine("cpu");
-  const Result<int> gpus = runtime::cudaDeviceCount();
+  const Result<int> gpus = cuda::gpuCount();
   if (!gpus)
     text += line("cuda", tl::unexpected(gpus.error()));
   for (int gpu = 0; gpu < gpus.value_or(0); ++gpu)

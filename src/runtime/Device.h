@@ -1,8 +1,10 @@
 // Where functions run. A device is opened by name, and lives as long as the process.
 //
-//   cpu            this machine's processor
-//   cuda, cuda:N   an NVIDIA GPU
-//   sim            the PTX simulator, acting as the chip of the target
+//   cpu                this machine's processor
+//   cuda, cuda:N       an NVIDIA GPU
+//   hip, hip:N         an AMD GPU
+//   opencl, opencl:N   an Intel GPU, or Intel's OpenCL runtime for CPUs
+//   sim                the PTX simulator, acting as the chip of the target
 #pragma once
 
 #include "support/Error.h"
@@ -22,11 +24,11 @@ class Device {
 public:
   virtual ~Device() = default;
 
-  /// "cpu", "cuda:0" or "sim".
+  /// "cpu", "hip:0" or "sim".
   virtual std::string name() const = 0;
   /// For people: "NVIDIA H100 PCIe (sm_90), CUDA driver 13.0".
   virtual std::string description() const = 0;
-  /// The N of cuda:N. Other devices have none, and take host arrays only.
+  /// The N of cuda:N, hip:N or opencl:N.
   virtual std::optional<int> gpuOrdinal() const { return std::nullopt; }
   /// The target to compile for, to get the most from this device.
   virtual Target target() const = 0;
@@ -50,9 +52,6 @@ Result<Device *> openDevice(std::string_view name, const Target &target = {});
 ///
 /// A device of another backend than the target's is an error.
 Result<Target> resolveTarget(std::string_view target, std::string_view device = {});
-
-/// How many GPUs the CUDA driver sees. An error says why there are none.
-Result<int> cudaDeviceCount();
 
 /// How many threads the CPU device uses: the cores that the affinity mask and the cgroup's quota
 /// allow, limited by TILEWRIGHT_NUM_THREADS.

@@ -287,8 +287,9 @@ private:
 Result<Binary> readBinary(const format::Binary *stored) {
   TW_TRY(const Target target, Target::parse(textOf(stored->target())));
   TW_CHECK(require(target.hasChip(), "a target has no chip"));
-  return Binary{textOf(stored->name()), target, bytesOf(stored->code()),
-                bytesOf(stored->portable_code()), bytesOf(stored->tile_bytecode())};
+  return Binary{textOf(stored->name()),           target,
+                bytesOf(stored->code()),          bytesOf(stored->portable_code()),
+                bytesOf(stored->tile_bytecode()), textsOf(stored->build_options())};
 }
 
 Result<const format::Module *> verifiedRoot(std::string_view bytes) {

@@ -40,6 +40,7 @@ struct Binary {
   std::string_view code;
   std::string_view portableCode;
   std::string_view tileBytecode;
+  std::vector<std::string> buildOptions; // for the driver that compiles SPIR-V
 };
 
 struct Geometry {

@@ -303,7 +303,7 @@ std::unique_ptr<Device> createDevice(Gpu gpu, const NvidiaChip &chip) {
 
 Result<Device *> openGpu(int ordinal) {
   TW_TRY(const Driver *driver, installedDriver());
-  TW_TRY(const int count, cudaDeviceCount());
+  TW_TRY(const int count, gpuCount());
   if (ordinal >= count)
     return fail(ErrorKind::Device, "there is no device cuda:{}: the last GPU is cuda:{}", ordinal,
                 count - 1);
@@ -330,7 +330,7 @@ Result<Device *> openSimulator(const NvidiaChip &chip) {
 
 } // namespace tw::cuda
 
-tw::Result<int> tw::runtime::cudaDeviceCount() {
+tw::Result<int> tw::cuda::gpuCount() {
   TW_TRY(const cuda::Driver *driver, cuda::installedDriver());
   int count = 0;
   if (const cuda::Code code = driver->deviceGetCount(&count); code != cuda::Code::Success)

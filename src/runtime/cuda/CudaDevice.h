@@ -5,6 +5,8 @@
 
 namespace tw::cuda {
 
+/// How many GPUs the driver sees. An error says why there are none.
+Result<int> gpuCount();
 Result<runtime::Device *> openGpu(int ordinal);
 Result<runtime::Device *> openSimulator(const NvidiaChip &chip);
 
