@@ -8,6 +8,7 @@
 #include "support/Error.h"
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,12 +16,14 @@
 namespace tw::frontend {
 
 /// MLIR holds either linalg or the Toy dialect.
-enum class Language { Toy, Mlir };
+enum class Language { Toy, Mlir, Onnx };
 
 struct Source {
   std::string name; // as errors show it
   std::string text;
   Language language = Language::Mlir;
+  /// In place of `text` for an ONNX file, which is large and may have weights beside it.
+  std::optional<std::filesystem::path> path;
 };
 
 /// In upper or lower case.
@@ -38,6 +41,8 @@ struct LoadOptions {
   std::string entry;
   /// The type of Toy's numbers. By default: f64, or what a file in the Toy dialect says.
   std::optional<ElementType> toyType;
+  /// The symbolic sizes that will be fixed. An ONNX model's branches may depend on them.
+  std::map<std::string, int64_t> dims;
 };
 
 /// At least one program, in the file's order.

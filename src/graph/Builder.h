@@ -107,8 +107,6 @@ public:
   Status refuseIf(Value condition, const std::string &message);
   /// `size` in the symbols that remain after the constraints so far.
   SizeExpr resolve(const SizeExpr &size) const;
-  /// Adds a constraint that is checked at each call. It fails if that can never hold.
-  Status require(const Guard &guard);
 
   /// Adds the next argument. Empty strides mean row-major. With `isScalar` it is a weak f64 whose
   /// value comes with each call.
@@ -165,6 +163,9 @@ public:
   /// NumPy's `x[subscripts]`, but for masks.
   Result<Value> index(Value x, const Subscripts &subscripts);
   Result<Value> slice(Value x, int64_t axis, const Slice &range);
+  /// The `count` elements at start, start + step, ... Nothing is clamped: they must all exist.
+  Result<Value> sliceExactly(Value x, int64_t axis, const SizeExpr &start, const SizeExpr &count,
+                             int64_t step);
   /// Into `count` equal parts.
   Result<Values> split(Value x, int64_t axis, int64_t count);
   Result<Value> flip(Value x, const std::optional<Axes> &axes);

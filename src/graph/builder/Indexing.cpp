@@ -148,6 +148,22 @@ Result<Value> Builder::slice(Value x, int64_t axis, const Slice &range) {
   return index(x, subscripts);
 }
 
+Result<Value> Builder::sliceExactly(Value x, int64_t axis, const SizeExpr &start,
+                                    const SizeExpr &count, int64_t step) {
+  TW_TRY(const int dim, emitter->normalizeAxis(axis, x));
+  Symbols &symbols = emitter->symbols;
+  std::vector<Range> ranges = wholeRanges(emitter->shapeOf(x));
+  const SizeExpr last = start + (count - 1) * step;
+  if (count != 0 &&
+      !(symbols.requireAtMost(0, count) && symbols.requireAtMost(0, step > 0 ? start : last) &&
+        symbols.requireAtMost((step > 0 ? last : start) + 1, ranges[dim].count)))
+    return emitter->error(ErrorKind::Index, "axis {} of {} does not have {} elements from {} on",
+                          dim, emitter->str(x.shape()), emitter->str(count), emitter->str(start));
+  ranges[dim] = {count == 0 ? 0 : symbols.resolve(start), symbols.resolve(count),
+                 count == 0 || count == 1 ? 1 : step};
+  return emitter->slice(x, ranges);
+}
+
 Result<Values> Builder::split(Value x, int64_t axis, int64_t count) {
   TW_TRY(const int dim, emitter->normalizeAxis(axis, x));
   std::vector<Range> ranges = wholeRanges(emitter->shapeOf(x));
