@@ -76,6 +76,24 @@ SizeExpr Builder::symbol(std::string_view name) { return emitter->symbols.named(
 std::span<const std::string> Builder::symbolNames() const { return emitter->symbols.names(); }
 SizeExpr Builder::resolve(const SizeExpr &size) const { return emitter->symbols.resolve(size); }
 
+Status Builder::require(const Guard &guard) {
+  Symbols &symbols = emitter->symbols;
+  const Guard resolved{guard.kind, resolve(guard.left), resolve(guard.right)};
+  bool canHold = true;
+  if (resolved.left.constant() && resolved.right.constant())
+    canHold = resolved.holds({});
+  else if (guard.kind == Guard::Kind::Equal)
+    canHold = !symbols.equate(std::array{SizePair(guard.left, guard.right)});
+  else if (guard.kind == Guard::Kind::AtMost)
+    canHold = symbols.requireAtMost(guard.left, guard.right);
+  else
+    symbols.require(resolved);
+  if (!canHold)
+    return emitter->error(ErrorKind::Shape, "the sizes must satisfy {}, and never do",
+                          resolved.str(symbols.names()));
+  return {};
+}
+
 Result<Value> Builder::argument(Parameter parameter) {
   if (parameter.isScalar)
     return emitter->addArgument(

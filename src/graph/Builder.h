@@ -107,6 +107,8 @@ public:
   Status refuseIf(Value condition, const std::string &message);
   /// `size` in the symbols that remain after the constraints so far.
   SizeExpr resolve(const SizeExpr &size) const;
+  /// Adds a constraint that is checked at each call. It fails if that can never hold.
+  Status require(const Guard &guard);
 
   /// Adds the next argument. Empty strides mean row-major. With `isScalar` it is a weak f64 whose
   /// value comes with each call.
