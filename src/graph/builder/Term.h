@@ -13,6 +13,9 @@
 namespace tw::graph {
 
 class Term : public Result<Value> {
+  template <typename T>
+  using Given = std::conditional_t<std::same_as<T, Value>, const Result<Value> &, const T &>;
+
 public:
   Term(Builder &builder, Result<Value> value) : Result<Value>(std::move(value)), owner(&builder) {}
 
@@ -21,14 +24,24 @@ public:
   Term apply(std::string_view name, const Rest &...rest) const {
     return applyTo(name, {*this, operand(rest)...});
   }
-  /// Any method of the builder whose first operand is a value.
+  /// Any method of the builder whose first operand is a value. Its other values may be terms.
   template <typename... Args>
-  Term then(Result<Value> (Builder::*method)(Value, Args...),
-            std::type_identity_t<Args>... args) const {
-    return has_value() ? Term(*owner, (owner->*method)(**this, args...)) : *this;
+  Term then(Result<Value> (Builder::*method)(Value, Args...), Given<Args>... args) const {
+    for (const Result<Value> *failed : {failureOf(*this), failureOf<Args>(args)...})
+      if (failed)
+        return {*owner, *failed};
+    return {*owner, (owner->*method)(**this, valueOf<Args>(args)...)};
   }
-  Term to(ElementType type) const { return then(&Builder::astype, type); }
-  Term reshape(const Shape &shape) const { return then(&Builder::reshape, shape); }
+  Term to(ElementType type) const;
+  Term reshape(const Shape &shape) const;
+  Term permute(const Axes &axes) const;
+  Term expandDims(const Axes &axes) const;
+  Term slice(int64_t axis, const Slice &range) const;
+  /// x[..., index, ...], with the index at `axis`, which is not negative.
+  Term at(int64_t axis, const SizeExpr &index) const;
+  /// Fails if any of `parts` has. There is at least one.
+  static Term concat(const std::vector<Term> &parts, int64_t axis);
+  Builder &builder() const { return *owner; }
   Term reduce(std::string_view name, const ReduceOptions &options) const;
 
   Term operator+(const auto &other) const { return apply("add", other); }
@@ -38,6 +51,19 @@ public:
   Term operator/(const auto &other) const { return apply("divide", other); }
 
 private:
+  template <typename T = Value>
+  static const Result<Value> *failureOf(Given<T> given) {
+    if constexpr (std::same_as<T, Value>)
+      return given ? nullptr : &given;
+    return nullptr;
+  }
+  template <typename T>
+  static const T &valueOf(Given<T> given) {
+    if constexpr (std::same_as<T, Value>)
+      return *given;
+    else
+      return given; // NOLINT(bugprone-return-const-ref-from-parameter)
+  }
   static Result<Value> operand(const Result<Value> &value) { return value; }
   Value operand(double number) const { return owner->literalFloat(number); }
   Value operand(std::integral auto number) const { return owner->literalInteger(number); }
