@@ -12,6 +12,7 @@ target_include_directories(tilewright_runtime INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(tilewright_runtime PRIVATE
   LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-z,nodelete
+  LINKER:--icf=all LINKER:-z,pack-relative-relocs
   $<$<CONFIG:Release>:LINKER:--strip-all>) # Its symbols would be over a quarter of it.
 set_target_properties(tilewright_runtime PROPERTIES
   EXPORT_NAME runtime SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
