@@ -23,9 +23,9 @@ Array readArray(nb::handle object, Arena &arena) {
 
 Array readHostArray(nb::handle object, Arena &arena) {
   Array array = readArray(object, arena);
-  if (array.gpu != kHost)
-    raise(
-        fail(ErrorKind::Device, "expected an array on the host, but it is on cuda:{}", array.gpu));
+  if (!array.place.isHost())
+    raise(fail(ErrorKind::Device, "expected an array on the host, but it is on {}",
+               array.place.name()));
   return array;
 }
 
@@ -57,8 +57,9 @@ nb::tuple describe(nb::handle object) {
   Array array = readArray(object, arena);
   auto address = reinterpret_cast<uintptr_t>(array.view.data);
   int alignment = address % kVectorAlignment == 0 ? kVectorAlignment : bytesOf(array.view.type);
-  return nb::make_tuple(array.view.type, tupleOf(array.view.shape), tupleOf(array.view.strides),
-                        alignment, array.gpu == kHost ? nb::none() : nb::cast(array.gpu), address);
+  return nb::make_tuple(
+      array.view.type, tupleOf(array.view.shape), tupleOf(array.view.strides), alignment,
+      array.place.isHost() ? nb::none() : nb::object(nb::str(array.place.name().c_str())), address);
 }
 
 } // namespace

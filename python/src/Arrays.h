@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Errors.h"
+#include "runtime/Place.h"
 #include "support/ArrayView.h"
 
 #include <dlpack/dlpack.h>
@@ -26,13 +27,10 @@ private:
   alignas(std::max_align_t) std::byte storage[4096];
 };
 
-inline constexpr int kHost = -1;
-
 struct Array {
   /// Its shape and strides lie in an arena.
   ArrayView view;
-  /// The number of the CUDA device that holds it, or kHost.
-  int gpu = kHost;
+  runtime::Place place;
   bool isWritable = false;
   /// Keeps the elements alive.
   nb::object owner;

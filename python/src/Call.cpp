@@ -63,7 +63,8 @@ void Call::addArray(nb::handle object, Array &&array, const void *library) {
   const ArrayView &view = array.view;
   bool isAligned = reinterpret_cast<uintptr_t>(view.data) % kVectorAlignment == 0;
   key.push_back(ArrayTag | static_cast<int64_t>(view.type) << 8 | int64_t{isAligned} << 16 |
-                static_cast<int64_t>(view.shape.size()) << 24 | int64_t{array.gpu + 1} << 40);
+                static_cast<int64_t>(view.shape.size()) << 24 | int64_t{array.place.kind} << 40 |
+                int64_t{array.place.ordinal} << 48);
   key.push_back(reinterpret_cast<intptr_t>(library));
   for (size_t dimension = 0; dimension < view.shape.size(); ++dimension) {
     key.push_back(view.shape[dimension]);

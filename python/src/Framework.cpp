@@ -45,14 +45,12 @@ ElementType elementTypeOf(DLDataType given, nb::handle object) {
              nb::str(nb::object(object.attr("dtype"))).c_str()));
 }
 
-int gpuOf(DLDevice device) {
-  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost)
-    return kHost;
-  if (device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged)
-    return device.device_id;
+runtime::Place placeOf(DLDevice device) {
+  if (const std::optional<runtime::Place> place = runtime::Place::of(device))
+    return *place;
   raise(fail(ErrorKind::Device, "an array is on a device that is not supported (DLPack type {})",
              static_cast<int>(device.device_type))
-            .note("move it to the host or to a CUDA device"));
+            .note("move it to the host or to a CUDA or ROCm device"));
 }
 
 Array arrayOf(const DLTensor &tensor, nb::handle object, Arena &arena) {
@@ -66,7 +64,7 @@ Array arrayOf(const DLTensor &tensor, nb::handle object, Arena &arena) {
   }
   return {.view = {static_cast<std::byte *>(tensor.data) + tensor.byte_offset,
                    elementTypeOf(tensor.dtype, object), numbers.first(rank), numbers.last(rank)},
-          .gpu = gpuOf(tensor.device)};
+          .place = placeOf(tensor.device)};
 }
 
 /// A result on its way to another library, which calls the deleter of one of the two forms.

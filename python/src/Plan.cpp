@@ -9,8 +9,6 @@
 namespace tw::python {
 namespace {
 
-std::string placeName(int gpu) { return gpu == kHost ? "the host" : fmt::format("cuda:{}", gpu); }
-
 void releaseResult(PyObject *capsule) {
   static_cast<ResultMemory *>(PyCapsule_GetPointer(capsule, nullptr))->release();
 }
@@ -26,7 +24,8 @@ Plan::Plan(nb::object source, Call &call)
   if (nb::object pythonHalf = description.attr("framework"); !pythonHalf.is_none())
     framework = &Framework::from(pythonHalf);
   if (!gpuMemory.is_none())
-    gpu = nb::cast<int>(gpuMemory.attr("index"));
+    place = {nb::cast<bool>(gpuMemory.attr("is_rocm")) ? kDLROCM : kDLCUDA,
+             nb::cast<int>(gpuMemory.attr("index"))};
 
   size_t keyLength = call.key.size();
   for (nb::handle value : nb::tuple(description.attr("captured"))) {
@@ -86,9 +85,9 @@ void Plan::addDestination(nb::handle object, Call &call, Results &results) const
     raise(fail(ErrorKind::Input, "result {} cannot be written to this {}", results.views.size(),
                nb::inst_name(object).c_str())
               .note("it is read-only, or its byte order or its strides do not fit its type"));
-  if (array.gpu != gpu)
+  if (array.place != place)
     raise(fail(ErrorKind::Device, "the output is on {}, but the arguments are on {}",
-               placeName(array.gpu), placeName(gpu)));
+               array.place.name(), place.name()));
   if (const Framework *library = Framework::ofKnownType(object))
     library->noteWrite(object);
   results.objects.push_back(nb::borrow(object));
@@ -110,7 +109,7 @@ Plan::Results Plan::gatherResults(Call &call, CallKeywords keywords) const {
       addDestination(call.objects[*layout.operand], call, results);
     } else if (keywords.out) {
       addDestination(outputs ? nb::object(outputs[nextOutput++]) : keywords.out, call, results);
-    } else if (gpu == kHost) {
+    } else if (place.isHost()) {
       allocateOnHost(layout, results);
     } else {
       nb::object fresh = gpuMemory.attr("empty")(layout.shape, layout.type,
@@ -157,7 +156,7 @@ nb::object Plan::run(Call &call, CallKeywords keywords) const {
     arguments[index] = call.operands[order[index]].view;
   Results results = gatherResults(call, keywords);
 
-  if (gpu != kHost) {
+  if (!place.isHost()) {
     runOnGpu(arguments, results.views, keywords.stream ? keywords.stream : nb::none());
   } else {
     runtime::CallOptions options;

@@ -59,7 +59,7 @@ private:
   const Framework *framework = nullptr; // null for NumPy
   nb::handle tree;                      // None for a single result
   nb::handle gpuMemory;                 // None for host arrays
-  int gpu = kHost;
+  runtime::Place place;
 };
 
 } // namespace tw::python

@@ -24,7 +24,7 @@ Report profileCall(const runtime::Executable &executable, nb::handle operands,
     arrays.push_back(PyFloat_Check(operand.ptr()) ? scalarArray(nb::cast<double>(operand), arena)
                                                   : readArray(operand, arena));
     views.push_back(arrays.back().view);
-    options.where.arraysOnDevice |= arrays.back().gpu != kHost;
+    options.where.arraysOnDevice |= !arrays.back().place.isHost();
   }
   return unwrapWithoutGil([&] { return profile::profile(executable, views, options); });
 }

@@ -31,10 +31,11 @@ class GpuMemory:
     # If not, a call waits for the library's work before it starts, and for its own at the end.
     orders_its_own_work = False
 
-    def __init__(self, namespace: Any, device: Any, index: int) -> None:
+    def __init__(self, namespace: Any, device: Any, gpu: str) -> None:
         self.namespace = namespace
         self.device = device
-        self.index = index
+        self.is_rocm = gpu.startswith("hip")
+        self.index = int(gpu.partition(":")[2])
 
     def handle(self, stream: Any) -> int:
         return 0 if stream is None else stream_handle(stream)
@@ -125,8 +126,8 @@ class Framework:
     def to_host(self, array: Any) -> Any:
         return np.from_dlpack(array, device="cpu")
 
-    def gpu_memory(self, like: Any, index: int) -> GpuMemory:
-        return GpuMemory(self.namespace, like.device, index)
+    def gpu_memory(self, like: Any, gpu: str) -> GpuMemory:
+        return GpuMemory(self.namespace, like.device, gpu)
 
 
 class Jax(Framework):
@@ -169,8 +170,8 @@ class Torch(Framework):
     def to_host(self, array: Any) -> Any:
         return array.detach().cpu()
 
-    def gpu_memory(self, like: Any, index: int) -> GpuMemory:
-        return TorchGpuMemory(self.namespace, like.device, index)
+    def gpu_memory(self, like: Any, gpu: str) -> GpuMemory:
+        return TorchGpuMemory(self.namespace, like.device, gpu)
 
 
 @functools.cache

@@ -34,7 +34,7 @@ class Specialization:
     captured_patterns: list[Pattern]
     guards: tuple[Guard, ...]
     source: Source
-    gpu: int | None
+    gpu: str | None
     executable: Any = None
 
     def is_current(self) -> bool:
@@ -170,7 +170,7 @@ class Function(_native.Dispatcher):
         return fresh
 
     def _trace_symbolic(
-        self, arguments: Arguments, exact: list[Pattern], history: History, gpu: int | None
+        self, arguments: Arguments, exact: list[Pattern], history: History, gpu: str | None
     ) -> Specialization | None:
         """Traces with symbols for the sizes that keep changing, if there are any and that works."""
         while (patterns := history.generalize(exact)) != exact:
@@ -184,7 +184,7 @@ class Function(_native.Dispatcher):
         return None
 
     def _trace(
-        self, arguments: Arguments, patterns: list[Pattern], sizes: dict[str, int], gpu: int | None
+        self, arguments: Arguments, patterns: list[Pattern], sizes: dict[str, int], gpu: str | None
     ) -> tuple[Specialization, Trace]:
         statics = [leaf for _, leaf in arguments.statics]
         before = Environment(self._function, statics)
@@ -197,7 +197,7 @@ class Function(_native.Dispatcher):
         return Specialization(patterns, graph, *captured, guards, source, gpu), trace
 
 
-def _source(graph: Graph, options: Options, gpu: int | None) -> Source:
+def _source(graph: Graph, options: Options, gpu: str | None) -> Source:
     # A trace has put the values of `dims` in place already.
     return Source(graph.programs, {**options, "dims": None}, resolve_targets(options, gpu))
 

@@ -42,7 +42,7 @@ class ArrayInfo(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # in elements
     alignment: int
-    gpu: int | None
+    gpu: str | None
     address: int
 
     @classmethod

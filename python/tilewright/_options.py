@@ -53,16 +53,16 @@ def named_targets(options: Options) -> list[str]:
     return list(target) if isinstance(target, (list, tuple)) else [target or ""]
 
 
-def device_for(named: str | None, gpu: int | None) -> str:
+def device_for(named: str | None, gpu: str | None) -> str:
     """The device to run on, given where the arrays are. Empty leaves the choice to the target."""
     if gpu is None:
         return named or ""
-    if named not in (None, "cuda", f"cuda:{gpu}"):
-        raise located(DeviceError, f"the arrays are on cuda:{gpu}, but the device is {named!r}")
-    return f"cuda:{gpu}"
+    if named not in (None, gpu, gpu.partition(":")[0]):
+        raise located(DeviceError, f"the arrays are on {gpu}, but the device is {named!r}")
+    return gpu
 
 
-def resolve_targets(options: Options, gpu: int | None) -> list[str]:
+def resolve_targets(options: Options, gpu: str | None) -> list[str]:
     device = device_for(options.get("device"), gpu)
     targets = named_targets(options)
 

@@ -24,7 +24,7 @@ def own_keywords(kwargs: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in kwargs.items() if name not in CALL_KEYWORDS}
 
 
-def common_gpu(operands: Sequence[tuple[str, Any]]) -> int | None:
+def common_gpu(operands: Sequence[tuple[str, Any]]) -> str | None:
     """The GPU that all the named arrays are on, or None if all are on the host."""
     places = {ArrayInfo.of(x).gpu: name for name, x in operands[::-1] if not isinstance(x, float)}
     if len(places) > 1:
@@ -86,7 +86,7 @@ class Plan:
 
 
 def result_home(
-    operands: Sequence[Any], gpu: int | None
+    operands: Sequence[Any], gpu: str | None
 ) -> tuple[Framework | None, GpuMemory | None]:
     """Results are of the first library among the arrays that is not NumPy, and on their device."""
     for operand in operands:

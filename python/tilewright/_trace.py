@@ -36,7 +36,7 @@ def current_trace() -> "Trace":
 
 class Trace:
     def __init__(
-        self, name: str, *, gpu: int | None, takes_snapshots: bool, sizes: dict[str, int]
+        self, name: str, *, gpu: str | None, takes_snapshots: bool, sizes: dict[str, int]
     ) -> None:
         """`sizes` has the values of symbols in the call being traced, where they have any."""
         self._builder = _native.Builder(name)
@@ -138,5 +138,5 @@ class Trace:
         return self.argument(f"captured.{len(self.captured) - 1}", Pattern.exactly(info))
 
 
-def place_name(gpu: int | None) -> str:
-    return "the host" if gpu is None else f"cuda:{gpu}"
+def place_name(gpu: str | None) -> str:
+    return gpu or "the host"

@@ -1,5 +1,7 @@
 #include "runtime/CApi.h"
 
+#include "runtime/Place.h"
+
 #include <algorithm>
 
 using namespace tw;
@@ -63,22 +65,25 @@ TwStatus capi::remember(std::string message, ErrorKind kind) {
 
 Result<bool> capi::areOnDevice(const TwFunction &function, std::span<const DLTensor> arguments,
                                std::span<const DLTensor> results) {
-  const std::optional<int> gpu = function.executable->device().gpuOrdinal();
+  const Device &own = function.executable->device();
+  const auto isOwn = [&](Place place) {
+    const BackendKind backend = place.kind == kDLCUDA ? BackendKind::Cuda : BackendKind::Rocm;
+    return place.ordinal == own.gpuOrdinal() && backend == own.target().backend;
+  };
   std::optional<bool> onDevice;
   for (size_t index = 0; index < arguments.size() + results.size(); ++index) {
     const bool isArgument = index < arguments.size();
-    const DLDevice device =
-        (isArgument ? arguments[index] : results[index - arguments.size()]).device;
-    const bool onHost = device.device_type == kDLCPU || device.device_type == kDLCUDAHost;
+    const std::optional<Place> place =
+        Place::of((isArgument ? arguments[index] : results[index - arguments.size()]).device);
+    const bool onHost = place && place->isHost();
     if (isArgument && index < function.arguments.size() && function.arguments[index].is_scalar) {
       if (!onHost)
         return fail(ErrorKind::Device, "a scalar argument must be in host memory");
       continue;
     }
-    if (!onHost && device.device_type != kDLCUDAManaged &&
-        (device.device_type != kDLCUDA || device.device_id != gpu))
+    if (!onHost && !(place && isOwn(*place)))
       return fail(ErrorKind::Device, "an array is neither on the host nor on the device {}",
-                  function.executable->device().name());
+                  own.name());
     if (onDevice == onHost)
       return fail(ErrorKind::Device, "some arrays are on the host and some on the GPU");
     onDevice = !onHost;

@@ -23,7 +23,7 @@ struct CallOptions {
   /// Whether the arrays are in the device's memory. The call then only queues work on `stream`.
   /// Host arrays are copied there and back, and the call waits.
   bool arraysOnDevice = false;
-  void *stream = nullptr; // a CUstream, a hipStream_t or a cl_command_queue
+  void *stream = nullptr; // a CUstream or a hipStream_t
   /// If set, gives the device memory for workspace and copies, aligned to 64 bytes; null if there
   /// is none. The caller frees it after the call, in the order of `stream`, as PyTorch does.
   std::function<void *(size_t bytes)> allocate;

@@ -406,6 +406,12 @@ Code memcpyDtoHAsync(void *to, DevicePointer from, size_t size, cuda::Stream) {
   return withBytes(from, size, [&](const std::byte *bytes) { std::memcpy(to, bytes, size); });
 }
 
+Code memcpyDtoDAsync(DevicePointer to, DevicePointer from, size_t size, cuda::Stream stream) {
+  std::vector<std::byte> bytes(size);
+  const Code read = memcpyDtoHAsync(bytes.data(), from, size, stream);
+  return read == Code::Success ? memcpyHtoDAsync(to, bytes.data(), size, stream) : read;
+}
+
 Code eventCreate(cuda::Event *event, unsigned) {
   *event = new cuda::OpaqueEvent;
   return Code::Success;
@@ -445,6 +451,7 @@ constexpr cuda::Simulator kSimulator{
                .memFreeHost = memFreeHost,
                .memcpyHtoDAsync = memcpyHtoDAsync,
                .memcpyDtoHAsync = memcpyDtoHAsync,
+               .memcpyDtoDAsync = memcpyDtoDAsync,
                .streamSynchronize = [](cuda::Stream) { return Code::Success; },
                .streamIsCapturing = streamIsCapturing,
                .threadExchangeStreamCaptureMode = threadExchangeStreamCaptureMode,

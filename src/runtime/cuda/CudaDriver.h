@@ -118,6 +118,7 @@ struct Driver {
   Code (*memFreeHost)(void *pointer);
   Code (*memcpyHtoDAsync)(DevicePointer to, const void *from, size_t bytes, Stream stream);
   Code (*memcpyDtoHAsync)(void *to, DevicePointer from, size_t bytes, Stream stream);
+  Code (*memcpyDtoDAsync)(DevicePointer to, DevicePointer from, size_t bytes, Stream stream);
   Code (*streamSynchronize)(Stream stream);
   Code (*streamIsCapturing)(Stream stream, CaptureStatus *status);
   Code (*threadExchangeStreamCaptureMode)(CaptureMode *mode);
@@ -162,6 +163,7 @@ struct Driver {
   X(memFreeHost, cuMemFreeHost)                                                                    \
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync_v2)                                                         \
   X(memcpyDtoHAsync, cuMemcpyDtoHAsync_v2)                                                         \
+  X(memcpyDtoDAsync, cuMemcpyDtoDAsync_v2)                                                         \
   X(eventCreate, cuEventCreate)                                                                    \
   X(eventDestroy, cuEventDestroy_v2)                                                               \
   X(eventRecord, cuEventRecord)                                                                    \
