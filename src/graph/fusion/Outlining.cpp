@@ -62,6 +62,8 @@ public:
       function->setAttr(kernel::kFusedAttr, builder.getUnitAttr());
     if (group.scheduled != nullptr)
       function->setAttr(kernel::kScheduleAttr, group.scheduled->getAttr(kernel::kScheduleAttr));
+    if (group.destination.kind == Placement::Kind::Fault)
+      function->setAttr(kAuxiliaryAttr, builder.getUnitAttr());
     orderAxes(function, group);
 
     const kernel::Kernel kernel(function);
@@ -71,7 +73,7 @@ public:
                                               kernel::ReduceOp(kernel.reduces()[0]).getType())));
     builder.setInsertionPoint(function);
     const func::FuncOp sample = centerOnSample(kernel);
-    builder.insert(sample);
+    builder.insert(sample)->setAttr(kAuxiliaryAttr, builder.getUnitAttr());
     return {sample, function};
   }
 

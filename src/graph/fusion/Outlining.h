@@ -17,6 +17,8 @@
 namespace tw::graph {
 
 inline constexpr llvm::StringLiteral kHostFunction = "host";
+/// Marks a kernel that only prepares for another: it checks indices, or takes a variance's sample.
+inline constexpr llvm::StringLiteral kAuxiliaryAttr = "kernel.serves_another";
 
 /// `cores` is how many programs keep the chip busy. A kernel that would have fewer may be cut up.
 /// `schedules` matter only where they fuse producers.
