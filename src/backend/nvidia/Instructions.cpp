@@ -1,9 +1,7 @@
 #include "backend/nvidia/Instructions.h"
 
 #include "backend/nvidia/Ptx.h"
-
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/Matchers.h"
+#include "backend/simt/PlainVendor.h"
 
 using namespace mlir;
 using namespace tw::simt;
@@ -12,22 +10,13 @@ namespace tw::nvidia {
 namespace {
 
 constexpr int kLaneBits = 5;
-constexpr unsigned kSharedSpace = 3;
-constexpr llvm::StringLiteral kSharedMemory = "tw$shared";
 
 Value callIntrinsic(CodeBuilder &builder, StringRef name, ValueRange operands = {}) {
-  return LLVM::CallIntrinsicOp::create(builder, builder.getLoc(), builder.getI32Type(),
-                                       builder.getStringAttr(name), operands)
-      .getResults();
+  return simt::callIntrinsic(builder, builder.getI32Type(), name, operands);
 }
 
 Value constant(CodeBuilder &builder, int64_t value) {
   return arith::ConstantIntOp::create(builder, value, 32);
-}
-
-/// Null where the predicate is known to hold.
-Value unlessTrue(Value predicate) {
-  return predicate && matchPattern(predicate, m_One()) ? Value() : predicate;
 }
 
 /// Such as "v4.b32".
@@ -47,7 +36,8 @@ MatrixInstruction mma(std::string_view types, int64_t depth, int64_t packed) {
           .shape = {16, 8, depth},
           .lhs = {inWord + Digits{{kRow, 8}} + furtherDepth, inGroup + rowGroups},
           .rhs = {inWord + furtherDepth, inGroup + digitsBetween(kColumn, 1, 8)},
-          .accumulator = {{{kColumn, 1}, {kRow, 8}}, digitsBetween(kColumn, 2, 8) + rowGroups}};
+          .accumulator = {{{kColumn, 1}, {kRow, 8}}, digitsBetween(kColumn, 2, 8) + rowGroups},
+          .takesTf32 = packed == 1};
 }
 
 /// Starts the name of an instruction on 8-bit floats that is carried out in f16.
@@ -184,17 +174,8 @@ public:
   }
 
   Value sharedBase(CodeBuilder &builder) const override {
-    auto module = builder.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
-    auto global = module.lookupSymbol<LLVM::GlobalOp>(kSharedMemory);
-    if (!global) {
-      OpBuilder outside = OpBuilder::atBlockBegin(module.getBody());
-      global = LLVM::GlobalOp::create(outside, builder.getLoc(),
-                                      LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
-                                      /*isConstant=*/false, LLVM::Linkage::External, kSharedMemory,
-                                      Attribute(), kBankRowBytes, kSharedSpace);
-    }
-    return LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
-                                    LLVM::AddressOfOp::create(builder, global));
+    declareSharedMemory(builder);
+    return LLVM::PtrToIntOp::create(builder, builder.getI32Type(), addressOfSharedMemory(builder));
   }
 
   Words load(CodeBuilder &builder, const Load &load) const override {
@@ -268,10 +249,7 @@ public:
   }
 
   Value approximateExp2(CodeBuilder &builder, Value exponent) const override {
-    return LLVM::CallIntrinsicOp::create(builder, builder.getLoc(), exponent.getType(),
-                                         builder.getStringAttr("llvm.nvvm.ex2.approx.ftz"),
-                                         exponent)
-        .getResults();
+    return simt::callIntrinsic(builder, exponent.getType(), "llvm.nvvm.ex2.approx.ftz", exponent);
   }
 
   Value shuffleXor(CodeBuilder &builder, Value word, int laneBits) const override {
@@ -282,9 +260,8 @@ public:
   }
 
   void barrier(CodeBuilder &builder) const override {
-    LLVM::CallIntrinsicOp::create(builder, builder.getLoc(),
-                                  builder.getStringAttr("llvm.nvvm.barrier.cta.sync.aligned.all"),
-                                  constant(builder, 0));
+    simt::callIntrinsic(builder, {}, "llvm.nvvm.barrier.cta.sync.aligned.all",
+                        constant(builder, 0));
   }
 
 private:

@@ -8,10 +8,9 @@
 #include "backend/nvidia/warpgroup/AttentionPlan.h"
 #include "backend/nvidia/warpgroup/Kernel.h"
 #include "backend/nvidia/warpgroup/Plan.h"
-#include "backend/simt/Lowering.h"
+#include "backend/simt/GpuBackend.h"
 #include "backend/simt/Schedules.h"
 #include "backend/simt/SearchSpace.h"
-#include "support/Faults.h"
 
 using namespace mlir;
 
@@ -27,14 +26,13 @@ const simt::KnobValues kAttentionKnobs{{kOverlapKnob, {0, 1, 2}}, {kGroupKnob, {
 const simt::KnobValues kMatmulKnobs{
     {kTeamsKnob, {1, 2}}, {kClusterKnob, {1, 2}}, {kGroupKnob, {1, 2, 4, 8, 16, 32}}};
 
-class NvidiaBackend : public Backend {
+class NvidiaBackend : public simt::GpuBackend {
 public:
   NvidiaBackend(const Target &target, const BackendOptions &options)
-      : target(target), chip(*target.nvidia), options(options), vendor(createVendor(chip)) {}
+      : GpuBackend(target, options, createVendor(*target.nvidia)), chip(*target.nvidia) {}
 
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
-    std::vector<GuardedSchedule> schedules =
-        simt::defaultSchedules(kernel, *vendor, options.allowTf32);
+    std::vector<GuardedSchedule> schedules = GpuBackend::defaultSchedules(kernel);
     preferWarpgroups(schedules, kernel, chip, *vendor, options.allowTf32);
     return schedules;
   }
@@ -44,29 +42,18 @@ public:
                                simt::isNested(kernel) ? kAttentionKnobs : kMatmulKnobs);
   }
 
-  OwningOpRef<func::FuncOp> rewriteFor(const Schedule &schedule,
-                                       const kernel::Kernel &kernel) const override {
-    return simt::rewriteFor(schedule, kernel);
-  }
-
-  tile::TilingPolicy tilingPolicy() const override { return simt::tilingPolicy(*vendor, options); }
-
-  int64_t cores() const override { return vendor->limits().typicalCores; }
-
   Status arrangePrograms(const TiledKernel &kernel) const override {
     return prepareWarpgroups(kernel, chip);
   }
 
-  Result<GeneratedCode> generate(ModuleOp module, std::span<const TiledKernel> kernels,
-                                 CodeForm form) const override {
-    loadLlvmDialects(module.getContext());
-    GeneratedCode generated;
-    SmallVector<StringAttr> names; // which outlive the functions
-    for (const TiledKernel &kernel : kernels) {
-      names.push_back(SymbolTable::getSymbolName(kernel.function));
-      TW_TRY(generated.launches.emplace_back(), lowerKernel(kernel, chip, *vendor));
-    }
-    TW_CHECK(verify(module, names, generated.launches));
+  Result<std::string> toolFingerprint() const override { return nvidia::toolFingerprint(); }
+
+private:
+  Result<LaunchNeeds> lower(const TiledKernel &kernel) const override {
+    return lowerKernel(kernel, chip, *vendor);
+  }
+
+  Status compile(ModuleOp module, CodeForm form, GeneratedCode &generated) const override {
     TW_TRY(generated.code, compileToText(module, form));
     if (form == CodeForm::Binary || form == CodeForm::Disassembly) {
       generated.portableCode = std::move(generated.code);
@@ -75,23 +62,7 @@ public:
     if (form == CodeForm::Disassembly) {
       TW_TRY(generated.code, disassemble(generated.code));
     }
-    return generated;
-  }
-
-  Result<std::string> toolFingerprint() const override { return nvidia::toolFingerprint(); }
-
-private:
-  Status verify(ModuleOp module, ArrayRef<StringAttr> kernels,
-                ArrayRef<LaunchNeeds> launches) const {
-    std::vector<Error> faults = verifyModule(module, target);
-    for (const auto [name, launch] : llvm::zip_equal(kernels, launches)) {
-      Operation *const kernel = module.lookupSymbol(name);
-      const LaunchShape shape{.block = {launch.threads, 1, 1},
-                              .cluster = {std::max(launch.residentCluster, 1), 1, 1},
-                              .dynamicSharedBytes = launch.scratchBytes};
-      llvm::append_range(faults, verifyLaunch(kernel, shape, kernel->getLoc(), target));
-    }
-    return allOf(faults);
+    return {};
   }
 
   /// LLVM IR if `form` asks for it, and otherwise PTX.
@@ -111,10 +82,7 @@ private:
     return text;
   }
 
-  Target target;
   const NvidiaChip &chip;
-  BackendOptions options;
-  std::unique_ptr<simt::Vendor> vendor;
 };
 
 } // namespace

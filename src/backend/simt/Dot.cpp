@@ -102,7 +102,7 @@ Pieces Dot::fragmentOf(const Operand &operand, int64_t step) const {
   const Digits packed = packedDigits();
   Words words = operand.staged ? operand.staged->readPacked(packed, digitsOf(step, plan.steps))
                                : packAll(thread, elementsOf(operand, step), countOf(packed));
-  if (getElementTypeOrSelf(operand.stored).isF32())
+  if (plan.instruction->takesTf32)
     for (Value &word : words)
       word = thread.vendor.roundToTf32(builder, word);
   return words;

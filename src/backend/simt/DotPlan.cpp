@@ -60,7 +60,8 @@ void DotPlan::chooseInstruction(tile::DotOp dot, const Vendor &vendor) {
                           .sums = dot.getType().getElementType(),
                           .isUnsigned = {dot.getLhs().getDefiningOp<arith::ExtUIOp>() != nullptr,
                                          dot.getRhs().getDefiningOp<arith::ExtUIOp>() != nullptr},
-                          .allowsTf32 = dot.getTf32()};
+                          .allowsTf32 = dot.getTf32(),
+                          .isLhsInRegisters = !stagedLoadOf(dot.getLhs())};
   for (const MatrixInstruction &candidate : vendor.matrixInstructions(types))
     if (!instruction && candidate.shape[kDepth] <= shape[kDepth])
       instruction = candidate;

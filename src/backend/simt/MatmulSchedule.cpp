@@ -60,7 +60,8 @@ private:
   int64_t sumsPerThread() const {
     const bool isLean = workload.isWide(lhs) && workload.isWide(rhs) &&
                         kernel::ReadOp(dot.lhs).isPlain() && kernel::ReadOp(dot.rhs).isPlain();
-    const int64_t registers = instructionDepth > 0 && isLean ? 128 : 64;
+    const int64_t most = workload.vendor.registersForSums();
+    const int64_t registers = instructionDepth > 0 && isLean ? most : most / 2;
     const int64_t halves = blocksItsSums() ? 2 : 1;
     return registers * 4 / std::max<int64_t>(bytesOf(sumType), 4) / halves;
   }

@@ -29,12 +29,22 @@ BankPattern SharedLayout::patternOf(const SharedAccess &access) const {
   return pattern;
 }
 
-void SharedLayout::avoidConflicts(const SharedAccess &write, const SharedAccess &read) {
-  swizzle = Swizzle::avoidingConflicts(std::array{patternOf(write), patternOf(read)});
+void SharedLayout::avoidConflicts(const SharedAccess &write, const SharedAccess &read,
+                                  LaneGroup readers) {
+  BankPattern reads = patternOf(read);
+  if (read.bytes == kWidestAccess) {
+    reads = {.bytes = kWidestAccess, .rowBytes = kWidestAccess};
+    for (const int lane : readers)
+      if (lane != 0) {
+        reads.laneOffsets.push_back(rewrite(lane, read.addresses.threads, order) * elementBytes);
+        reads.rowBytes *= 2;
+      }
+  }
+  swizzle = Swizzle::avoidingConflicts(std::array{patternOf(write), reads});
 }
 
 Exchange Exchange::plan(const Layout &from, const Layout &to, int64_t elementBytes,
-                        int64_t preferredBytes) {
+                        int64_t preferredBytes, LaneGroup readers) {
   // Registers that both sides have come first, so that both use wide accesses.
   const Digits readerOnly = without(to.registers, from.registers);
   Digits common = without(to.registers, readerOnly);
@@ -55,7 +65,7 @@ Exchange Exchange::plan(const Layout &from, const Layout &to, int64_t elementByt
             .elementBytes = elementBytes};
   exchange.write = shared.vectorAccess({without(from.registers, exchange.rounds), from.threads});
   exchange.read = shared.vectorAccess({without(to.registers, exchange.rounds), to.threads});
-  shared.avoidConflicts(exchange.write, exchange.read);
+  shared.avoidConflicts(exchange.write, exchange.read, readers);
   return exchange;
 }
 

@@ -34,7 +34,7 @@ struct SharedLayout {
   SharedAccess vectorAccess(const Layout &layout, int64_t maxWidth = kWidestAccess) const;
   BankPattern patternOf(const SharedAccess &access) const;
   /// Chooses the swizzle.
-  void avoidConflicts(const SharedAccess &write, const SharedAccess &read);
+  void avoidConflicts(const SharedAccess &write, const SharedAccess &read, LaneGroup readers);
 };
 
 /// How a tile gets from one layout to another through shared memory. A large tile goes in rounds.
@@ -46,7 +46,7 @@ struct Exchange {
 
   /// Takes no more than `preferredBytes`, if the two layouts have enough register digits in common.
   static Exchange plan(const Layout &from, const Layout &to, int64_t elementBytes,
-                       int64_t preferredBytes);
+                       int64_t preferredBytes, LaneGroup readers = kEightNeighbours);
 };
 
 } // namespace tw::simt

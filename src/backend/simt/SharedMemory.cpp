@@ -90,7 +90,8 @@ Pieces SharedMemory::convert(const Pieces &pieces, const Layout &from, const Lay
   const Type type = pieces.front().getType();
   const Exchange exchange =
       Exchange::plan(from, to, bytesOf(type),
-                     std::max(workspaceEnd - keptBytes, std::min(room(), kPreferredExchangeBytes)));
+                     std::max(workspaceEnd - keptBytes, std::min(room(), kPreferredExchangeBytes)),
+                     thread.vendor.lanesOfWidestRead());
   const Pieces ordered =
       rearrange(pieces, from.registers, exchange.write.registers() + exchange.rounds);
   const int64_t perRound = countOf(exchange.write.registers());

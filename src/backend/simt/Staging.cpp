@@ -43,7 +43,7 @@ StagedTile::StagedTile(const Thread &thread, const Values &values, Value tile, b
   // A vector in shared memory may run on into the next row; one in global memory may not.
   writes = shared.vectorAccess(source.renamed(dims), std::min(width, type.getDimSize(inner)));
   chooseReads();
-  shared.avoidConflicts(writes, reads);
+  shared.avoidConflicts(writes, reads, thread.vendor.lanesOfWidestRead());
   copiesAsync =
       isFetched && source.replicatedBits() == 0 && thread.vendor.canCopyAsync(writes.bytes);
 }

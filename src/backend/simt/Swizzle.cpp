@@ -12,7 +12,7 @@ constexpr int64_t kBankBytes = 4;
 /// The offsets of the lane bits that vary among the lanes that are served together.
 std::span<const int64_t> servedTogether(const BankPattern &pattern) {
   const size_t bits =
-      std::countr_zero<uint64_t>(kBankRowBytes / std::max(pattern.bytes, kBankBytes));
+      std::countr_zero<uint64_t>(pattern.rowBytes / std::max(pattern.bytes, kBankBytes));
   return std::span(pattern.laneOffsets).first(std::min(bits, pattern.laneOffsets.size()));
 }
 
@@ -32,12 +32,15 @@ int rankOf(const std::vector<int64_t> &vectors) {
 
 Swizzle Swizzle::avoidingConflicts(std::span<const BankPattern> patterns) {
   int64_t unit = kBankBytes;
+  int64_t rowBytes = kBankRowBytes;
   std::set<int64_t> rowBits;
   for (const BankPattern &pattern : patterns) {
     unit = std::max(unit, pattern.bytes);
+    rowBytes = std::max(rowBytes, pattern.rowBytes);
     for (const int64_t offset : servedTogether(pattern))
-      if (offset >= kBankRowBytes)
-        rowBits.insert(offset);
+      for (int64_t bit = pattern.rowBytes; bit <= offset; bit *= 2)
+        if ((offset & bit) != 0)
+          rowBits.insert(bit);
   }
 
   Swizzle swizzle;
@@ -50,7 +53,7 @@ Swizzle Swizzle::avoidingConflicts(std::span<const BankPattern> patterns) {
   for (const int64_t bit : rowBits) {
     int64_t best = 0;
     int fewest = conflicts();
-    for (int64_t flip = unit; flip < kBankRowBytes; flip += unit) {
+    for (int64_t flip = unit; flip < std::min(bit, rowBytes); flip += unit) {
       swizzle.flips[bit] = flip;
       if (const int count = conflicts(); count < fewest) {
         best = flip;
@@ -82,7 +85,7 @@ int Swizzle::conflictDegree(const BankPattern &pattern) const {
   std::vector<int64_t> banks;
   for (const int64_t offset : servedTogether(pattern)) {
     words.push_back((*this)(offset) / kBankBytes);
-    banks.push_back(words.back() % (kBankRowBytes / kBankBytes));
+    banks.push_back(words.back() % (pattern.rowBytes / kBankBytes));
   }
   return 1 << (rankOf(words) - rankOf(banks));
 }

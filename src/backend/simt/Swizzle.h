@@ -11,6 +11,7 @@
 // of an address once, and each register adds a constant.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -21,10 +22,16 @@ namespace tw::simt {
 /// The bytes in one row of all banks.
 inline constexpr int64_t kBankRowBytes = 128;
 
+/// The lanes whose reads of 16 bytes are served in one turn: all XORs of these numbers. They fill a
+/// row of banks, so a chip with twice the banks has a number more. Zeros are left out.
+using LaneGroup = std::array<int, 4>;
+inline constexpr LaneGroup kEightNeighbours{1, 2, 4};
+
 /// One instruction of a warp: each lane touches `bytes` at the XOR of the offsets of its set bits.
 struct BankPattern {
   std::vector<int64_t> laneOffsets;
   int64_t bytes;
+  int64_t rowBytes = kBankRowBytes;
 };
 
 class Swizzle {

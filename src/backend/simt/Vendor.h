@@ -44,16 +44,19 @@ struct MatrixTypes {
   mlir::Type sums;
   std::array<bool, 2> isUnsigned{};
   bool allowsTf32 = false;
+  /// The left operand is computed, often from another dot's sums, and is best taken where it is.
+  bool isLhsInRegisters = false;
 };
 
 /// An instruction with which a warp multiplies small matrices. The layouts cover one warp. The
-/// operands' first register digits pack elements into 32-bit words, and each sum has 32 bits.
+/// operands' first register digits pack elements into words, and each sum has 32 bits or is an f64.
 struct MatrixInstruction {
   std::string name;
   std::array<int64_t, 3> shape;
   Layout lhs;
   Layout rhs;
   Layout accumulator;
+  bool takesTf32 = false; // so its operands go through roundToTf32
 };
 
 class Vendor {
@@ -67,6 +70,9 @@ public:
   /// An access that is better than vectors at reading `layout`, if there is one.
   virtual std::optional<SharedAccess> matrixAccess(const Layout &layout,
                                                    const SharedLayout &shared) const = 0;
+  virtual LaneGroup lanesOfWidestRead() const { return kEightNeighbours; }
+  /// The most registers of 32 bits that a thread should spend on the sums of a matmul.
+  virtual int64_t registersForSums() const { return 128; }
   virtual bool canCopyAsync(int64_t bytes) const = 0;
   /// Null unless a warp can load its fragments straight from global memory.
   virtual const BlockLoads *blockLoads() const { return nullptr; }
@@ -84,14 +90,18 @@ public:
   /// `predicate` may be null.
   virtual void store(CodeBuilder &builder, Address to, const Words &words,
                      mlir::Value predicate) const = 0;
-  virtual Words loadMatrices(CodeBuilder &builder, Address from, SharedAccess::Kind kind,
-                             int64_t words) const = 0;
-  /// Starts a copy from global to shared memory. A false `predicate` writes zeros instead.
-  virtual void copyAsync(CodeBuilder &builder, Address to, Address from, int64_t bytes,
-                         mlir::Value predicate) const = 0;
+  /// Only for what matrixAccess gave.
+  virtual Words loadMatrices(CodeBuilder &, Address /*from*/, SharedAccess::Kind,
+                             int64_t /*words*/) const {
+    return {};
+  }
+  /// These three are only for what canCopyAsync allows. The first starts a copy from global to
+  /// shared memory. A false `predicate` writes zeros instead.
+  virtual void copyAsync(CodeBuilder &, Address /*to*/, Address /*from*/, int64_t /*bytes*/,
+                         mlir::Value /*predicate*/) const {}
   /// Closes a group of this thread's copies, and waits until few enough groups are under way.
-  virtual void commitCopies(CodeBuilder &builder) const = 0;
-  virtual void awaitCopies(CodeBuilder &builder, int64_t groupsLeft) const = 0;
+  virtual void commitCopies(CodeBuilder &) const {}
+  virtual void awaitCopies(CodeBuilder &, int64_t /*groupsLeft*/) const {}
 
   /// Gives the new accumulator.
   virtual Pieces multiply(CodeBuilder &builder, const MatrixInstruction &instruction,
