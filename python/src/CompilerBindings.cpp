@@ -47,10 +47,7 @@ Programs loadFile(const std::filesystem::path &path, std::string entry,
 }
 
 runtime::Module compilePrograms(const Programs &programs, const CompileOptions &options) {
-  return unwrapWithoutGil([&]() -> Result<runtime::Module> {
-    TW_TRY(const std::string bytes, compile(programs.all, options));
-    return runtime::Module::fromBytes(bytes);
-  });
+  return unwrapWithoutGil([&] { return compile(programs.all, options); });
 }
 
 nb::bytes emit(const graph::Program &program, const CompileOptions &options,

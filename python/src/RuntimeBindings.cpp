@@ -57,7 +57,7 @@ void bindModule(nb::module_ &module) {
                   })
       .def("save",
            [](const Module &self, const std::filesystem::path &path) {
-             unwrapWithoutGil([&] { return writeFile(path, self.bytes()); });
+             unwrapWithoutGil([&] { return self.save(path); });
            })
       .def("function",
            [](const Module &self, const std::string &name) { return *unwrap(self.function(name)); })

@@ -31,8 +31,14 @@ struct Compile {
     TW_TRY(const std::vector<Artifact> artifacts, stagesOfGpuModules());
     if (!artifacts.empty())
       return writeArtifacts(artifacts);
-    TW_TRY(const std::string bytes, produce());
-    return writeOutput(destination(), bytes);
+    if (isBinaryStage(stage) && stage != "cubin")
+      return fail(ErrorKind::Input, "only gpu.modules have the stage '{}'", stage);
+    if (!stage.empty()) {
+      TW_TRY(const std::string bytes, produceStage());
+      return writeOutput(destination(), bytes);
+    }
+    TW_TRY(const runtime::Module module, produceModule());
+    return output == "-" ? writeOutput(output, module.bytes()) : module.save(destination());
   }
 
 private:
@@ -79,9 +85,7 @@ private:
     return {};
   }
 
-  Result<std::string> produce() const {
-    if (isBinaryStage(stage) && stage != "cubin")
-      return fail(ErrorKind::Input, "only gpu.modules have the stage '{}'", stage);
+  Result<std::string> produceStage() const {
     const Progress progress("compiling");
     if (source.isModule())
       return extractFromModule();
@@ -90,15 +94,17 @@ private:
       return stage == "ast" ? frontend::emitAst(text)
                             : frontend::emitToyDialect(text, source.loadOptions(), optimizesToy);
     }
-    if (!stage.empty()) {
-      TW_TRY(const graph::Program program, source.loadEntry());
-      TW_TRY(const CompileOptions options, source.compileOptions());
-      return emitStage(program, options, stage);
-    }
+    TW_TRY(const graph::Program program, source.loadEntry());
+    TW_TRY(const CompileOptions options, source.compileOptions());
+    return emitStage(program, options, stage);
+  }
+
+  Result<runtime::Module> produceModule() const {
+    const Progress progress("compiling");
     TW_TRY(const frontend::Source text, source.readSource());
     if (frontend::holdsGpuModules(text)) {
       TW_TRY(const GpuModuleOptions options, source.gpuModuleOptions());
-      return compileGpuModules(text, options);
+      return compileGpuModules(text, options).and_then(runtime::Module::fromBytes);
     }
     TW_TRY(const auto programs, frontend::loadPrograms(text, source.loadOptions()));
     TW_TRY(const CompileOptions options, source.compileOptions());

@@ -20,20 +20,19 @@ Status Invocation::checkUsage(std::string_view command) const {
 }
 
 Result<runtime::Function> Invocation::open() {
-  TW_TRY(const runtime::Module module, source.isModule()
-                                           ? runtime::Module::fromFile(source.file)
-                                           : compileSource().and_then(runtime::Module::fromBytes));
+  TW_TRY(const runtime::Module module,
+         source.isModule() ? runtime::Module::fromFile(source.file) : compileSource());
   TW_TRY(const runtime::Function *function, module.function(source.entry));
   return *function;
 }
 
-Result<std::string> Invocation::compileSource() {
+Result<runtime::Module> Invocation::compileSource() {
   const Progress progress("compiling");
   TW_TRY(const frontend::Source text, source.readSource());
   if (frontend::holdsGpuModules(text)) {
     TW_TRY(GpuModuleOptions forModules, source.gpuModuleOptions());
     forModules.isForRunning = true;
-    return compileGpuModules(text, forModules);
+    return compileGpuModules(text, forModules).and_then(runtime::Module::fromBytes);
   }
   TW_TRY(program, source.loadEntry());
   TW_TRY(options, source.compileOptions());

@@ -24,7 +24,7 @@ struct Invocation {
   Result<std::vector<HostArray>> makeArguments(const Signature &signature) const;
 
 private:
-  Result<std::string> compileSource();
+  Result<runtime::Module> compileSource();
 };
 
 } // namespace tw::cli

@@ -272,16 +272,17 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
   return functions;
 }
 
-Result<std::string> compile(std::span<const graph::Program> programs,
-                            const CompileOptions &options) {
+Result<runtime::Module> compile(std::span<const graph::Program> programs,
+                                const CompileOptions &options) {
   if (options.useCache)
-    return compileThroughCache(programs, options).and_then([&](std::string module) {
-      return withLinesOf(programs, std::move(module));
-    });
+    return compileThroughCache(programs, options)
+        .and_then([&](std::string module) { return withLinesOf(programs, std::move(module)); })
+        .and_then(runtime::Module::fromBytes);
   TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
-  return withOrWithout(tuningsOf(functions, options), [&](const Tunings &tunings) {
-    return compileOutlined(functions, options, tunings);
-  });
+  return withOrWithout(
+             tuningsOf(functions, options),
+             [&](const Tunings &tunings) { return compileOutlined(functions, options, tunings); })
+      .and_then(runtime::Module::fromBytes);
 }
 
 Result<std::vector<IterationSpace>> listKernels(std::span<const graph::Program> programs,

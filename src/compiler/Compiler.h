@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/Program.h"
+#include "runtime/Module.h"
 #include "schedule/Schedule.h"
 #include "target/Target.h"
 
@@ -24,9 +25,9 @@ struct CompileOptions {
   bool useCache = true;
 };
 
-/// The bytes of a .twm with a function for each program.
-Result<std::string> compile(std::span<const graph::Program> programs,
-                            const CompileOptions &options);
+/// The module has a function for each program.
+Result<runtime::Module> compile(std::span<const graph::Program> programs,
+                                const CompileOptions &options);
 
 /// The kernels that schedules can name, in the order in which they run.
 Result<std::vector<IterationSpace>> listKernels(std::span<const graph::Program> programs,

@@ -15,6 +15,8 @@ using namespace mlir;
 namespace tw::graph {
 namespace {
 
+constexpr size_t kLargestInline = 4096;
+
 Status completeLayout(const Emitter &emitter, Parameter &parameter) {
   if (parameter.strides.empty())
     parameter.strides = rowMajorStrides(parameter.shape);
@@ -48,10 +50,17 @@ AsmResourceBlob copyToRowMajor(const ArrayView &array, int64_t count) {
   return blob;
 }
 
+bool isRowMajor(const ArrayView &array) {
+  int64_t dense = 1;
+  for (auto [size, stride] : llvm::reverse(llvm::zip(array.shape, array.strides)))
+    if (std::exchange(dense, dense * size) != stride && size != 1)
+      return false;
+  return true;
+}
+
 /// MLIR hashes a dense attribute and copies it again, so only small data becomes one, which prints
 /// readably. The rest stays in its blob.
 TypedAttr dataAttribute(RankedTensorType type, AsmResourceBlob blob) {
-  constexpr size_t kLargestInline = 4096;
   if (blob.getData().size() > kLargestInline)
     return DenseResourceElementsAttr::get(type, "data", std::move(blob));
   if (type.getElementType().isInteger(1))
@@ -145,6 +154,18 @@ Value Builder::constant(const ArrayView &array) {
       tensorType({array.shape.begin(), array.shape.end()}, emitter->mlirType(array.type));
   return literal(*emitter, dataAttribute(type, copyToRowMajor(array, type.getNumElements())),
                  array.type);
+}
+
+Value Builder::constant(const ArrayView &array, std::shared_ptr<const void> owner) {
+  const auto type =
+      tensorType({array.shape.begin(), array.shape.end()}, emitter->mlirType(array.type));
+  const ArrayRef bytes(static_cast<const char *>(array.data),
+                       type.getNumElements() * bytesOf(array.type));
+  if (bytes.size() <= kLargestInline || array.type == ElementType::Bool || !isRowMajor(array))
+    return constant(array);
+  AsmResourceBlob blob = UnmanagedAsmResourceBlob::allocateWithAlign(
+      bytes, sizeof(double), [owner = std::move(owner)](void *, size_t, size_t) {});
+  return literal(*emitter, dataAttribute(type, std::move(blob)), array.type);
 }
 
 Result<Value> Builder::constant(std::span<const double> values, const Shape &shape,

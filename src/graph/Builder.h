@@ -128,6 +128,9 @@ public:
 
   /// Data, in any layout. It is copied once, and never folded.
   Value constant(const ArrayView &array);
+  /// The same, but large row-major data is borrowed, at any alignment. It must not change while
+  /// `owner` lives, which is as long as the context.
+  Value constant(const ArrayView &array, std::shared_ptr<const void> owner);
   /// Data in row-major order, rounded to the float type `type`.
   Result<Value> constant(std::span<const double> values, const Shape &shape, ElementType type);
   /// `value`, which has no dimensions, repeated over `shape`.

@@ -11,6 +11,12 @@
 #include <bit>
 
 namespace tw::runtime {
+
+class ModuleStorage : public AlignedBuffer {
+public:
+  std::string_view bytes;
+};
+
 namespace {
 
 Failure damaged(std::string_view cause) {
@@ -339,12 +345,12 @@ size_t shiftForConstants(const format::Module &root, std::string_view file) {
 Result<Module> Module::fromBytes(std::string_view bytes) {
   TW_TRY(const format::Module *root, verifiedRoot(bytes));
   const size_t shift = shiftForConstants(*root, bytes);
-  const auto memory = std::make_shared<AlignedBuffer>();
+  const auto memory = std::make_shared<ModuleStorage>();
   TW_CHECK(memory->reserve(shift + bytes.size()));
   char *const start = reinterpret_cast<char *>(memory->data()) + shift;
   Module module;
-  module.contents = {start, bytes.copy(start, bytes.size())};
-  module.memory = memory;
+  memory->bytes = {start, bytes.copy(start, bytes.size())};
+  module.contents = memory;
   root = format::GetModule(start);
   for (size_t index = 0; index < flatbuffers::VectorLength(root->binaries()); ++index) {
     TW_TRY(Binary binary, readBinary(root->binaries()->Get(index)));
@@ -353,7 +359,7 @@ Result<Module> Module::fromBytes(std::string_view bytes) {
   for (size_t index = 0; index < flatbuffers::VectorLength(root->functions()); ++index) {
     TW_TRY(Function function,
            FunctionReader(module.allBinaries).read(root->functions()->Get(index)));
-    function.bytes = memory;
+    function.storage = memory;
     module.allFunctions.push_back(std::move(function));
   }
   return module;
@@ -365,6 +371,12 @@ Result<Module> Module::fromFile(const std::filesystem::path &path) {
   if (!module)
     return Failure(module.error()).at({.file = path.string()});
   return module;
+}
+
+std::string Module::bytes() const { return std::string(contents->bytes); }
+
+Status Module::save(const std::filesystem::path &path) const {
+  return writeFile(path, contents->bytes);
 }
 
 Result<const Function *> Module::function(std::string_view name) const {

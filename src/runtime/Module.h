@@ -17,6 +17,8 @@
 
 namespace tw::runtime {
 
+class ModuleStorage;
+
 /// Of constants, workspace and scratch.
 inline constexpr int kBufferAlignment = 64;
 
@@ -104,8 +106,8 @@ struct Variant {
 /// May be copied, and may outlive its module.
 struct Function {
   Signature signature;
-  std::vector<Variant> variants;     // at least one
-  std::shared_ptr<const void> bytes; // that the variants point into
+  std::vector<Variant> variants;                // at least one
+  std::shared_ptr<const ModuleStorage> storage; // that the variants point into
 };
 
 /// A module holds native code: trust it as you would a shared library.
@@ -113,21 +115,24 @@ class Module {
 public:
   /// The bytes are copied.
   static Result<Module> fromBytes(std::string_view bytes);
+  /// Large constants are mapped from the file. See ModuleStorage.h.
   static Result<Module> fromFile(const std::filesystem::path &path);
+  static Result<Module> fromStorage(std::shared_ptr<const ModuleStorage> storage);
 
   /// None, if it was compiled from gpu.modules without a host function.
   std::span<const Function> functions() const { return allFunctions; }
   std::span<const std::shared_ptr<const Binary>> binaries() const { return allBinaries; }
   /// The empty name stands for the only function, or else for `main`.
   Result<const Function *> function(std::string_view name = {}) const;
-  /// The contents of its .twm file.
-  std::string_view bytes() const { return contents; }
+  const ModuleStorage &storage() const { return *contents; }
+  /// A copy of the contents of its .twm file.
+  std::string bytes() const;
+  Status save(const std::filesystem::path &path) const;
 
 private:
   Module() = default;
 
-  std::shared_ptr<const void> memory; // which the functions share
-  std::string_view contents;
+  std::shared_ptr<const ModuleStorage> contents; // which the functions share
   std::vector<Function> allFunctions;
   std::vector<std::shared_ptr<const Binary>> allBinaries;
 };

@@ -1,5 +1,6 @@
 #include "support/Files.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <memory>
@@ -17,11 +18,13 @@ Failure cannot(std::string_view verb, const fs::path &path, std::error_code caus
 
 std::error_code lastError() { return {errno, std::generic_category()}; }
 
-std::error_code writeInPlace(const fs::path &path, std::string_view bytes) {
+std::error_code writeInPlace(const fs::path &path, std::initializer_list<std::string_view> pieces) {
   FILE *file = std::fopen(path.c_str(), "wbe");
   if (file == nullptr)
     return lastError();
-  const bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  const bool written = std::ranges::all_of(pieces, [&](std::string_view bytes) {
+    return bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  });
   return std::fclose(file) == 0 && written ? std::error_code() : lastError();
 }
 
@@ -43,14 +46,16 @@ Result<std::string> readFile(const fs::path &path) {
   return bytes;
 }
 
-Status writeFile(const fs::path &path, std::string_view bytes) {
+Status writeFile(const fs::path &path, std::string_view bytes) { return writeFile(path, {bytes}); }
+
+Status writeFile(const fs::path &path, std::initializer_list<std::string_view> pieces) {
   std::error_code cause;
   if (fs::is_other(path, cause)) { // A device or a pipe must not be replaced.
-    cause = writeInPlace(path, bytes);
+    cause = writeInPlace(path, pieces);
   } else {
     const fs::path target = fs::is_symlink(path, cause) ? fs::weakly_canonical(path, cause) : path;
     const fs::path draft = target.parent_path() / fmt::format(".{:x}.part", std::random_device()());
-    cause = writeInPlace(draft, bytes);
+    cause = writeInPlace(draft, pieces);
     if (!cause)
       fs::rename(draft, target, cause);
     std::error_code ignored;

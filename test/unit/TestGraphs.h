@@ -91,14 +91,14 @@ inline Array resultFor(const graph::Program &program) {
   return {result.type, shape};
 }
 
-inline std::string compileFor(const Target &target, const graph::Program &program) {
+inline runtime::Module compileFor(const Target &target, const graph::Program &program) {
   return must(compile({&program, 1}, {.targets = {target}, .useCache = false}));
 }
 
 inline std::unique_ptr<runtime::Executable> loadOn(std::string_view device,
                                                    const graph::Program &program) {
   const Target target = must(runtime::resolveTarget("", device));
-  const auto module = must(runtime::Module::fromBytes(compileFor(target, program)));
+  const auto module = compileFor(target, program);
   return must(runtime::Executable::load(*must(module.function()), device));
 }
 

@@ -407,7 +407,7 @@ TEST(Math, NoChipNeedsALibrary) {
   for (const ElementType type : {F32, F64}) {
     const graph::Program program = programFor({Array(type, {4})}, everyFunction);
     for (const char *target : {"cpu:x86-64-v3", "cpu:x86-64-v4", "cpu:neoverse-v2"})
-      EXPECT_FALSE(compileFor(must(runtime::resolveTarget(target)), program).empty());
+      EXPECT_FALSE(compileFor(must(runtime::resolveTarget(target)), program).functions().empty());
   }
 }
 
