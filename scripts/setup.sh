@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs what building Tilewright needs on Debian 12, and then what each named stage needs:
 #
-#   scripts/setup.sh [test] [peers] [lint] [archive]
+#   scripts/setup.sh [test] [peers] [models] [lint] [archive]
 #
 # A stage is a list of Debian packages and one of Python packages, in scripts/packages. The latter
 # go into one environment that all checkouts share. What is already there costs no time.
@@ -62,7 +62,7 @@ debian=()
 python=()
 for stage in "${stages[@]}"; do
   if ! compgen -G "$lists/$stage-*.txt" >/dev/null; then
-    echo "usage: $0 [test] [peers] [lint] [archive]" >&2
+    echo "usage: $0 [test] [peers] [models] [lint] [archive]" >&2
     exit 2
   fi
   [ -f "$lists/$stage-apt.txt" ] && mapfile -t -O ${#debian[@]} debian <"$lists/$stage-apt.txt"
