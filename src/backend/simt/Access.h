@@ -64,6 +64,9 @@ public:
   /// Where the element in each register of `layout` lies.
   llvm::SmallVector<Place> places(const Layout &layout) const;
 
+  /// How many elements along `dim` are in bounds, as an i32 that may exceed the tile. Null if all.
+  mlir::Value extentAlong(int dim) const { return extents[dim]; }
+
   Pieces load(const Layout &layout);
   void store(const Pieces &pieces, const Layout &layout);
 

@@ -48,17 +48,56 @@ Dot::Dot(const Thread &thread, SharedMemory &shared, tile::DotOp op, const Value
          DotPlan chosen)
     : thread(thread), shared(shared), values(values), result(op),
       sumType(sumTypeFor(getElementTypeOrSelf(result))), plan(std::move(chosen)),
-      operands{planOperand(op.getLhs(), kLhsDims, plan.lhs),
-               planOperand(op.getRhs(), kRhsDims, plan.rhs)} {}
+      instruction(plan.instruction.value_or(MatrixInstruction())),
+      operands{describe(op.getLhs(), kLhsDims, plan.lhs, instruction.lhs),
+               describe(op.getRhs(), kRhsDims, plan.rhs, instruction.rhs)} {
+  const bool loadsBlocks = plan.instruction && planBlocks();
+  for (Operand &operand : operands) {
+    if (!loadsBlocks)
+      operand.blocks.reset();
+    if (!operand.blocks)
+      planStaging(operand);
+  }
+}
 
-Dot::Operand Dot::planOperand(Value factor, std::array<int64_t, 2> dims,
-                              const Layout &fragment) const {
+Dot::Operand Dot::describe(Value factor, std::array<int64_t, 2> dims, const Layout &fragment,
+                           const Layout &own) const {
   const Value load = stagedLoadOf(factor);
-  Operand operand{factor, load ? load : factor, dims, fragment};
-  if (load || values.layoutOf(factor).renamed(dims).threads != fragment.threads)
-    operand.staged.emplace(thread, values, operand.stored, load != nullptr,
-                           StagedTile::Reader{dims, fragment, plan.instruction.has_value()});
-  return operand;
+  const Value stored = load ? load : factor;
+  const int64_t perWord = ceilDiv(4, bytesOf(getElementTypeOrSelf(stored)));
+  return {factor, stored, dims, fragment,
+          ArrayRef(own.registers).take_front(llvm::Log2_64(perWord)).vec()};
+}
+
+/// One operand that is fetched into shared memory needs the pipeline that both would have.
+bool Dot::planBlocks() {
+  for (Operand &operand : operands) {
+    if (!stagedLoadOf(operand.factor))
+      continue;
+    const std::optional<BlockOperand> blocks = BlockOperand::plan(
+        thread, values, operand.stored, operand.dims, operand.fragment, operand.packed);
+    if (!blocks)
+      return false;
+    operand.blocks.emplace(*blocks);
+  }
+  return true;
+}
+
+void Dot::planStaging(Operand &operand) const {
+  const bool isFetched = stagedLoadOf(operand.factor) != nullptr;
+  if (isFetched ||
+      values.layoutOf(operand.factor).renamed(operand.dims).threads != operand.fragment.threads)
+    operand.staged.emplace(
+        thread, values, operand.stored, isFetched,
+        StagedTile::Reader{operand.dims, operand.fragment, plan.instruction.has_value()});
+}
+
+SmallVector<const BlockOperand *, 2> Dot::blockOperands() const {
+  SmallVector<const BlockOperand *, 2> found;
+  for (const Operand &operand : operands)
+    if (operand.blocks)
+      found.push_back(&*operand.blocks);
+  return found;
 }
 
 SmallVector<StagedTile *, 2> Dot::stagedOperands() {
@@ -75,11 +114,6 @@ TileGroup Dot::ownOperands() {
     if (!tile->isPlaced())
       own.add(*tile);
   return own;
-}
-
-Digits Dot::packedDigits() const {
-  const int64_t bytes = bytesOf(getElementTypeOrSelf(operands[0].stored));
-  return digitsBetween(kDepth, 1, plan.instruction ? 4 / bytes : 1);
 }
 
 Pieces Dot::elementsOf(const Operand &operand, int64_t step) const {
@@ -99,10 +133,16 @@ Pieces Dot::fragmentOf(const Operand &operand, int64_t step) const {
       return widen(builder, element, operand.factor, sumType);
     });
 
-  const Digits packed = packedDigits();
-  Words words = operand.staged ? operand.staged->readPacked(packed, digitsOf(step, plan.steps))
-                               : packAll(thread, elementsOf(operand, step), countOf(packed));
-  if (plan.instruction->takesTf32)
+  const Digits further = digitsOf(step, plan.steps);
+  Words words;
+  if (operand.blocks)
+    words = operand.blocks->read(further);
+  else if (operand.staged)
+    words = operand.staged->readPacked(operand.packed, further);
+  else
+    words =
+        packFirst(thread, elementsOf(operand, step), operand.fragment.registers, operand.packed);
+  if (instruction.takesTf32)
     for (Value &word : words)
       word = thread.vendor.roundToTf32(builder, word);
   return words;
@@ -113,13 +153,12 @@ Dot::Pair Dot::readFragments(int64_t step) const {
 }
 
 void Dot::multiply(const Pair &fragments, Pieces &sums) const {
-  const MatrixInstruction own = plan.instruction.value_or(MatrixInstruction());
-  const Digits packed = packedDigits();
-  const Digits lhsDigits = without(plan.lhs.registers, packed);
-  const Digits rhsDigits = without(plan.rhs.registers, packed);
-  const Digits ownLhs = without(own.lhs.registers, packed);
-  const Digits ownRhs = without(own.rhs.registers, packed);
-  const Digits &ownSums = own.accumulator.registers;
+  const auto &[left, right] = operands;
+  const Digits lhsDigits = without(plan.lhs.registers, left.packed);
+  const Digits rhsDigits = without(plan.rhs.registers, right.packed);
+  const Digits ownLhs = without(instruction.lhs.registers, left.packed);
+  const Digits ownRhs = without(instruction.rhs.registers, right.packed);
+  const Digits &ownSums = instruction.accumulator.registers;
   for (int64_t repeat = 0; repeat < countOf(plan.repeats); ++repeat) {
     auto placeOf = [&](int64_t number, const Digits &part, const Digits &all) {
       return rewrite(repeat, plan.repeats, all) + rewrite(number, part, all);
@@ -134,7 +173,7 @@ void Dot::multiply(const Pair &fragments, Pieces &sums) const {
     const Pieces rhs = pick(fragments[1], ownRhs, rhsDigits);
     Pieces next = pick(sums, ownSums, plan.sums.registers);
     if (plan.instruction)
-      next = thread.vendor.multiply(thread.builder, own, lhs, rhs, next);
+      next = thread.vendor.multiply(thread.builder, instruction, lhs, rhs, next);
     else
       next[0] = multiplyAdd(thread.builder, lhs[0], rhs[0], next[0]);
     for (int64_t number = 0; number < countOf(ownSums); ++number)

@@ -1,9 +1,11 @@
 // Emits a tile.dot, alone or with the loop along the depth that it stands in.
 //
 // Its operands are read from shared memory, unless the threads hold the left one just as they need
-// it. That is so where it comes from another dot, as attention's weights do.
+// it. That is so where it comes from another dot, as attention's weights do. Where the chip can
+// load blocks, and all the loaded operands allow it, they skip shared memory.
 #pragma once
 
+#include "backend/simt/BlockLoads.h"
 #include "backend/simt/DotPlan.h"
 #include "backend/simt/Staging.h"
 
@@ -23,6 +25,7 @@ public:
   llvm::SmallVector<StagedTile *, 2> stagedOperands();
   /// Those that no loop has placed.
   TileGroup ownOperands();
+  llvm::SmallVector<const BlockOperand *, 2> blockOperands() const;
 
   /// Both take and give tiles in the layout of the dot's result.
   Pieces emit(const Pieces &accumulator);
@@ -35,19 +38,22 @@ private:
     mlir::Value stored; // the same, before a widening
     std::array<int64_t, 2> dims;
     Layout fragment;
+    Digits packed; // of the elements that share a piece of the fragment
+    std::optional<BlockOperand> blocks;
     std::optional<StagedTile> staged;
   };
   /// Something for each operand.
   using Pair = std::array<Pieces, 2>;
 
-  Operand planOperand(mlir::Value factor, std::array<int64_t, 2> dims,
-                      const Layout &fragment) const;
+  /// `own` is the instruction's layout, and empty without one.
+  Operand describe(mlir::Value factor, std::array<int64_t, 2> dims, const Layout &fragment,
+                   const Layout &own) const;
+  bool planBlocks();
+  void planStaging(Operand &operand) const;
   /// Words for a matrix instruction, and otherwise elements of the sums' type.
   Pieces fragmentOf(const Operand &operand, int64_t step) const;
   Pieces elementsOf(const Operand &operand, int64_t step) const;
   Pair readFragments(int64_t step) const;
-  /// The digits of the elements that share a piece of a fragment.
-  Digits packedDigits() const;
   void multiply(const Pair &fragments, Pieces &sums) const;
   /// Multiplies all steps but the last, and gives that one's fragments.
   Pair multiplyUpToLast(Pair first, Pieces &sums) const;
@@ -62,6 +68,7 @@ private:
   mlir::Value result;
   mlir::Type sumType;
   DotPlan plan;
+  MatrixInstruction instruction; // empty for FMA
   std::array<Operand, 2> operands;
 };
 

@@ -48,7 +48,7 @@ DotPlan::DotPlan(tile::DotOp dot, const Vendor &vendor, ThreadBlock block,
                     digitsBetween(kColumn, (*warpTile)[kColumn], shape[kColumn]),
                 instruction->shape, *warpTile);
   else if (instruction)
-    planMatrices(block, feedsReduction(dot));
+    planMatrices(block, feedsReduction(dot), vendor.blockLoads() != nullptr);
   else
     planFma(block, std::max<int64_t>(bytesOf(dot.getType().getElementType()), 4),
             feedsReduction(dot));
@@ -65,7 +65,8 @@ void DotPlan::chooseInstruction(tile::DotOp dot, const Vendor &vendor) {
   for (const MatrixInstruction &candidate : vendor.matrixInstructions(types))
     if (!instruction && candidate.shape[kDepth] <= shape[kDepth])
       instruction = candidate;
-  if (!instruction || bytesOf(types.lhs) > 1)
+  if (!instruction || bytesOf(types.lhs) > 1 ||
+      !vendor.matrixAccess(instruction->rhs, {digitsBetween(kDepth, 1, shape[kDepth]), 1}))
     return;
   if (isFastAlong(dot.getLhs(), 0))
     interleave(kRow);
@@ -102,7 +103,7 @@ Layout DotPlan::expand(const Layout &own, const Digits &furtherThreads, int abse
   return layout;
 }
 
-void DotPlan::planMatrices(ThreadBlock block, bool keepsRowsWhole) {
+void DotPlan::planMatrices(ThreadBlock block, bool keepsRowsWhole, bool isContiguous) {
   std::array<int64_t, 3> covered = instruction->shape; // by the instruction and the warps so far
   std::array<int64_t, 3> perWarp = shape;
   auto canSplit = [&](int dim) { return covered[dim] < shape[dim]; };
@@ -119,7 +120,13 @@ void DotPlan::planMatrices(ThreadBlock block, bool keepsRowsWhole) {
     covered[dim] *= 2;
     perWarp[dim] /= 2;
   }
-  planRepeats(warps, covered, {shape[kRow], shape[kColumn]});
+  if (!isContiguous)
+    return planRepeats(warps, covered, {shape[kRow], shape[kColumn]});
+  for (Digit &digit : warps)
+    if (digit.dim != kDepth)
+      digit.step *= shape[digit.dim] / covered[digit.dim];
+  planRepeats(warps, {instruction->shape[kRow], instruction->shape[kColumn], covered[kDepth]},
+              {perWarp[kRow], perWarp[kColumn]});
 }
 
 void DotPlan::planRepeats(const Digits &warps, std::array<int64_t, 3> covered,

@@ -45,7 +45,8 @@ struct DotPlan {
 private:
   void chooseInstruction(tile::DotOp dot, const Vendor &vendor);
   void interleave(int dim);
-  void planMatrices(ThreadBlock block, bool keepsRowsWhole);
+  /// With `isContiguous` each warp has one block of the tile. Otherwise the warps' parts alternate.
+  void planMatrices(ThreadBlock block, bool keepsRowsWhole, bool isContiguous);
   /// `covered` is where the digits of the repeats start, and `ends` where they stop.
   void planRepeats(const Digits &warps, std::array<int64_t, 3> covered,
                    std::array<int64_t, 2> ends);

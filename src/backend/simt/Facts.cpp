@@ -1,5 +1,7 @@
 #include "backend/simt/Facts.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
 #include <numeric>
@@ -115,6 +117,34 @@ private:
 };
 
 } // namespace
+
+std::optional<SizeExpr> sizeOf(Value index) {
+  if (const std::optional<int64_t> constant = getConstantIntValue(index))
+    return *constant;
+  Operation *op = index.getDefiningOp();
+  if (!op) {
+    auto argument = cast<BlockArgument>(index);
+    auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+    if (!function)
+      return std::nullopt;
+    auto symbol =
+        function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), tile::kSymbolAttr);
+    return SizeExpr::symbol(static_cast<int>(symbol.getInt()));
+  }
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::FloorDivSIOp, arith::MinSIOp,
+           arith::MaxSIOp>(op))
+    return std::nullopt;
+  const std::optional<SizeExpr> a = sizeOf(op->getOperand(0));
+  const std::optional<SizeExpr> b = sizeOf(op->getOperand(1));
+  if (!a || !b)
+    return std::nullopt;
+  return isa<arith::AddIOp>(op)    ? *a + *b
+         : isa<arith::SubIOp>(op)  ? *a - *b
+         : isa<arith::MulIOp>(op)  ? *a * *b
+         : isa<arith::MinSIOp>(op) ? min(*a, *b)
+         : isa<arith::MaxSIOp>(op) ? max(*a, *b)
+                                   : floorDiv(*a, *b);
+}
 
 bool isRecomputable(Value tile) {
   SetVector<Value> tiles;

@@ -8,6 +8,9 @@ namespace tw::simt {
 
 inline bool isTile(mlir::Value value) { return isa<mlir::TensorType>(value.getType()); }
 
+/// What an index is for any program, if that is the same for all.
+std::optional<SizeExpr> sizeOf(mlir::Value index);
+
 /// Whether a tile is made of scalars and iotas alone, so that each thread can compute any element.
 bool isRecomputable(mlir::Value tile);
 

@@ -303,6 +303,8 @@ private:
   Status lowerPipeline(scf::ForOp loop) {
     const tile::DotOp op = pipelinedDotOf(loop);
     Dot dot(thread, shared, op, values);
+    if (!dot.blockOperands().empty())
+      return lowerStagedLoop(loop);
     const TileGroup operands = dot.ownOperands();
     TW_TRY(Pipeline::Loop range,
            pipelineFor(loop,

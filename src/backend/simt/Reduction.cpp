@@ -10,6 +10,9 @@ Pieces reduce(const Thread &thread, SharedMemory &shared, kernel::Combiner combi
   auto combine = [&](Value a, Value b) {
     return kernel::combine(thread.builder, thread.builder.getLoc(), combiner, a, b);
   };
+  auto reduceLanes = [&](Value piece) {
+    return thread.vendor.reduceLanes(thread.builder, combiner, piece);
+  };
   Digits kept = layout.registers;
   std::erase_if(kept, isReduced);
   auto reduceRegisters = [&](const Pieces &all, const Digits &registers) {
@@ -23,6 +26,12 @@ Pieces reduce(const Thread &thread, SharedMemory &shared, kernel::Combiner combi
 
   Pieces partial = reduceRegisters(pieces, layout.registers);
   Layout spread{kept, layout.threads};
+  const auto lanes = MutableArrayRef(spread.threads).take_front(thread.block.laneBits());
+  if (llvm::all_of(lanes, isReduced))
+    if (const Pieces joined = llvm::map_to_vector(partial, reduceLanes); joined.front()) {
+      partial = joined;
+      std::ranges::fill(lanes, Digit{});
+    }
   for (int bit = 0; bit < thread.block.laneBits(); ++bit) {
     if (!isReduced(spread.threads[bit]))
       continue;

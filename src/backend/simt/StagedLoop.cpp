@@ -21,11 +21,15 @@ bool isLeftToDots(Operation *op) {
 
 StagedLoop::StagedLoop(const Thread &thread, SharedMemory &shared, const Values &values,
                        scf::ForOp loop, Pipeline::Loop range)
-    : thread(thread), shared(shared), values(values), invariants(thread) {
-  for (tile::DotOp dot : loop.getOps<tile::DotOp>())
-    dots.try_emplace(dot, thread, shared, dot, values);
+    : thread(thread), shared(shared), values(values), range(std::move(range)), invariants(thread) {
+  for (tile::DotOp op : loop.getOps<tile::DotOp>()) {
+    const Dot &dot = dots.try_emplace(op, thread, shared, op, values).first->second;
+    for (const BlockOperand *operand : dot.blockOperands())
+      if (!loop.isDefinedOutsideOfLoop(operand->value()))
+        blocks.push_back(operand);
+  }
   keepInvariants(loop);
-  startPipeline(loop, std::move(range));
+  startPipeline(loop);
   if (!pipeline && !invariants.empty())
     invariants.await(0);
 }
@@ -62,7 +66,7 @@ void StagedLoop::keepInvariants(scf::ForOp loop) {
   invariants = found;
 }
 
-void StagedLoop::startPipeline(scf::ForOp loop, Pipeline::Loop range) {
+void StagedLoop::startPipeline(scf::ForOp loop) {
   auto isPrefetched = [&](const StagedTile &tile) { return tile.isAsync() && !tile.isPlaced(); };
   TileGroup tiles(thread);
   for (Operation &op : *loop.getBody()) {
@@ -87,6 +91,22 @@ void StagedLoop::startPipeline(scf::ForOp loop, Pipeline::Loop range) {
 void StagedLoop::enterIteration(Value position) const {
   if (pipeline)
     pipeline->advanceTo(position);
+  if (!blocks.empty() && range.stages > 1)
+    prefetchBlocks(position);
+}
+
+void StagedLoop::prefetchBlocks(Value position) const {
+  CodeBuilder &builder = thread.builder;
+  const Value ahead = arith::AddIOp::create(
+      builder, position, arith::ConstantIndexOp::create(builder, (range.stages - 1) * range.step));
+  const Value exists =
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, ahead, range.upper);
+  auto branch = scf::IfOp::create(builder, exists, /*withElseRegion=*/false);
+  const OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.thenBlock());
+  range.enterIteration(ahead);
+  for (const BlockOperand *operand : blocks)
+    operand->prefetch();
 }
 
 Pieces StagedLoop::read(Value loaded) const {

@@ -2,7 +2,8 @@
 //
 // An operand that is the same in each iteration is put there once, before the loop. The loads that
 // can be copied asynchronously go through a pipeline, whether a dot takes them or not. Whatever
-// does not fit is left to the op that needs it.
+// does not fit is left to the op that needs it. Operands that are loaded in blocks are only brought
+// into the cache, `stages - 1` iterations ahead.
 #pragma once
 
 #include "backend/simt/Dot.h"
@@ -31,16 +32,19 @@ public:
 
 private:
   void keepInvariants(mlir::scf::ForOp loop);
-  void startPipeline(mlir::scf::ForOp loop, Pipeline::Loop range);
+  void startPipeline(mlir::scf::ForOp loop);
   /// What could be kept, if the dots are still to have room for all but `placed`.
   int64_t roomWith(llvm::function_ref<bool(const StagedTile &)> placed);
   Address keep(int64_t bytes);
+  void prefetchBlocks(mlir::Value position) const;
 
   const Thread &thread;
   SharedMemory &shared;
   const Values &values;
   std::map<mlir::Operation *, Dot> dots;
   std::map<mlir::Operation *, StagedTile> loads;
+  Pipeline::Loop range;
+  llvm::SmallVector<const BlockOperand *> blocks; // those that the loop changes
   TileGroup invariants;
   std::optional<Pipeline> pipeline;
   int64_t keptBytes = 0;

@@ -7,6 +7,21 @@
 using namespace mlir;
 
 namespace tw::simt {
+namespace {
+
+/// Gives each thread neighbours along `dim` in place of the last of its registers beyond `kept`.
+Layout withNeighbours(Layout layout, int dim, int64_t most, size_t kept) {
+  auto spare = layout.registers.end();
+  for (int64_t step = 1; step < most; step *= 2) {
+    const auto inThreads = std::ranges::find(layout.threads, Digit{dim, step});
+    if (inThreads == layout.threads.end() || spare == layout.registers.begin() + kept)
+      break;
+    std::iter_swap(inThreads, --spare);
+  }
+  return layout;
+}
+
+} // namespace
 
 bool isStageable(Operation *op) {
   if (!isa_and_present<tile::LoadOp, tile::GatherOp>(op))
@@ -17,6 +32,12 @@ bool isStageable(Operation *op) {
   return padsZeros && access.shape.size() == 2 && !isWritten(access.buffer()) &&
          llvm::all_of(std::array{access.offsets, access.predicate},
                       [](Value operand) { return !operand || isRecomputable(operand); });
+}
+
+Words packFirst(const Thread &thread, const Pieces &elements, const Digits &registers,
+                const Digits &packed) {
+  return packAll(thread, rearrange(elements, registers, packed + without(registers, packed)),
+                 countOf(packed));
 }
 
 StagedTile::StagedTile(const Thread &thread, const Values &values, Value tile, bool isFetched,
@@ -37,15 +58,39 @@ StagedTile::StagedTile(const Thread &thread, const Values &values, Value tile, b
     width = inner == access->fastDim ? access->edgeWidth : 1;
   }
 
-  for (const int dim : {inner, 1 - inner})
-    shared.order =
-        shared.order + digitsBetween(static_cast<int>(dims[dim]), 1, type.getDimSize(dim));
+  orderAlong(inner);
   // A vector in shared memory may run on into the next row; one in global memory may not.
   writes = shared.vectorAccess(source.renamed(dims), std::min(width, type.getDimSize(inner)));
+  fetches = writes;
+  if (isFetched && inner == access->fastDim && isReadAcrossRows()) {
+    source =
+        withNeighbours(source, 1 - inner, kWidestAccess / shared.elementBytes, fetches.moved.size())
+            .renamed(dims);
+    fetches.addresses = {without(source.registers, fetches.moved), source.threads};
+    orderAlong(1 - inner);
+    writes = shared.vectorAccess(source);
+  }
   chooseReads();
   shared.avoidConflicts(writes, reads, thread.vendor.lanesOfWidestRead());
   copiesAsync =
       isFetched && source.replicatedBits() == 0 && thread.vendor.canCopyAsync(writes.bytes);
+}
+
+void StagedTile::orderAlong(int inner) {
+  shared.order.clear();
+  for (const int dim : {inner, 1 - inner})
+    shared.order = shared.order + digitsBetween(static_cast<int>(reader.dims[dim]), 1,
+                                                cast<TensorType>(tile.getType()).getDimSize(dim));
+}
+
+/// Each element is written once and read by several warps, so the reads get the wide accesses.
+bool StagedTile::isReadAcrossRows() const {
+  auto runAlong = [&](int dim) {
+    return reader.layout.runInThread(static_cast<int>(reader.dims[dim]));
+  };
+  return reader.feedsMatrixInstruction && !thread.vendor.canCopyAsync(kWidestAccess) &&
+         !thread.vendor.matrixAccess(reader.layout, shared) &&
+         runAlong(1 - access->fastDim) > runAlong(access->fastDim);
 }
 
 void StagedTile::chooseReads() {
@@ -62,12 +107,12 @@ void StagedTile::adopt(const SharedLayout &layout, Address address) {
 
 Words StagedTile::beginFetch(Value toSlot, Value enabled) const {
   const std::array<int64_t, 2> &dims = reader.dims;
-  const int64_t width = countOf(writes.moved);
+  const int64_t width = countOf(fetches.moved);
   if (!access) {
     const Digits registers = values.layoutOf(tile).renamed(dims).registers;
     return packAll(thread, rearrange(values.piecesOf(tile), registers, writes.registers()), width);
   }
-  const Layout instructions = writes.addresses.keeping(dims);
+  const Layout instructions = fetches.addresses.keeping(dims);
   Window window(thread, *access, values, instructions);
   if (enabled)
     window.requireAlong(dims[0] == kDepth ? 0 : 1, enabled);
@@ -82,7 +127,7 @@ Words StagedTile::beginFetch(Value toSlot, Value enabled) const {
     else
       words.append(thread.vendor.load(thread.builder, {.from = place.address,
                                                        .wordType = wordType,
-                                                       .words = writes.bytes / bytesOf(wordType),
+                                                       .words = fetches.bytes / bytesOf(wordType),
                                                        .predicate = place.inBounds,
                                                        .otherwise = thread.constant(0, wordType),
                                                        .isReadOnly = true}));
@@ -91,8 +136,14 @@ Words StagedTile::beginFetch(Value toSlot, Value enabled) const {
 }
 
 void StagedTile::finishFetch(const Words &words, Value toSlot) const {
-  if (!copiesAsync)
-    SharedAddresses(thread, shared, writes, start, toSlot).write(words);
+  if (copiesAsync)
+    return;
+  SharedAddresses targets(thread, shared, writes, start, toSlot);
+  if (fetches.registers() == writes.registers() && fetches.moved == writes.moved)
+    return targets.write(words);
+  const Pieces elements = thread.unpack(words, access->elementType);
+  targets.write(packAll(thread, rearrange(elements, fetches.registers(), writes.registers()),
+                        countOf(writes.moved)));
 }
 
 Words StagedTile::read(const Digits &further) const {
@@ -107,7 +158,7 @@ Pieces StagedTile::readElements(const Digits &further) const {
 
 Words StagedTile::readPacked(const Digits &packed, const Digits &further) const {
   if (!llvm::equal(ArrayRef(reads.moved).take_front(packed.size()), packed))
-    return packAll(thread, readElements(further), countOf(packed));
+    return packFirst(thread, readElements(further), reader.layout.registers, packed);
   return rearrange(read(further), without(reads.registers(), packed),
                    without(reader.layout.registers, packed));
 }

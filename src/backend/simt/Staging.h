@@ -18,6 +18,10 @@ namespace tw::simt {
 /// Whether `op` is a load or a gather that can go straight to shared memory, at any time.
 bool isStageable(mlir::Operation *op);
 
+/// The words that each hold the elements with the digits `packed`, which `registers` may lack.
+Words packFirst(const Thread &thread, const Pieces &elements, const Digits &registers,
+                const Digits &packed);
+
 /// A tile of two dimensions in shared memory.
 class StagedTile {
 public:
@@ -54,7 +58,10 @@ public:
   Words readPacked(const Digits &packed, const Digits &further) const;
 
 private:
+  void orderAlong(int inner);
   void chooseReads();
+  /// Whether the threads should transpose a fetched tile on its way to shared memory.
+  bool isReadAcrossRows() const;
   Words read(const Digits &further) const;
 
   const Thread &thread;
@@ -63,6 +70,7 @@ private:
   std::optional<Access> access; // if the tile is fetched
   Reader reader;
   SharedLayout shared;
+  SharedAccess fetches; // from global memory; the same as `writes` unless the tile is transposed
   SharedAccess writes;
   SharedAccess reads;
   bool copiesAsync = false;

@@ -1,8 +1,8 @@
 #include "backend/nvidia/warpgroup/Tensor.h"
 
 #include "backend/simt/DotPlan.h"
+#include "backend/simt/Facts.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -29,34 +29,6 @@ bool isNonNegative(Value index) {
 
 } // namespace
 
-std::optional<SizeExpr> sizeOf(Value index) {
-  if (const std::optional<int64_t> constant = getConstantIntValue(index))
-    return *constant;
-  Operation *op = index.getDefiningOp();
-  if (!op) {
-    auto argument = cast<BlockArgument>(index);
-    auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
-    if (!function)
-      return std::nullopt;
-    auto symbol =
-        function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), tile::kSymbolAttr);
-    return SizeExpr::symbol(static_cast<int>(symbol.getInt()));
-  }
-  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::FloorDivSIOp, arith::MinSIOp,
-           arith::MaxSIOp>(op))
-    return std::nullopt;
-  const std::optional<SizeExpr> a = sizeOf(op->getOperand(0));
-  const std::optional<SizeExpr> b = sizeOf(op->getOperand(1));
-  if (!a || !b)
-    return std::nullopt;
-  return isa<arith::AddIOp>(op)    ? *a + *b
-         : isa<arith::SubIOp>(op)  ? *a - *b
-         : isa<arith::MulIOp>(op)  ? *a * *b
-         : isa<arith::MinSIOp>(op) ? min(*a, *b)
-         : isa<arith::MaxSIOp>(op) ? max(*a, *b)
-                                   : floorDiv(*a, *b);
-}
-
 std::optional<Tensor> Tensor::of(const simt::Access &access) {
   tile::ViewOp view = access.view;
   const int64_t bytes = simt::bytesOf(access.elementType);
@@ -64,8 +36,8 @@ std::optional<Tensor> Tensor::of(const simt::Access &access) {
       access.shape[access.fastDim] * bytes < kNarrowestSwizzle)
     return std::nullopt;
   const Value stride = view.getStrides()[1 - access.fastDim];
-  const std::optional<SizeExpr> lineStride = sizeOf(stride);
-  const std::optional<SizeExpr> offset = sizeOf(view.getOffset());
+  const std::optional<SizeExpr> lineStride = simt::sizeOf(stride);
+  const std::optional<SizeExpr> offset = simt::sizeOf(view.getOffset());
   // The widest access of a thread needs the same alignment as the copy engine.
   if (access.width * bytes != kChunkBytes || !lineStride || *lineStride == 0 ||
       !isNonNegative(stride) || !(offset || isNonNegative(view.getOffset())))
@@ -80,7 +52,7 @@ std::optional<Tensor> Tensor::of(const simt::Access &access) {
                 .boxLines = access.shape[1 - access.fastDim],
                 .hasWholeChunks = access.edgeWidth == access.width};
   for (const int dim : {0, 1}) {
-    const std::optional<SizeExpr> size = sizeOf(view.getSizes()[dim]);
+    const std::optional<SizeExpr> size = simt::sizeOf(view.getSizes()[dim]);
     if (!size || size->constant().value_or(0) > runtime::TensorMap::kLargestSize)
       return std::nullopt;
     tensor.sizes[dim] = *size;

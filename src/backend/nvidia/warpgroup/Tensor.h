@@ -18,9 +18,6 @@ namespace tw::nvidia {
 /// A swizzle starts anew at each multiple of this.
 inline constexpr int64_t kSwizzleAlignment = 1024;
 
-/// What an index is for any program, if that is the same for all.
-std::optional<SizeExpr> sizeOf(mlir::Value index);
-
 struct Tensor {
   /// None if the copy engine cannot make the access.
   static std::optional<Tensor> of(const simt::Access &access);

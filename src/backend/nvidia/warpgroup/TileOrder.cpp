@@ -1,5 +1,6 @@
 #include "backend/nvidia/warpgroup/TileOrder.h"
 
+#include "backend/simt/Facts.h"
 #include "tile/IndexBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -18,7 +19,7 @@ struct Side {
   SizeExpr tiles() const { return ceilDiv(size, step); }
   bool isWalkedBy(tile::ParallelOp loop) const {
     return loop.getBody()->getArgument(0) == start && isZeroInteger(loop.getLower()) &&
-           sizeOf(loop.getUpper()) == size && static_cast<int64_t>(loop.getStep()) == step;
+           simt::sizeOf(loop.getUpper()) == size && static_cast<int64_t>(loop.getStep()) == step;
   }
 };
 
