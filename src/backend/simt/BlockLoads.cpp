@@ -96,7 +96,7 @@ std::optional<BlockOperand> BlockOperand::plan(const Thread &thread, const Value
   return operand;
 }
 
-SmallVector<Block> BlockOperand::blocksAt(const Layout &corners, const Digits &further) const {
+SmallVector<BlockPlace> BlockOperand::blocksAt(const Layout &corners, const Digits &further) const {
   CodeBuilder &builder = thread.builder;
   const int across = access.fastDim;
   const int64_t bytes = bytesOf(access.elementType);
@@ -111,7 +111,7 @@ SmallVector<Block> BlockOperand::blocksAt(const Layout &corners, const Digits &f
     return builder.createOrFold<arith::MulIOp>(count, thread.i32(bytes));
   };
   const Value stride = values.piecesOf(tile::ViewOp(access.view).getStrides()[1 - across]).front();
-  const Block first{
+  const BlockPlace first{
       .top = window.places(firstRow).front().address.base,
       .pitch = inBytes(builder.createOrFold<arith::IndexCastOp>(builder.getI32Type(), stride)),
       .row = thread.coordinate(corners, kDown),
@@ -119,7 +119,7 @@ SmallVector<Block> BlockOperand::blocksAt(const Layout &corners, const Digits &f
       .bytesAhead = inBytes(builder.createOrFold<arith::SubIOp>(
           extentAlong(across), thread.coordinate(corners, kAcross)))};
 
-  SmallVector<Block> blocks(countOf(corners.registers), first);
+  SmallVector<BlockPlace> blocks(countOf(corners.registers), first);
   for (auto [number, block] : llvm::enumerate(blocks)) {
     const Digits digits = digitsOf(static_cast<int64_t>(number), corners.registers) + further;
     auto along = [&](int dim) { return coordinateOf(countOf(digits) - 1, digits, dim); };
@@ -135,7 +135,7 @@ Words BlockOperand::read(const Digits &further) const {
   Layout corners{without(fragment.registers, form.layout.registers), fragment.threads};
   std::fill_n(corners.threads.begin(), thread.block.laneBits(), Digit{});
   Words words;
-  for (const Block &block : blocksAt(corners, inMemory({further}).registers))
+  for (const BlockPlace &block : blocksAt(corners, inMemory({further}).registers))
     words.append(
         thread.vendor.blockLoads()->load(thread.builder, form, bytesOf(access.elementType), block));
   return rearrange(words, form.layout.registers + corners.registers, fragment.registers);
@@ -152,7 +152,7 @@ void BlockOperand::prefetch() const {
   Layout corners{.threads = Digits(thread.block.laneBits()) + all};
   corners.threads.resize(thread.block.threadBits());
   corners.registers = without(all, corners.threads);
-  for (const Block &block : blocksAt(corners, {}))
+  for (const BlockPlace &block : blocksAt(corners, {}))
     thread.vendor.blockLoads()->prefetch(thread.builder, rows, block);
 }
 

@@ -22,8 +22,8 @@ struct BlockForm {
   Layout layout;
 };
 
-/// Where a block lies. All lanes have the same values, and all but `top` are i32.
-struct Block {
+/// All lanes have the same values, and all but `top` are i32.
+struct BlockPlace {
   mlir::Value top; // the address of the block's first column in row 0, a multiple of 16
   mlir::Value pitch;
   mlir::Value row;        // the block's first
@@ -43,9 +43,9 @@ public:
   virtual std::array<int64_t, 2> pitchRange() const = 0;
   virtual std::vector<BlockForm> forms(int64_t elementBytes) const = 0;
   virtual Words load(CodeBuilder &builder, const BlockForm &form, int64_t elementBytes,
-                     const Block &block) const = 0;
+                     const BlockPlace &block) const = 0;
   /// Asks for `rows` of kMostBytesAcross to be cached.
-  virtual void prefetch(CodeBuilder &builder, int64_t rows, const Block &block) const = 0;
+  virtual void prefetch(CodeBuilder &builder, int64_t rows, const BlockPlace &block) const = 0;
 };
 
 /// The guards that symbolic strides need for the kernel's dots to load blocks.
@@ -74,7 +74,7 @@ private:
   /// From the dimensions of the dot to kDown and kAcross.
   Layout inMemory(const Layout &layout) const { return layout.renamed(memoryDims); }
   /// One block for each register of `corners`, which has no digits in its lanes.
-  llvm::SmallVector<Block> blocksAt(const Layout &corners, const Digits &further) const;
+  llvm::SmallVector<BlockPlace> blocksAt(const Layout &corners, const Digits &further) const;
 
   const Thread &thread;
   const Values &values;
