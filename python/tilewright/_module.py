@@ -31,11 +31,17 @@ from tilewright._plan import (
 
 PathLike = str | os.PathLike[str]
 
-_STORED_STAGES = {"ptx": "portable_code", "cubin": "code", "tilebc": "tile_bytecode"}
+_STORED_STAGES = {
+    "ptx": "portable_code",
+    "cubin": "code",
+    "hsaco": "code",
+    "tilebc": "tile_bytecode",
+}
 _BACKENDS_OF_STAGE = {
     **dict.fromkeys(("ptx", "cubin", "sass"), ("cuda", "cutile")),
     **dict.fromkeys(("cutile", "tilebc"), ("cutile",)),
-    "llvm": ("cpu", "cuda"),
+    "hsaco": ("rocm",),
+    "llvm": ("cpu", "cuda", "rocm"),
 }
 
 
@@ -139,7 +145,7 @@ class Module(_native.Dispatcher):
         self._compiled.save(path)
 
     def emit(self, stage: str, *, target: str | None = None) -> Any:
-        """A stage, such as "tile" or "ptx", as text; "cubin" and "tilebc" are bytes.
+        """A stage, such as "tile" or "ptx", as text; "cubin", "hsaco" and "tilebc" are bytes.
 
         Of several targets it is for the first that has this stage, unless `target` names another.
         """
@@ -154,7 +160,7 @@ class Module(_native.Dispatcher):
             with self._source.lock:
                 options = self._source.compile_options([variant.target])
                 emitted = _native.emit(self._program(), options, stage)
-        return emitted if stage in ("cubin", "tilebc") else emitted.decode()
+        return emitted if stage in ("cubin", "hsaco", "tilebc") else emitted.decode()
 
     def _program(self) -> Any:
         assert self._source is not None

@@ -1,5 +1,6 @@
 #include "backend/Backend.h"
 
+#include "backend/amd/AmdBackend.h"
 #include "backend/cpu/CpuBackend.h"
 #include "backend/cutile/CuTileBackend.h"
 #include "backend/nvidia/NvidiaBackend.h"
@@ -14,8 +15,11 @@ Result<std::unique_ptr<Backend>> createBackend(const Target &target,
     return nvidia::createBackend(target, options);
   if (target.backend == BackendKind::CuTile)
     return cutile::createBackend(*target.nvidia, options);
+  if (target.backend == BackendKind::Rocm)
+    return amd::createBackend(target, options);
   return fail(ErrorKind::Unsupported, "tensor programs cannot be compiled for {}", target.str())
-      .note("that back end takes only hand-written gpu.modules; use a cpu, cuda or cutile target");
+      .note("that back end takes only hand-written gpu.modules; use a cpu, cuda, cutile or rocm "
+            "target");
 }
 
 } // namespace tw

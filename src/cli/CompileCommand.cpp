@@ -31,7 +31,7 @@ struct Compile {
     TW_TRY(const std::vector<Artifact> artifacts, stagesOfGpuModules());
     if (!artifacts.empty())
       return writeArtifacts(artifacts);
-    if (isBinaryStage(stage) && stage != "cubin")
+    if (isBinaryStage(stage) && stage != "cubin" && stage != "hsaco")
       return fail(ErrorKind::Input, "only gpu.modules have the stage '{}'", stage);
     if (!stage.empty()) {
       TW_TRY(const std::string bytes, produceStage());
@@ -117,16 +117,18 @@ private:
     for (const runtime::Variant &variant : function->variants) {
       const std::string_view portable =
           stage == "tilebc" ? variant.tileBytecode : variant.portableCode;
-      if (portable.empty() ||
-          (!source.targets.empty() && source.targets.front() != variant.target.str()))
+      const bool hasStage =
+          stage == "hsaco" ? variant.target.backend == BackendKind::Rocm : !portable.empty();
+      if (!hasStage || (!source.targets.empty() && source.targets.front() != variant.target.str()))
         continue;
       if (stage == "sass")
         return nvidia::disassemble(variant.code);
-      return std::string(stage == "cubin" ? variant.code : portable);
+      return std::string(isBinaryStage(stage) ? variant.code : portable);
     }
     return fail(ErrorKind::Input, "the module has no code for {}",
                 !source.targets.empty() ? source.targets.front()
                 : stage == "tilebc"     ? "cutile"
+                : stage == "hsaco"      ? "an AMD GPU"
                                         : "an NVIDIA GPU")
         .at({.file = source.file});
   }

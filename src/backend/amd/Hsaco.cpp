@@ -6,6 +6,7 @@
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/Support/ScopedPrinter.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace tw::amd {
@@ -53,6 +54,15 @@ void moveStackToPrivateSpace(llvm::Function &function) {
   }
 }
 
+void embedIr(llvm::Module &module) {
+  llvm::Constant *text =
+      llvm::ConstantDataArray::getString(module.getContext(), llvm::to_string(module));
+  auto *global = module.getOrInsertGlobal("tw$ir", text->getType());
+  global->setInitializer(text);
+  global->setConstant(true);
+  global->setSection(".tilewright.ir");
+}
+
 } // namespace
 
 Result<std::unique_ptr<llvm::TargetMachine>>
@@ -84,8 +94,12 @@ Status completeModule(llvm::Module &module, int codeObjectVersion) {
   return linkLibrary(module, std::move(sizes));
 }
 
+bool embedsIr() { return std::getenv("TILEWRIGHT_ROCM_EMBED_IR") != nullptr; }
+
 Result<std::string> emitHsaco(llvm::Module &module, llvm::TargetMachine &machine,
                               std::span<const std::string> linkerOptions) {
+  if (embedsIr())
+    embedIr(module);
   TW_TRY(const std::string object, emitCode(module, machine, llvm::CodeGenFileType::ObjectFile));
   return cpu::linkSharedObject(object, linkerOptions);
 }

@@ -26,6 +26,10 @@ Result<std::unique_ptr<llvm::TargetMachine>> createMachine(const AmdChip &chip,
 /// and allocates the stack in the wrong address space.
 Status completeModule(llvm::Module &module, int codeObjectVersion = kCodeObjectVersion);
 
+/// With TILEWRIGHT_ROCM_EMBED_IR set, a code object has its LLVM IR as text in the section
+/// .tilewright.ir. The tests' emulator runs that.
+bool embedsIr();
+
 /// Links with lld in this process, which also gets `linkerOptions`.
 Result<std::string> emitHsaco(llvm::Module &module, llvm::TargetMachine &machine,
                               std::span<const std::string> linkerOptions = {});
