@@ -50,7 +50,9 @@ const char *tw_module_function_name(const TwModule *module, size_t index);
 typedef struct TwFunction TwFunction;
 
 /* A NULL name stands for the only function, or else for "main". The device is "cpu", "cuda",
- * "cuda:N" or "sim"; NULL stands for "cpu" if the module has code for it, and else for "cuda". */
+ * "hip", "opencl", one of these GPUs by its number as in "hip:1", or "sim". NULL stands for "cpu"
+ * if the module has code for it, and else for the first kind of GPU that both it and the machine
+ * have. */
 TwStatus tw_function_load(const TwModule *module, const char *name, const char *device,
                           TwFunction **function);
 void tw_function_free(TwFunction *function);
@@ -76,7 +78,8 @@ TwStatus tw_function_result_shape(const TwFunction *function, const DLTensor *ar
  * Results may overlap arguments: it is as if all arguments were read first.
  *
  * The arrays are either all on the host or all on the function's GPU. In the latter case the work
- * is only queued on `stream`, a CUstream; in the former it is done when the call returns.
+ * is only queued on `stream`, a CUstream or hipStream_t; in the former it is done when the call
+ * returns.
  *
  * Queued work that finds an index out of range fails the stream's next tw_function_synchronize, or
  * a later call on that stream, which is then not run. */
@@ -104,7 +107,7 @@ typedef struct TwProfileOptions {
   const char *const *counters; /* such as "cycles" or "dram__bytes_read.sum" */
   size_t counter_count;
   double seconds; /* about how long the timed calls take in all */
-  void *stream;   /* for arguments on a GPU: the CUstream whose work produces them */
+  void *stream;   /* for arguments on a GPU: the stream whose work produces them */
 } TwProfileOptions;
 
 typedef struct TwProfile TwProfile;

@@ -14,7 +14,8 @@ from tilewright._schedule import Schedule
 class Options(TypedDict, total=False):
     # Such as "cpu" or "cuda:sm_90a", or several. By default, it follows the device.
     target: str | Sequence[str] | None
-    # "cpu", "cuda", "cuda:1" or "sim". By default, where the arrays are, or the target's first.
+    # "cpu", "cuda", "cuda:1", "hip", "opencl" or "sim".
+    # By default, where the arrays are, or the target's first.
     device: str | None
     # "tf32" lets f32 dots round their factors to TF32.
     precision: str | None
@@ -123,7 +124,7 @@ def compile_options(programs: Any, options: Options, targets: list[str]) -> Any:
 
 
 def describe_device(name: str) -> str:
-    """What "cpu", "cuda", "cuda:1" or "sim" is here. Raises tw.DeviceError if there is none."""
+    """What a device such as "cpu" or "hip:1" is here. Raises tw.DeviceError if there is none."""
     return str(_native.describe_device(name))
 
 

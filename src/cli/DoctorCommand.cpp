@@ -2,7 +2,8 @@
 #include "backend/nvidia/Toolkit.h"
 #include "cli/Command.h"
 #include "compiler/Cache.h"
-#include "runtime/cuda/CudaDevice.h"
+#include "runtime/Device.h"
+#include "runtime/DeviceNames.h"
 
 namespace tw::cli {
 namespace {
@@ -23,17 +24,23 @@ std::string deviceLine(const std::string &name) {
   }));
 }
 
+std::string gpuLines(BackendKind backend) {
+  const std::string_view kind = runtime::deviceNameOf(backend);
+  const Result<int> count = runtime::gpuCount(backend);
+  std::string text = count ? "" : line(kind, tl::unexpected(count.error()));
+  for (int gpu = 0; gpu < count.value_or(0); ++gpu)
+    text += deviceLine(fmt::format("{}:{}", kind, gpu));
+  return text;
+}
+
 std::string toolLine(std::string_view name, nvidia::Tool tool) {
   return line(name, nvidia::findTool(tool).map([](const auto &path) { return path.string(); }));
 }
 
 Status runDoctor() {
   std::string text = "tilewright " TILEWRIGHT_VERSION "\n\nDevices\n" + deviceLine("cpu");
-  const Result<int> gpus = cuda::gpuCount();
-  if (!gpus)
-    text += line("cuda", tl::unexpected(gpus.error()));
-  for (int gpu = 0; gpu < gpus.value_or(0); ++gpu)
-    text += deviceLine(fmt::format("cuda:{}", gpu));
+  for (const BackendKind backend : {BackendKind::Cuda, BackendKind::Rocm, BackendKind::Xe})
+    text += gpuLines(backend);
   text += deviceLine("sim");
 
   text += "\nTools for NVIDIA targets\n";

@@ -1,9 +1,10 @@
 #include "profile/Profile.h"
 
+#include "profile/Probes.h"
 #include "profile/Trial.h"
 #include "profile/cuda/Cores.h"
 #include "profile/cuda/GpuCounters.h"
-#include "profile/cuda/Probes.h"
+#include "target/MatrixInstructions.h"
 
 #include <bit>
 #include <map>
@@ -17,23 +18,36 @@ constexpr double kSecondsForEachCounter = 0.05;
 constexpr double kMostCountedCalls = 1000;
 
 /// Of a device, and of the counters that it has.
-enum class Kind { Cpu, Gpu, Sim };
+enum class Kind { Cpu, NvidiaGpu, Sim, OtherGpu };
 
 Kind kindOf(const Device &device) {
-  return device.gpuOrdinal() ? Kind::Gpu : device.target().nvidia ? Kind::Sim : Kind::Cpu;
+  if (device.target().nvidia != nullptr)
+    return device.gpuOrdinal() ? Kind::NvidiaGpu : Kind::Sim;
+  return device.gpuOrdinal() ? Kind::OtherGpu : Kind::Cpu;
 }
 
 Kind kindOf(std::string_view counter) {
   if (counter.starts_with("sim."))
     return Kind::Sim;
-  return counter.starts_with("gpu.") || counter.find("__") != counter.npos ? Kind::Gpu : Kind::Cpu;
+  return counter.starts_with("gpu.") || counter.find("__") != counter.npos ? Kind::NvidiaGpu
+                                                                           : Kind::Cpu;
 }
+
+class NoCounters final : public CounterSource {
+  Result<std::vector<CounterInfo>> list() override {
+    return fail(ErrorKind::Unsupported, "counters are read only on cpu, cuda and sim")
+        .note("this device gives times and rooflines");
+  }
+  Status check(const std::string &) override { return {}; }
+  std::vector<Reading> read(std::span<const std::string>, const Subject &) override { return {}; }
+};
 
 std::unique_ptr<CounterSource> countersOf(Device &device) {
   const Kind kind = kindOf(device);
-  return kind == Kind::Cpu   ? cpuCounters()
-         : kind == Kind::Sim ? simCounters()
-                             : gpuCounters(device);
+  return kind == Kind::Cpu         ? cpuCounters()
+         : kind == Kind::Sim       ? simCounters()
+         : kind == Kind::NvidiaGpu ? gpuCounters(device)
+                                   : std::make_unique<NoCounters>();
 }
 
 /// Another device's counter is no error, so that one list serves everywhere. A misspelled one is.
@@ -43,7 +57,7 @@ Status checkName(const std::string &name, Device &device, CounterSource &own) {
     return own.check(name);
   if (kind == Kind::Sim)
     return simCounters()->check(name);
-  if (const NvidiaChip *chip = device.target().nvidia; kind == Kind::Gpu)
+  if (const NvidiaChip *chip = device.target().nvidia; kind == Kind::NvidiaGpu)
     return chip != nullptr ? gpuCounters(*chip)->check(name) : Status();
   const Status onCpu = cpuCounters()->check(name);
   return onCpu || !own.list() ? onCpu : unknownCounter(name, *own.list());
@@ -73,7 +87,8 @@ public:
       kernel.arithmetic = step.work->arithmetic;
     }
     const NvidiaChip *chip = executable.device().target().nvidia;
-    if (chip == nullptr && kernel.arithmetic != Arithmetic::F64)
+    if (chip == nullptr && matrixInstructionsOf(executable.variant().target).empty() &&
+        kernel.arithmetic != Arithmetic::F64)
       kernel.arithmetic = Arithmetic::F32;
     if (chip != nullptr && !chosen.launches.empty()) // A second launch only joins the parts.
       kernel.resources = resourcesOf(chosen.launches.front(), executable.variant(), symbols, *chip);
@@ -95,7 +110,9 @@ int64_t footprintOf(const KernelReport &kernel) {
   return bytes / step * step;
 }
 
+/// A peak that cannot be had leaves the other kernels theirs.
 Status addRooflines(Limits &limits, std::span<KernelReport> kernels) {
+  Status status;
   std::map<Arithmetic, double> peaks;
   std::map<int64_t, double> bandwidths;
   for (KernelReport &kernel : kernels) {
@@ -103,7 +120,10 @@ Status addRooflines(Limits &limits, std::span<KernelReport> kernels) {
       continue;
     const int64_t footprint = footprintOf(kernel);
     if (!peaks.contains(kernel.arithmetic)) {
-      TW_TRY(peaks[kernel.arithmetic], limits.peak(kernel.arithmetic));
+      const Result<double> peak = limits.peak(kernel.arithmetic);
+      peaks[kernel.arithmetic] = peak.value_or(kUnknown);
+      if (!peak)
+        status = Failure(peak.error());
     }
     if (!bandwidths.contains(footprint)) {
       TW_TRY(bandwidths[footprint], limits.bandwidth(footprint));
@@ -111,7 +131,7 @@ Status addRooflines(Limits &limits, std::span<KernelReport> kernels) {
     kernel.peak = peaks[kernel.arithmetic];
     kernel.bandwidth = bandwidths[footprint];
   }
-  return {};
+  return status;
 }
 
 class Profiler {

@@ -2,7 +2,7 @@
 
 #include "runtime/Layout.h"
 #include "runtime/StepObserver.h"
-#include "runtime/cuda/CudaClock.h"
+#include "runtime/gpu/GpuDevice.h"
 
 #include <chrono>
 
@@ -101,7 +101,7 @@ Result<std::unique_ptr<Trial>> Trial::prepare(const Executable &executable,
   TW_TRY(trial->resultShapes, runtime::resultShapes(signature, arguments));
   std::unique_ptr<DeviceClock> holder;
   if (where.arraysOnDevice) {
-    TW_TRY(holder, cuda::openClock(executable.device()));
+    TW_TRY(holder, openClock(executable.device()));
     TW_CHECK(executable.device().synchronize(where.stream));
   }
   std::vector<TimedArray> given(arguments.size());

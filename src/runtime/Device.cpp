@@ -1,8 +1,12 @@
 #include "runtime/Device.h"
 
+#include "runtime/DeviceNames.h"
 #include "runtime/cpu/CpuDevice.h"
 #include "runtime/cuda/CudaDevice.h"
+#include "runtime/hip/HipDevice.h"
+#include "runtime/opencl/OpenClDevice.h"
 
+#include <algorithm>
 #include <charconv>
 
 namespace tw::runtime {
@@ -11,9 +15,26 @@ namespace {
 constexpr int kDefaultSimulatedSm = 90;
 constexpr int kSimulatedTileSm = 80;
 
-/// The back end after which the devices that run its code are named.
+struct GpuKind {
+  std::string_view name;
+  BackendKind backend;
+  std::string_view typicalTarget;
+  Result<int> (*count)();
+  Result<Device *> (*open)(int ordinal); // which is below the count
+};
+constexpr std::array kGpuKinds{
+    GpuKind{"cuda", BackendKind::Cuda, "cuda:sm_90a", cuda::gpuCount, cuda::openGpu},
+    GpuKind{"hip", BackendKind::Rocm, "rocm:gfx942", hip::gpuCount, hip::openGpu},
+    GpuKind{"opencl", BackendKind::Xe, "xe:bmg", opencl::gpuCount, opencl::openGpu}};
+
+/// The back end of the devices that run its code.
 BackendKind hostOf(BackendKind backend) {
   return backend == BackendKind::CuTile ? BackendKind::Cuda : backend;
+}
+
+/// For any back end but the CPU's.
+const GpuKind &kindOf(BackendKind backend) {
+  return *std::ranges::find(kGpuKinds, hostOf(backend), &GpuKind::backend);
 }
 
 struct DeviceName {
@@ -23,30 +44,49 @@ struct DeviceName {
 };
 
 Result<DeviceName> parseDeviceName(std::string_view name, BackendKind defaultBackend) {
-  constexpr std::string_view kNumbered = "cuda:";
   if (name.empty())
     return DeviceName{hostOf(defaultBackend)};
   if (name == "cpu")
     return DeviceName{BackendKind::Cpu};
-  if (name == "cuda" || name == "sim")
-    return DeviceName{BackendKind::Cuda, name == "sim"};
-  if (uint16_t ordinal = 0; name.starts_with(kNumbered)) {
-    const auto [end, error] = std::from_chars(name.begin() + kNumbered.size(), name.end(), ordinal);
-    if (error == std::errc() && end == name.end())
-      return DeviceName{BackendKind::Cuda, false, ordinal};
-  }
+  if (name == "sim")
+    return DeviceName{BackendKind::Cuda, true};
+  const size_t colon = name.find(':');
+  const auto *kind = std::ranges::find(kGpuKinds, name.substr(0, colon), &GpuKind::name);
+  const std::string_view number = colon == name.npos ? "0" : name.substr(colon + 1);
+  uint16_t ordinal = 0;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), ordinal);
+  if (kind != kGpuKinds.end() && error == std::errc() && end == number.end())
+    return DeviceName{kind->backend, false, ordinal};
   return fail(ErrorKind::Input, "unknown device '{}'", name)
-      .note("the devices are cpu, cuda, cuda:N for GPU number N, and sim");
+      .note("the devices are cpu, cuda, hip, opencl and sim; cuda:1 is the second of its kind");
+}
+
+Result<Device *> openGpu(const GpuKind &kind, int ordinal) {
+  TW_TRY(const int count, kind.count());
+  if (ordinal >= count)
+    return fail(ErrorKind::Device, "there is no device {0}:{1}: the last GPU is {0}:{2}", kind.name,
+                ordinal, count - 1);
+  return kind.open(ordinal);
 }
 
 } // namespace
+
+std::string_view deviceNameOf(BackendKind backend) {
+  return backend == BackendKind::Cpu ? "cpu" : kindOf(backend).name;
+}
+
+Result<BackendKind> backendOfDevice(std::string_view name) {
+  return parseDeviceName(name, BackendKind::Cpu).map([](DeviceName it) { return it.backend; });
+}
+
+Result<int> gpuCount(BackendKind backend) { return kindOf(backend).count(); }
 
 Result<Device *> openDevice(std::string_view name, const Target &target) {
   TW_TRY(const DeviceName device, parseDeviceName(name, target.backend));
   if (device.backend == BackendKind::Cpu)
     return openCpuDevice();
   if (!device.isSimulated)
-    return cuda::openGpu(device.ordinal);
+    return openGpu(kindOf(device.backend), device.ordinal);
   const int sm = target.backend == BackendKind::CuTile ? kSimulatedTileSm : kDefaultSimulatedSm;
   return cuda::openSimulator(target.nvidia != nullptr ? *target.nvidia : *bestNvidiaChip(sm));
 }
@@ -61,10 +101,11 @@ Result<Target> resolveTarget(std::string_view text, std::string_view deviceName)
     return target;
 
   auto device = openDevice(deviceName, target);
-  if (!device && name.backend == BackendKind::Cuda)
+  if (!device && name.backend != BackendKind::Cpu)
     return Failure(device.error())
         .note("to compile without a GPU, name a chip: {}",
-              target.backend == BackendKind::CuTile ? "cutile:sm_90" : "cuda:sm_90a");
+              target.backend == BackendKind::CuTile ? "cutile:sm_90"
+                                                    : kindOf(name.backend).typicalTarget);
   if (!device)
     return Failure(device.error());
   Target resolved = (*device)->target();

@@ -1,5 +1,6 @@
 #include "runtime/Executable.h"
 
+#include "runtime/DeviceNames.h"
 #include "runtime/Plan.h"
 
 #include <fmt/ranges.h>
@@ -14,6 +15,9 @@ Target leadingTarget(const Function &function, std::string_view device) {
   const BackendKind preferred = device.empty() ? BackendKind::Cpu : BackendKind::Cuda;
   for (const Variant &variant : function.variants)
     if (variant.target.backend == preferred)
+      return variant.target;
+  for (const Variant &variant : function.variants)
+    if (device.empty() && gpuCount(variant.target.backend))
       return variant.target;
   return function.variants.front().target;
 }

@@ -1,6 +1,6 @@
 #include "runtime/Timer.h"
 
-#include "runtime/cuda/CudaClock.h"
+#include "runtime/gpu/GpuDevice.h"
 
 #include <algorithm>
 #include <chrono>
@@ -33,7 +33,7 @@ Result<Timer> Timer::create(Device &device, std::vector<TimedArray> arguments,
   timer.arrays = std::move(arguments);
   timer.arrays.insert(timer.arrays.end(), results.begin(), results.end());
   if (device.target().backend != BackendKind::Cpu) {
-    TW_TRY(timer.clock, cuda::openClock(device));
+    TW_TRY(timer.clock, openClock(device));
   }
   int64_t bytes = 1;
   for (const TimedArray &array : timer.arrays)

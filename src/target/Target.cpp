@@ -27,9 +27,11 @@ std::optional<std::string_view> splitOff(std::string_view &text, char separator)
 Result<BackendKind> parseBackend(std::string_view name) {
   if (const auto *found = std::ranges::find(kBackendNames, name); found != kBackendNames.end())
     return static_cast<BackendKind>(found - kBackendNames.begin());
-  if (name == "sim")
-    return fail(ErrorKind::Input, "'sim' is a device, not a target")
-        .note("run a target such as cuda:sm_90a on the device sim");
+  for (const auto &[device, target] :
+       {std::pair("sim", "cuda:sm_90a"), {"hip", "rocm"}, {"opencl", "xe"}})
+    if (name == device)
+      return fail(ErrorKind::Input, "'{}' is a device, not a target", name)
+          .note("run a target such as {} on the device {}", target, name);
   return fail(ErrorKind::Input, "unknown target '{}'", name)
       .note("write cpu or cuda (or cutile, rocm or xe), with a chip if you wish: cpu:x86-64-v3, "
             "cuda:sm_80");

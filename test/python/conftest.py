@@ -1,6 +1,6 @@
 """Options of the test suite.
 
-    pytest test/python                        a sample, on cpu and sim
+    pytest test/python                        a sample, on cpu, sim and opencl
     pytest test/python --full --device sim    everything, on one device
 
 A test that takes the `device` fixture runs on each chosen device. On `sim` the chip varies from
@@ -12,8 +12,12 @@ test to test, unless it is named, as in `--device sim:sm_75`. These take the cut
     cpu:cutile:CHIP    assembles for that chip, and runs the module's code for the CPU
 """
 
+import os
+import platform
 import re
+import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,8 +27,14 @@ import tilewright as tw
 
 SIMULATED_CHIPS = ("sm_75", "sm_80", "sm_90a", "sm_100f", "sm_120")
 ASSEMBLED_ONLY = ("cutile:sm_90", "cutile:sm_100", "cutile:sm_120")
-# tileiras is slow, so unless --device asks for cutile, that gets one case in so many of the sample.
-CUTILE_SPARSITY = 29
+# tileiras and the OpenCL driver compile slowly. Unless --device asks for them, they get one case in
+# so many of the sample.
+SPARSITY = {":cutile": 29, "opencl": 23}
+# Intel's OpenCL runtime for CPUs, which scripts/setup.sh installs where there is one.
+CPU_OPENCL = Path(sys.prefix, "lib", "libintelocl.so")
+# The device hip takes this for a ROCm installation, unless the machine has an AMD GPU.
+MOCK_ROCM = Path(tw.__file__).parents[2] / "mock-rocm"
+DEFAULT_DEVICES = ["cpu", "sim", "sim:cutile"] + ["opencl"] * (platform.machine() == "x86_64")
 
 
 def pytest_addoption(parser):
@@ -33,6 +43,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if CPU_OPENCL.exists():
+        os.environ.setdefault("OCL_ICD_VENDORS", str(CPU_OPENCL))
+    if MOCK_ROCM.exists() and not Path("/dev/kfd").exists():
+        os.environ["ROCM_PATH"] = str(MOCK_ROCM)
     config.addinivalue_line("markers", "sample(n): without --full, run about one case in n")
     config.addinivalue_line("markers", "full: run only with --full")
     config.addinivalue_line("markers", "every_chip: on sim, run on each simulated chip")
@@ -41,7 +55,7 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "device" not in metafunc.fixturenames:
         return
-    names = metafunc.config.getoption("device") or ["cpu", "sim", "sim:cutile"]
+    names = metafunc.config.getoption("device") or DEFAULT_DEVICES
     if "sim" in names and metafunc.definition.get_closest_marker("every_chip"):
         names = [name for name in names if name != "sim"] + [f"sim:{c}" for c in SIMULATED_CHIPS]
     metafunc.parametrize("device", names, indirect=True)
@@ -55,8 +69,8 @@ def seed_of(item):
 def is_in_sample(item):
     sample = item.get_closest_marker("sample")
     one_in = sample.args[0] if sample else 1
-    if ":cutile" in item.name and "device" in item.fixturenames:
-        one_in *= 1 if item.config.getoption("device") else CUTILE_SPARSITY
+    if "device" in item.fixturenames and not item.config.getoption("device"):
+        one_in *= max((n for slow, n in SPARSITY.items() if slow in item.name), default=1)
     return not item.get_closest_marker("full") and seed_of(item) % one_in == 0
 
 
@@ -100,7 +114,7 @@ def device(request):
     if name == "sim":
         return Device("sim", f"cuda:{chip or draw.choice(SIMULATED_CHIPS)}")
     # On a GPU, half the tests pass PyTorch's tensors, and half pass host arrays to be copied.
-    return Device(request.param, uses_tensors=name == "cuda" and draw.random() < 0.5)
+    return Device(request.param, uses_tensors=name in ("cuda", "hip") and draw.random() < 0.5)
 
 
 @pytest.fixture(params=["sim", "cuda"])

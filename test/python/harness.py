@@ -23,7 +23,7 @@ def to_tensor(array, device):
     offset = array.ctypes.data % 16 // array.itemsize
     flat = np.zeros(offset + span, array.dtype)
     flat[offset:] = np.lib.stride_tricks.as_strided(array, (span,), (array.itemsize,))
-    raw = torch.from_numpy(flat.view(np.uint8)).to(device)
+    raw = torch.from_numpy(flat.view(np.uint8)).to(device.replace("hip", "cuda"))
     return raw.view(getattr(torch, array.dtype.name)).as_strided(array.shape, strides, offset)
 
 

@@ -2,6 +2,7 @@
 
 #include "backend/Verifier.h"
 #include "graph/Diagnostics.h"
+#include "runtime/DeviceNames.h"
 #include "support/Faults.h"
 
 using namespace mlir;
@@ -69,6 +70,27 @@ bool needsDefinition(Operation &op) {
   return function && function.isExternal();
 }
 
+/// That of the device, or else the first of the file's for which this machine has a GPU.
+Result<BackendKind> backendToRun(const frontend::GpuFile &file, std::string_view device) {
+  std::vector<BackendKind> attached;
+  for (gpu::GPUModuleOp module : file.modules())
+    for (const Attribute attribute : module.getTargetsAttr())
+      if (const auto settings = frontend::TargetSettings::read(attribute))
+        attached.push_back(settings->vendor->backend);
+  if (device.empty() && !attached.empty()) {
+    const auto found =
+        llvm::find_if(attached, [](BackendKind it) { return runtime::gpuCount(it).has_value(); });
+    return found != attached.end() ? *found : attached.front();
+  }
+  TW_TRY(const BackendKind backend, runtime::backendOfDevice(device));
+  if (!attached.empty() && !llvm::is_contained(attached, backend))
+    return fail(ErrorKind::Device, "the device {} runs {} targets, and no gpu.module has one",
+                device, nameOf(backend))
+        .at({.file = sourceLocationOf(file.root.get().getLoc()).file})
+        .note("choose another device, or another target with -t or --attach");
+  return backend;
+}
+
 } // namespace
 
 Result<GeneratedCode> Build::generate(CodeForm form) const {
@@ -87,6 +109,9 @@ Result<Builds> Builds::of(const frontend::Source &source, const GpuModuleOptions
                           std::optional<BackendKind> backend) {
   TW_TRY(frontend::GpuFile file, frontend::GpuFile::load(source));
   TW_CHECK(file.chooseTargets(options.targets, options.attachments, options.device));
+  if (options.isForRunning) {
+    TW_TRY(backend, backendToRun(file, options.device));
+  }
   Builds builds{std::move(file)};
   for (gpu::GPUModuleOp module : builds.file.modules())
     for (const Attribute attribute : module.getTargetsAttr()) {

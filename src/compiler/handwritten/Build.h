@@ -24,9 +24,9 @@ struct Build {
 };
 
 struct Builds {
-  /// `backend`, if given, leaves out the other vendors' targets.
+  /// `backend`, if given, leaves out the other vendors' targets. So does `options.isForRunning`.
   static Result<Builds> of(const frontend::Source &source, const GpuModuleOptions &options,
-                           std::optional<BackendKind> backend);
+                           std::optional<BackendKind> backend = {});
   /// Checks the modules and their launches, as written and as in `plans`, which know more sizes.
   /// The error has all the faults.
   Status verify(std::span<const HostPlan> plans = {}) const;

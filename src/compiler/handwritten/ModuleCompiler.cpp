@@ -162,7 +162,7 @@ private:
     const std::vector<Target> targets = commonTargets(written.getArrayRef());
     if (targets.empty())
       return fail(ErrorKind::Input, "no {} has code for all the modules that '{}' launches",
-                  options.isForRunning ? "cuda target" : "target", plan.signature.name)
+                  options.isForRunning ? "target of the device" : "target", plan.signature.name)
           .at(places.at(plan.signature.name))
           .note("give them one in common, with -t or --attach");
 
@@ -221,18 +221,13 @@ Result<std::optional<std::string>> cacheKeyOf(const frontend::Source &source, co
 
 Result<std::vector<Artifact>> checkGpuModules(const frontend::Source &source,
                                               const GpuModuleOptions &options) {
-  TW_TRY(auto builds, handwritten::Builds::of(source, options, std::nullopt));
+  TW_TRY(auto builds, handwritten::Builds::of(source, options));
   return handwritten::ModuleCompiler(std::move(builds), options).check();
 }
 
 Result<std::string> compileGpuModules(const frontend::Source &source,
                                       const GpuModuleOptions &options) {
-  const auto backend = options.isForRunning ? std::optional(BackendKind::Cuda) : std::nullopt;
-  TW_TRY(auto builds, handwritten::Builds::of(source, options, backend));
-  if (builds.all.empty())
-    return fail(ErrorKind::Device, "only code for a cuda target can be run, and there is none")
-        .at({.file = source.name})
-        .note("add one with -t or --attach");
+  TW_TRY(auto builds, handwritten::Builds::of(source, options));
   std::optional<std::string> key;
   if (options.useCache) {
     TW_TRY(key, handwritten::cacheKeyOf(source, builds, options));

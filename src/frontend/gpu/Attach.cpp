@@ -184,11 +184,9 @@ Result<Target> resolveGpuTarget(std::string_view text, std::string_view device) 
   TW_TRY(const GpuVendor *vendor, gpuVendorOf(target.backend));
   if (target.hasChip())
     return target;
-  if (target.backend == BackendKind::Xe)
-    return TargetSettings(*vendor).target();
-  if (target.backend == BackendKind::Rocm)
-    return fail(ErrorKind::Input, "the target rocm needs a chip").note("name one: rocm:gfx942");
-  return runtime::resolveTarget(text, device);
+  Result<Target> found = runtime::resolveTarget(text, device);
+  // Without an Intel GPU at hand, xe has upstream's default chip.
+  return !found && target.backend == BackendKind::Xe ? TargetSettings(*vendor).target() : found;
 }
 
 Result<Attachment> Attachment::parse(std::string_view text, std::string_view device) {

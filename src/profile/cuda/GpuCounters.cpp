@@ -2,7 +2,7 @@
 
 #include "profile/Report.h"
 #include "profile/cuda/Cores.h"
-#include "runtime/cuda/CudaClock.h"
+#include "runtime/cuda/CudaDevice.h"
 
 namespace tw::profile {
 namespace {
@@ -161,7 +161,7 @@ private:
     for (const std::string &name : names)
       pointers.push_back(spelled.emplace_back(metricOf(name)).c_str());
 
-    TW_TRY(const cuda::Gpu gpu, cuda::gpuOf(*device));
+    const cuda::Gpu &gpu = cuda::nvidiaGpuOf(*device);
     std::vector<std::vector<double>> kernels;
     TW_CHECK(gpu.within([&]() -> Status {
       TW_TRY(const auto metrics, metricsOfDevice(true));

@@ -1,6 +1,6 @@
 #include "runtime/cuda/CudaDriver.h"
 
-#include <dlfcn.h>
+#include "runtime/gpu/DriverLibrary.h"
 
 namespace tw::cuda {
 namespace {
@@ -11,22 +11,16 @@ Failure noGpu(std::string_view cause) {
 }
 
 Result<Driver> openDriver() {
-  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    return noGpu(fmt::format("the CUDA driver is not installed ({})", dlerror()));
+  auto library = runtime::DriverLibrary::open({"libcuda.so.1"});
+  if (!library)
+    return noGpu(fmt::format("the CUDA driver is not installed ({})", library.error().message));
 
   Driver driver{};
-  const char *missing = nullptr;
-  const auto find = [&]<typename Function>(Function &function, const char *name) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
-    if (function == nullptr)
-      missing = name;
-  };
-#define TW_FIND(member, symbol) find(driver.member, #symbol);
+#define TW_FIND(member, symbol) library->find(driver.member, #symbol);
   TW_CUDA_FUNCTIONS(TW_FIND)
   TW_EARLY_CUDA_FUNCTIONS(TW_FIND)
-  if (missing != nullptr)
-    return noGpu(fmt::format("the CUDA driver is too old to have {}", missing));
+  if (library->missing != nullptr)
+    return noGpu(fmt::format("the CUDA driver is too old to have {}", library->missing));
   TW_OPTIONAL_CUDA_FUNCTIONS(TW_FIND)
 
   if (const Code code = driver.init(0); code != Code::Success)

@@ -9,7 +9,9 @@
 namespace tw::cuda {
 namespace {
 
-DevicePointer addressOf(const std::byte *memory) { return reinterpret_cast<DevicePointer>(memory); }
+DevicePointer addressOf(const void *memory) { return reinterpret_cast<DevicePointer>(memory); }
+Stream handleOf(Gpu::Stream stream) { return static_cast<Stream>(stream); }
+Event handleOf(const Gpu::Event &event) { return static_cast<Event>(event.get()); }
 
 /// NVIDIA's drivers set a bit that makes Blackwell fault now and then on a small array that is not
 /// dense. CUTLASS and Triton clear it too. Dimensions after the second only hold a batch's offset.
@@ -53,36 +55,27 @@ Error Gpu::explain(Code code, std::string_view action) const {
   return {ErrorKind::Device, fmt::format("cannot {}: {}", action, describe(driver, code))};
 }
 
-// A release fails only once the context is lost or the process is ending. Both free everything.
-void Gpu::Release::operator()(std::byte *memory) const {
-  std::ignore = gpu->within(
-      [&] { return gpu->check(gpu->driver.memFree(addressOf(memory)), "free GPU memory"); });
+Result<int> Gpu::enter() const {
+  TW_CHECK(check(driver.ctxPushCurrent(context), "enter the GPU's context"));
+  return 0;
 }
 
-void Gpu::Release::operator()(std::atomic<int32_t> *mapped) const {
-  std::ignore =
-      gpu->within([&] { return gpu->check(gpu->driver.memFreeHost(mapped), "free host memory"); });
+Status Gpu::leave(int) const {
+  Context left = nullptr;
+  return check(driver.ctxPopCurrent(&left), "leave the GPU's context");
 }
 
-void Gpu::Release::operator()(ModuleHandle module) const {
-  std::ignore =
-      gpu->within([&] { return gpu->check(gpu->driver.moduleUnload(module), "unload GPU code"); });
-}
-
-void Gpu::Release::operator()(Graph graph) const {
-  std::ignore =
-      gpu->within([&] { return gpu->check(gpu->driver.graphDestroy(graph), "free a graph"); });
-}
-
-// The driver lets the graph's launches end first.
-void Gpu::Release::operator()(GraphExec exec) const {
-  std::ignore =
-      gpu->within([&] { return gpu->check(gpu->driver.graphExecDestroy(exec), "free a graph"); });
+Status Gpu::despiteCapture(const std::function<Status()> &body) const {
+  CaptureMode mode = CaptureMode::Relaxed;
+  TW_CHECK(check(driver.threadExchangeStreamCaptureMode(&mode), "relax a stream's capture"));
+  Status status = body();
+  TW_CHECK(check(driver.threadExchangeStreamCaptureMode(&mode), "resume a stream's capture"));
+  return status;
 }
 
 Result<bool> Gpu::isCapturing(Stream stream) const {
   CaptureStatus status = CaptureStatus::None;
-  TW_CHECK(check(driver.streamIsCapturing(stream, &status), "use the stream"));
+  TW_CHECK(check(driver.streamIsCapturing(handleOf(stream), &status), "use the stream"));
   return status != CaptureStatus::None;
 }
 
@@ -92,33 +85,54 @@ Result<Gpu::Memory> Gpu::allocate(size_t bytes, size_t offset) const {
                                   : driver.memAlloc(&address, bytes);
   if (code != Code::Success)
     return Failure(explain(code, fmt::format("allocate {} bytes on the GPU", bytes)));
-  return Memory(reinterpret_cast<std::byte *>(address), {this});
+  return own(reinterpret_cast<std::byte *>(address),
+             [this](void *it) { driver.memFree(addressOf(it)); });
 }
 
 Result<Gpu::MappedWord> Gpu::allocateMappedWord() const {
   constexpr std::string_view kAction = "share host memory with the GPU";
   void *memory = nullptr;
   TW_CHECK(check(driver.memHostAlloc(&memory, sizeof(int32_t), kHostAllocDeviceMap), kAction));
-  MappedWord word{.onHost = {new (memory) std::atomic<int32_t>(0), {this}}};
+  MappedWord word{own(new (memory) std::atomic<int32_t>(0), driver.memFreeHost)};
   DevicePointer address = 0;
   TW_CHECK(check(driver.memHostGetDevicePointer(&address, memory, 0), kAction));
   word.onDevice = reinterpret_cast<std::byte *>(address);
   return word;
 }
 
-Status Gpu::upload(std::byte *to, const void *from, size_t bytes, Stream stream) const {
-  return check(driver.memcpyHtoDAsync(addressOf(to), from, bytes, stream), "copy to the GPU");
-}
-
-Status Gpu::download(void *to, const std::byte *from, size_t bytes, Stream stream) const {
-  return check(driver.memcpyDtoHAsync(to, addressOf(from), bytes, stream), "copy from the GPU");
+Status Gpu::copy(void *to, const void *from, size_t bytes, Direction direction,
+                 Stream stream) const {
+  if (direction == Direction::ToGpu)
+    return check(driver.memcpyHtoDAsync(addressOf(to), from, bytes, handleOf(stream)),
+                 "copy to the GPU");
+  if (direction == Direction::ToHost)
+    return check(driver.memcpyDtoHAsync(to, addressOf(from), bytes, handleOf(stream)),
+                 "copy from the GPU");
+  return check(driver.memcpyDtoDAsync(addressOf(to), addressOf(from), bytes, handleOf(stream)),
+               "copy within the GPU");
 }
 
 Status Gpu::synchronize(Stream stream) const {
-  return check(driver.streamSynchronize(stream), "finish the GPU's work");
+  return check(driver.streamSynchronize(handleOf(stream)), "finish the GPU's work");
 }
 
-Result<Gpu::LoadedCode> Gpu::load(std::string_view image) const {
+Result<Gpu::LoadedCode> Gpu::load(const runtime::Binary &binary) const {
+  const bool isTile = binary.target.backend == BackendKind::CuTile;
+  if (isSimulated() && isTile && binary.target.nvidia->hasTma)
+    return fail(ErrorKind::Device, "the simulator cannot run code for {}", binary.target.str())
+        .note("its launches need the real driver; cutile:sm_80 runs there");
+  const std::string_view portable =
+      isTile && !isSimulated() ? binary.tileBytecode : binary.portableCode;
+  if (!isSimulated() && !binary.code.empty() && binary.target.nvidia->cubinRunsOn(sm)) {
+    // A driver that is older than the assembler refuses the cubin, but may well compile the rest.
+    auto cubin = compile(binary.code);
+    if (cubin || portable.empty())
+      return cubin;
+  }
+  return compile(portable);
+}
+
+Result<Gpu::LoadedCode> Gpu::compile(std::string_view image) const {
   const std::string terminated(image); // and aligned, as the driver's ELF reader needs
   std::array<char, 4096> log{};
   std::array options{JitOption::ErrorLogBuffer, JitOption::ErrorLogBufferSizeBytes};
@@ -127,7 +141,8 @@ Result<Gpu::LoadedCode> Gpu::load(std::string_view image) const {
   const Code code = driver.moduleLoadDataEx(&module, terminated.c_str(), options.size(),
                                             options.data(), values.data());
   if (code == Code::Success)
-    return LoadedCode(module, {this});
+    return own<void>(module,
+                     [this](void *it) { driver.moduleUnload(static_cast<ModuleHandle>(it)); });
 
   Error error = explain(code, "load the GPU code");
   if (log.front() != 0)
@@ -139,11 +154,12 @@ Result<Gpu::LoadedCode> Gpu::load(std::string_view image) const {
   return Failure(std::move(error));
 }
 
-Result<FunctionHandle> Gpu::findKernel(const LoadedCode &code, const std::string &name,
-                                       int64_t sharedBytes) const {
+Result<Gpu::Kernel> Gpu::findKernel(const LoadedCode &code, const std::string &name,
+                                    int64_t sharedBytes) const {
   FunctionHandle kernel = nullptr;
-  TW_CHECK(check(driver.moduleGetFunction(&kernel, code.get(), name.c_str()),
-                 fmt::format("find the kernel '{}'", name)));
+  TW_CHECK(
+      check(driver.moduleGetFunction(&kernel, static_cast<ModuleHandle>(code.get()), name.c_str()),
+            fmt::format("find the kernel '{}'", name)));
   if (sharedBytes > 0) // What it has without asking also has to hold its static arrays.
     TW_CHECK(check(driver.funcSetAttribute(kernel, FunctionAttribute::MaxDynamicSharedSizeBytes,
                                            std::min<int64_t>(sharedBytes, INT_MAX)),
@@ -169,22 +185,36 @@ Result<EncodedTensorMap> Gpu::encodeTensorMap(const Tensor &tensor) const {
   return map;
 }
 
-Status Gpu::launch(FunctionHandle kernel, const Grid &grid, void **parameters,
+Status Gpu::launch(Kernel kernel, const Grid &grid, std::span<void *> parameters,
                    Stream stream) const {
   const auto &[blocks, threads, sharedBytes] = grid;
-  if (blocks[0] > INT_MAX)
-    return fail(ErrorKind::Device, "a kernel needs {} blocks, and a GPU launches at most {}",
-                blocks[0], INT_MAX)
-        .note("schedule it with larger tiles");
-  return check(driver.launchKernel(kernel, blocks[0], blocks[1], blocks[2], threads[0], threads[1],
-                                   threads[2], sharedBytes, stream, parameters, nullptr),
+  TW_CHECK(checkBlocks(blocks[0], INT_MAX));
+  return check(driver.launchKernel(static_cast<FunctionHandle>(kernel), blocks[0], blocks[1],
+                                   blocks[2], threads[0], threads[1], threads[2], sharedBytes,
+                                   handleOf(stream), parameters.data(), nullptr),
                "launch a kernel");
+}
+
+Status Gpu::record(Event &event) const {
+  if (cuda::Event made = nullptr; !event) {
+    TW_CHECK(check(driver.eventCreate(&made, 0), "time the GPU"));
+    event =
+        own<void>(made, [this](void *it) { driver.eventDestroy(static_cast<cuda::Event>(it)); });
+  }
+  return check(driver.eventRecord(handleOf(event), {}), "time the GPU");
+}
+
+Result<double> Gpu::secondsBetween(const Event &start, const Event &end) const {
+  float milliseconds = 0;
+  TW_CHECK(check(driver.eventElapsedTime(&milliseconds, handleOf(start), handleOf(end)),
+                 "time the GPU"));
+  return milliseconds / 1e3;
 }
 
 Result<Gpu::OwnedGraph> Gpu::createGraph() const {
   Graph graph = nullptr;
   TW_CHECK(check(driver.graphCreate(&graph, 0), "make a graph of kernels"));
-  return OwnedGraph(graph, {this});
+  return own(graph, driver.graphDestroy);
 }
 
 Result<GraphNode> Gpu::addNode(const OwnedGraph &graph, const KernelNode &node,
@@ -199,7 +229,7 @@ Result<GraphNode> Gpu::addNode(const OwnedGraph &graph, const KernelNode &node,
 Result<Gpu::OwnedGraphExec> Gpu::instantiate(const OwnedGraph &graph) const {
   GraphExec exec = nullptr;
   TW_CHECK(check(driver.graphInstantiateWithFlags(&exec, graph.get(), 0), "instantiate a graph"));
-  return OwnedGraphExec(exec, {this});
+  return own(exec, driver.graphExecDestroy); // which lets the graph's launches end first
 }
 
 Status Gpu::updateNode(const OwnedGraphExec &exec, GraphNode handle, const KernelNode &node) const {
@@ -207,7 +237,7 @@ Status Gpu::updateNode(const OwnedGraphExec &exec, GraphNode handle, const Kerne
 }
 
 Status Gpu::launch(const OwnedGraphExec &exec, Stream stream) const {
-  return check(driver.graphLaunch(exec.get(), stream), "launch a graph");
+  return check(driver.graphLaunch(exec.get(), handleOf(stream)), "launch a graph");
 }
 
 } // namespace tw::cuda

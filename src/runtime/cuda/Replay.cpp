@@ -18,7 +18,8 @@ uint64_t valueAt(const void *operand) {
 
 } // namespace
 
-std::shared_ptr<Recording> Recordings::of(const Queue &queue, std::span<const int64_t> symbols) {
+std::shared_ptr<Recording> Recordings::of(const runtime::Queue &queue,
+                                          std::span<const int64_t> symbols) {
   const std::scoped_lock lock(mutex);
   const auto found = std::ranges::find_if(recent, [&](const auto &recording) {
     return recording->queue == queue && std::ranges::equal(recording->symbols, symbols);
@@ -32,7 +33,7 @@ std::shared_ptr<Recording> Recordings::of(const Queue &queue, std::span<const in
   return recent.front();
 }
 
-Launcher::Launcher(const Gpu &gpu, Stream stream, std::shared_ptr<Recording> given)
+Launcher::Launcher(const Gpu &gpu, Gpu::Stream stream, std::shared_ptr<Recording> given)
     : gpu(gpu), stream(stream), recording(std::move(given)) {
   if (!recording)
     return;
@@ -44,13 +45,13 @@ Launcher::Launcher(const Gpu &gpu, Stream stream, std::shared_ptr<Recording> giv
   }
 }
 
-Status Launcher::launch(FunctionHandle kernel, const Gpu::Grid &grid, std::span<void *> parameters,
+Status Launcher::launch(Gpu::Kernel kernel, const Gpu::Grid &grid, std::span<void *> parameters,
                         size_t tensorMaps) {
   ++launches;
   if (!usesGraph)
-    return gpu.launch(kernel, grid, parameters.data(), stream);
+    return gpu.launch(kernel, grid, parameters, stream);
   // The calls before have shown that the grid fits.
-  KernelNode node{.function = kernel,
+  KernelNode node{.function = static_cast<FunctionHandle>(kernel),
                   .sharedBytes = static_cast<unsigned>(grid.sharedBytes),
                   .parameters = parameters.data()};
   std::ranges::copy(grid.blocks, node.grid.begin());

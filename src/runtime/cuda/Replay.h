@@ -6,7 +6,8 @@
 // launches of one graph run one after the other.
 #pragma once
 
-#include "runtime/cuda/CallMemory.h"
+#include "runtime/cuda/Gpu.h"
+#include "runtime/gpu/CallMemory.h"
 
 #include <list>
 
@@ -19,7 +20,7 @@ struct Recording {
     std::vector<uint64_t> operands;
   };
 
-  Queue queue;
+  runtime::Queue queue;
   std::vector<int64_t> symbols;
 
   std::mutex mutex; // held by the call that uses the rest
@@ -32,7 +33,7 @@ struct Recording {
 /// Those of one plan that were used last. Safe to use from many threads.
 class Recordings {
 public:
-  std::shared_ptr<Recording> of(const Queue &queue, std::span<const int64_t> symbols);
+  std::shared_ptr<Recording> of(const runtime::Queue &queue, std::span<const int64_t> symbols);
 
 private:
   std::mutex mutex;
@@ -43,10 +44,10 @@ private:
 class Launcher {
 public:
   /// Without a recording, each launch is queued by itself.
-  Launcher(const Gpu &gpu, Stream stream, std::shared_ptr<Recording> recording);
+  Launcher(const Gpu &gpu, Gpu::Stream stream, std::shared_ptr<Recording> recording);
 
   /// The last `tensorMaps` parameters follow from the others, which have 8 bytes each.
-  Status launch(FunctionHandle kernel, const Gpu::Grid &grid, std::span<void *> parameters,
+  Status launch(Gpu::Kernel kernel, const Gpu::Grid &grid, std::span<void *> parameters,
                 size_t tensorMaps);
   /// Only now are the launches sure to be queued.
   Status finish();
@@ -56,7 +57,7 @@ private:
   Status update(const KernelNode &node, std::span<void *> operands);
 
   const Gpu &gpu;
-  Stream stream;
+  Gpu::Stream stream;
   std::shared_ptr<Recording> recording;
   std::unique_lock<std::mutex> lock;
   bool usesGraph = false;

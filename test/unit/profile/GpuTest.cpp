@@ -1,9 +1,9 @@
 // What can run of the GPU's profiler without a GPU.
 #include "../runtime/Fixture.h"
+#include "profile/Probes.h"
 #include "profile/Trial.h"
 #include "profile/cuda/Cores.h"
 #include "profile/cuda/GpuCounters.h"
-#include "profile/cuda/Probes.h"
 #include "support/CudaFolders.h"
 #include "support/Files.h"
 
@@ -109,7 +109,7 @@ TEST(RangeProfiler, MakesTheCallAgainForEachPass) {
 TEST(Trial, TimesCopiesOfDeviceArraysWithEvents) {
   const auto function =
       valueOf(test::load(test::scaleModule(test::scaleSignature(), "cuda:sm_80", true), "sim"));
-  const auto clock = valueOf(cuda::openClock(function->device()));
+  const auto clock = valueOf(runtime::openClock(function->device()));
   const std::vector<float> values = test::ramp(12);
   std::byte *const onDevice = valueOf(clock->allocateLike(std::as_bytes(std::span(values))));
   valueOf(clock->upload(onDevice, std::as_bytes(std::span(values))));
@@ -149,7 +149,11 @@ class ProbesOn : public testing::TestWithParam<int> {};
 
 TEST_P(ProbesOn, AreAssembled) {
   const NvidiaChip &chip = *bestNvidiaChip(GetParam());
-  for (const std::string &ptx : probeTexts(chip))
+  const ProbeKernels kernels = ptxProbes(chip);
+  std::vector texts{kernels.fill, kernels.copy, kernels.stall};
+  for (const auto &[arithmetic, loop] : kernels.loops)
+    texts.push_back(loop.text);
+  for (const std::string &ptx : texts)
     EXPECT_TRUE(assembles(ptx, std::string(chip.name))) << ptx;
 }
 

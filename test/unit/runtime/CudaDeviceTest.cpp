@@ -155,7 +155,7 @@ TEST_F(CudaDevice, NamesTheReleaseOfCudaThatItsPtxNeeds) {
   Driver old = driver;
   old.moduleLoadDataEx = [](auto...) { return Code::UnsupportedPtxVersion; };
   const Gpu onOld = Gpu::open(old, gpu.ordinal, nullptr).value();
-  EXPECT_THAT(onOld.load(".version 8.8\n.target sm_86\n").error().str(),
+  EXPECT_THAT(onOld.compile(".version 8.8\n.target sm_86\n").error().str(),
               HasSubstr("PTX 8.8 needs CUDA 12.9 or later, and the driver is for"));
 }
 
@@ -371,7 +371,8 @@ TEST_F(CudaDevice, RefusesHostArraysOnACapturingStream) {
 }
 
 TEST(Faults, FailOnlyTheCallOnHostArraysThatSetThem) {
-  for (const auto &[target, device] : {std::pair("cpu", "cpu"), {"cuda:sm_80", "sim"}}) {
+  for (const auto &[target, device] :
+       {std::pair("cpu", "cpu"), {"cuda:sm_80", "sim"}, {"rocm:gfx90a", "hip"}}) {
     const auto function = load(refusingModule(target), device).value();
     const auto callInTurn = [&](int firstRound) {
       for (int round = firstRound; round < 300; ++round) {

@@ -1,29 +1,14 @@
 // Compares our declarations of the driver API with NVIDIA's header.
 #include "runtime/cuda/CudaDriver.h"
-
-#include <gtest/gtest.h>
+#include "Declarations.h"
 
 #if __has_include(<cuda.h>)
 #include <cuda.h>
 
-namespace tw::cuda {
-namespace {
+namespace tw::test {
 
-/// Our name for one of NVIDIA's types.
-template <typename T>
-struct Ours : std::type_identity<T> {};
-template <typename T>
-struct Ours<T *> : std::type_identity<typename Ours<T>::type *> {};
-template <typename T>
-struct Ours<const T> : std::type_identity<const typename Ours<T>::type> {};
-template <typename R, typename... Arguments>
-struct Ours<R(Arguments...)>
-    : std::type_identity<typename Ours<R>::type(typename Ours<Arguments>::type...)> {};
+using namespace cuda;
 
-#define TW_SAME(theirs, ours)                                                                      \
-  template <>                                                                                      \
-  struct Ours<theirs> : std::type_identity<ours> {};                                               \
-  static_assert(sizeof(theirs) == sizeof(ours))
 TW_SAME(CUresult, Code);
 TW_SAME(CUdevice_attribute, DeviceAttribute);
 TW_SAME(CUfunction_attribute, FunctionAttribute);
@@ -55,12 +40,9 @@ static_assert(
 
 // The header renames a function that has a newer version, so expanding a name must not change it.
 #define TW_EXPANDED(symbol) #symbol
-// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TW_COMPARE(member, symbol)                                                                 \
-  EXPECT_TRUE((std::is_same_v<decltype(Driver::member), Ours<decltype(&(symbol))>::type>))         \
-      << #symbol;                                                                                  \
+  TW_EXPECT_SAME_TYPE(Driver::member, symbol);                                                     \
   EXPECT_STREQ(#symbol, TW_EXPANDED(symbol));
-// NOLINTEND(bugprone-macro-parentheses)
 
 TEST(CudaDriver, HasTheFunctionsOfTheHeader){TW_CUDA_FUNCTIONS(TW_COMPARE)
                                                  TW_OPTIONAL_CUDA_FUNCTIONS(TW_COMPARE)}
@@ -106,8 +88,7 @@ TEST(CudaDriver, HasTheConstantsOfTheHeader) {
   same(JitOption::ErrorLogBufferSizeBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 }
 
-} // namespace
-} // namespace tw::cuda
+} // namespace tw::test
 
 #else
 

@@ -1,5 +1,6 @@
 #include "Fixture.h"
 
+#include "runtime/hip/HipDriver.h"
 #include "support/Files.h"
 
 #include <numeric>
@@ -55,6 +56,31 @@ done:
 }
 )";
 
+std::filesystem::path besideProgram(const char *path) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / path;
+}
+
+/// For launches of 32 threads.
+constexpr std::string_view kPortableC = R"(
+KERNEL void scale(float *from, float *to, double factor, float *bias, long columns, long fromRow,
+                  long fromColumn, long toRow, long toColumn) {
+  const long row = THREAD_INDEX / 32;
+  for (long column = THREAD_INDEX % 32; column < columns; column += 32)
+    to[row * toRow + column * toColumn] =
+        from[row * fromRow + column * fromColumn] * (float)factor + *bias;
+}
+)";
+
+/// The device hip is that of test/mock, whose HIPRTC compiles for the host.
+[[gnu::constructor]] void chooseMockRocm() {
+  setenv("ROCM_PATH", besideProgram("../mock-rocm").c_str(), 1);
+}
+
+std::vector<uint8_t> mockCode() {
+  static const std::string code = hip::compileSource(kPortableC, "gfx942").value();
+  return {code.begin(), code.end()};
+}
+
 struct Buffer {
   OperandKind kind;
   int index;
@@ -99,8 +125,7 @@ Signature scaleSignature() {
 }
 
 std::vector<uint8_t> readKernels(const char *path) {
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const std::string bytes = readFile(folder / path).value();
+  const std::string bytes = readFile(besideProgram(path)).value();
   return {bytes.begin(), bytes.end()};
 }
 
@@ -110,6 +135,8 @@ std::unique_ptr<format::VariantT> scaleVariant(const Signature &signature, std::
   variant->target = runtime::resolveTarget(target).value().str();
   if (target.starts_with("cpu"))
     variant->code = readKernels(TW_KERNELS);
+  else if (target.starts_with("rocm"))
+    variant->code = mockCode();
   else
     variant->portable_code.assign(kPtx.begin(), kPtx.end());
   const auto bias = std::bit_cast<std::array<uint8_t, 4>>(kBias);

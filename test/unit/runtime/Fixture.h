@@ -1,4 +1,4 @@
-// Modules made by hand, around one kernel that exists for the CPU and in PTX:
+// Modules made by hand, around one kernel that exists for the CPU, in PTX and for the mock HIP:
 //
 //   scale(from, to, factor, bias, columns, fromRow, fromColumn, toRow, toColumn)
 //

@@ -7,6 +7,9 @@ endforeach()
 target_compile_definitions(runtime_test PRIVATE # from the folder of the test program
   TW_KERNELS="../lib/libtest_kernels1.so" TW_NEGATED_KERNELS="../lib/libtest_kernels-1.so")
 
+add_dependencies(runtime_test mock_hip)
+target_link_libraries(runtime_test PRIVATE vendor_headers)
+
 # Our declarations of the driver API are checked against NVIDIA's.
 file(GLOB packaged $ENV{XDG_CACHE_HOME}/tilewright-dev/venv/lib/*/site-packages/nvidia/cu*/include
      $ENV{HOME}/.cache/tilewright-dev/venv/lib/*/site-packages/nvidia/cu*/include)

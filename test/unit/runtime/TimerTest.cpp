@@ -31,7 +31,8 @@ TEST_P(TimerOn, RunsOnTheArraysAndSamples) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, TimerOn,
-                         testing::Values(std::pair("cpu", "cpu"), std::pair("cuda:sm_80", "sim")));
+                         testing::Values(std::pair("cpu", "cpu"), std::pair("cuda:sm_80", "sim"),
+                                         std::pair("rocm:gfx90a", "hip")));
 
 } // namespace
 } // namespace tw::test

@@ -2,9 +2,9 @@
 // looking at them needs no copy and no wait.
 #pragma once
 
-#include "runtime/cuda/CallMemory.h"
+#include "runtime/gpu/CallMemory.h"
 
-namespace tw::cuda {
+namespace tw::runtime {
 
 /// Safe to use from many threads, within the GPU's context. A word outlives the functions that use
 /// it, so that its fault is still reported after they are unloaded.
@@ -28,4 +28,4 @@ private:
   std::map<Queue, std::map<std::string, Gpu::MappedWord>> words; // by message
 };
 
-} // namespace tw::cuda
+} // namespace tw::runtime

@@ -1,14 +1,14 @@
-#include "runtime/cuda/CallMemory.h"
+#include "runtime/gpu/CallMemory.h"
 
-namespace tw::cuda {
+namespace tw::runtime {
 
-Queue queueOf(Stream stream) {
-  // CU_STREAM_PER_THREAD is one handle for many streams.
+Queue queueOf(Gpu::Stream stream) {
+  // CU_STREAM_PER_THREAD and hipStreamPerThread are one handle for many streams.
   const bool isPerThread = reinterpret_cast<uintptr_t>(stream) == 2;
   return {stream, isPerThread ? std::this_thread::get_id() : std::thread::id()};
 }
 
-StreamPools::Pool &StreamPools::of(Stream stream) {
+StreamPools::Pool &StreamPools::of(Gpu::Stream stream) {
   const std::scoped_lock lock(mutex);
   return pools[queueOf(stream)];
 }
@@ -65,4 +65,4 @@ void CallMemory::trim() {
         block = {};
 }
 
-} // namespace tw::cuda
+} // namespace tw::runtime

@@ -3,19 +3,19 @@
 
 #include "runtime/Executable.h"
 #include "runtime/Staging.h"
-#include "runtime/cuda/Gpu.h"
-#include "runtime/cuda/StridedCopier.h"
+#include "runtime/gpu/Gpu.h"
+#include "runtime/gpu/StridedCopier.h"
 
 #include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-namespace tw::cuda {
+namespace tw::runtime {
 
 /// Names a sequence of work: a stream, with a thread if the handle is not enough.
-using Queue = std::pair<Stream, std::thread::id>;
-Queue queueOf(Stream stream);
+using Queue = std::pair<Gpu::Stream, std::thread::id>;
+Queue queueOf(Gpu::Stream stream);
 
 /// Memory that is kept between calls. Work on one stream runs in order, so each call can take over
 /// the blocks of the one before it without waiting for the GPU.
@@ -30,7 +30,7 @@ public:
     std::vector<Block> blocks;
   };
 
-  Pool &of(Stream stream);
+  Pool &of(Gpu::Stream stream);
 
 private:
   std::mutex mutex;
@@ -49,10 +49,9 @@ private:
 
 /// Takes memory from the caller's allocator if there is one, and else from the stream's pool. In
 /// the simulator each request is an allocation of its own, so that an overrun of one byte shows.
-class CallMemory final : public runtime::ArrayMemory {
+class CallMemory final : public ArrayMemory {
 public:
-  CallMemory(const Gpu &gpu, StreamPools &pools, StridedCopier &copier,
-             const runtime::CallOptions &options)
+  CallMemory(const Gpu &gpu, StreamPools &pools, StridedCopier &copier, const CallOptions &options)
       : gpu(gpu), pools(pools), copier(copier), options(options) {}
 
   Result<std::byte *> allocate(size_t bytes) override { return allocateAt(0, bytes); }
@@ -68,7 +67,7 @@ public:
   void keepIn(CapturedMemory &memory) { captured = &memory; }
   bool isCaptured() const { return captured != nullptr; }
 
-  Stream stream() const { return static_cast<Stream>(options.stream); }
+  Gpu::Stream stream() const { return options.stream; }
 
 private:
   Result<std::byte *> takeFromPool(size_t bytes);
@@ -76,7 +75,7 @@ private:
   const Gpu &gpu;
   StreamPools &pools;
   StridedCopier &copier;
-  const runtime::CallOptions &options;
+  const CallOptions &options;
 
   CapturedMemory *captured = nullptr;
   StreamPools::Pool *pool = nullptr;
@@ -85,4 +84,4 @@ private:
   std::vector<Gpu::Memory> simulated;
 };
 
-} // namespace tw::cuda
+} // namespace tw::runtime

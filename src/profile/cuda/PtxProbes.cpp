@@ -1,17 +1,9 @@
-#include "profile/cuda/Probes.h"
-
-#include <fmt/ranges.h>
-
-#include <algorithm>
+#include "profile/ProbeKernels.h"
 
 namespace tw::profile {
 namespace {
 
 using runtime::Arithmetic;
-
-constexpr int kThreads = 256;
-constexpr int kTrials = 5;
-constexpr int kVectorBytes = 16;
 
 constexpr std::string_view kKernel = R"(.version {}.{}
 .target {}
@@ -168,80 +160,17 @@ std::string kernelOf(const Round &round, const NvidiaChip &chip) {
 
 } // namespace
 
-Result<std::unique_ptr<Probes>> Probes::open(runtime::Device &device, ProbeSizes sizes) {
-  TW_TRY(cuda::Gpu opened, cuda::gpuOf(device));
-  auto probes = std::make_unique<Probes>(std::move(opened), *device.target().nvidia, sizes);
-  TW_TRY(probes->clock, cuda::openClock(device));
-  TW_TRY(probes->staller, probes->load(kernelOf(kStall, probes->chip)));
-  TW_TRY(probes->filler, probes->load(kernelOf(kFill, probes->chip)));
-  return probes;
-}
-
-Result<double> Probes::peak(Arithmetic arithmetic) {
-  const Round round = roundOf(arithmetic, chip);
-  const int64_t blocks = std::min(sizes.blocksForEachCore * gpu.cores, sizes.mostBlocks);
-  TW_TRY(const double seconds, leastSeconds(kernelOf(round, chip), blocks,
-                                            blocks * kThreads * kVectorBytes, sizes.rounds));
-  return static_cast<double>(round.flops) * sizes.rounds * kThreads * blocks / seconds;
-}
-
-Result<double> Probes::bandwidth(int64_t) {
-  if (!knownBandwidth) {
-    const int64_t bytes = sizes.copiedBytes;
-    TW_TRY(const double seconds,
-           leastSeconds(kernelOf(kCopy, chip), bytes / kVectorBytes / kThreads, 2 * bytes, bytes));
-    knownBandwidth = 2.0 * bytes / seconds;
-  }
-  return *knownBandwidth;
-}
-
-Status Probes::stall(double seconds) const {
-  return launch(staller, cuda::Gpu::Grid::flat(1, 1, 0), nullptr, seconds * 1e9);
-}
-
-Result<Probes::Kernel> Probes::load(const std::string &ptx) const {
-  Kernel kernel;
-  TW_CHECK(gpu.within([&]() -> Status {
-    TW_TRY(kernel.code, gpu.load(ptx));
-    TW_TRY(kernel.function, gpu.findKernel(kernel.code, "probe", 0));
-    return {};
-  }));
-  return kernel;
-}
-
-Status Probes::launch(const Kernel &kernel, const cuda::Gpu::Grid &grid, std::byte *memory,
-                      int64_t count) const {
-  std::array<void *, 2> parameters{static_cast<void *>(&memory), &count};
-  return gpu.within([&] { return gpu.launch(kernel.function, grid, parameters.data(), {}); });
-}
-
-Result<double> Probes::leastSeconds(const std::string &ptx, int64_t blocks, int64_t bytes,
-                                    int64_t count) {
-  constexpr double kSecondsToQueue = 30e-6;
-  const auto grid = cuda::Gpu::Grid::flat(blocks, kThreads, 0);
-  TW_TRY(const Kernel kernel, load(ptx));
-  double least = INFINITY;
-  TW_CHECK(gpu.within([&]() -> Status {
-    TW_TRY(const cuda::Gpu::Memory memory, gpu.allocate(bytes));
-    TW_CHECK(launch(filler, grid, memory.get(), 0));
-    for (int trial = 0; trial < kTrials; ++trial) {
-      TW_CHECK(stall(kSecondsToQueue));
-      TW_TRY(const double seconds,
-             clock->time([&] { return launch(kernel, grid, memory.get(), count); }));
-      least = std::min(least, seconds);
-    }
-    return {};
-  }));
-  return least;
-}
-
-std::vector<std::string> probeTexts(const NvidiaChip &chip) {
+ProbeKernels ptxProbes(const NvidiaChip &chip) {
   using enum Arithmetic;
-  std::vector<std::string> texts{kernelOf(kFill, chip), kernelOf(kCopy, chip),
-                                 kernelOf(kStall, chip)};
-  for (const Arithmetic arithmetic : {F32, F64, DotTf32, Dot16, Dot8})
-    texts.push_back(kernelOf(roundOf(arithmetic, chip), chip));
-  return texts;
+  ProbeKernels kernels{.fill = kernelOf(kFill, chip),
+                       .copy = kernelOf(kCopy, chip),
+                       .stall = kernelOf(kStall, chip),
+                       .stallRate = 1e9};
+  for (const Arithmetic arithmetic : {F32, F64, DotTf32, Dot16, Dot8}) {
+    const Round round = roundOf(arithmetic, chip);
+    kernels.loops[arithmetic] = {kernelOf(round, chip), round.flops};
+  }
+  return kernels;
 }
 
 } // namespace tw::profile

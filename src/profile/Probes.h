@@ -1,8 +1,9 @@
-// Small PTX kernels that find a GPU's limits, and one that keeps it waiting.
+// Measures a GPU's limits with small kernels, and keeps it waiting with another.
 #pragma once
 
 #include "profile/Limits.h"
-#include "runtime/cuda/CudaClock.h"
+#include "profile/ProbeKernels.h"
+#include "runtime/gpu/GpuDevice.h"
 
 namespace tw::profile {
 
@@ -17,10 +18,9 @@ struct ProbeSizes {
 class Probes final : public Limits {
 public:
   static Result<std::unique_ptr<Probes>> open(runtime::Device &device, ProbeSizes sizes = {});
-  Probes(cuda::Gpu gpu, const NvidiaChip &chip, ProbeSizes sizes)
-      : gpu(std::move(gpu)), chip(chip), sizes(sizes) {}
+  Probes(const runtime::Gpu &gpu, ProbeKernels texts, ProbeSizes sizes)
+      : gpu(gpu), texts(std::move(texts)), sizes(sizes) {}
 
-  /// Dots are those of wgmma where the chip has it, and else those of mma.sync.
   Result<double> peak(runtime::Arithmetic arithmetic) override;
   /// Of main memory whatever the footprint, since timed calls take turns with many arrays.
   Result<double> bandwidth(int64_t footprint) override;
@@ -30,27 +30,25 @@ public:
   Status stall(double seconds) const;
 
 private:
-  /// It takes some memory and a count.
   struct Kernel {
-    cuda::Gpu::LoadedCode code;
-    cuda::FunctionHandle function = nullptr;
+    runtime::Gpu::LoadedCode code;
+    runtime::Gpu::Kernel function = nullptr;
   };
 
-  Result<Kernel> load(const std::string &ptx) const;
-  Status launch(const Kernel &kernel, const cuda::Gpu::Grid &grid, std::byte *memory,
+  Result<Kernel> load(const std::string &text) const;
+  Status launch(const Kernel &kernel, const runtime::Gpu::Grid &grid, std::byte *memory,
                 int64_t count) const;
-  Result<double> leastSeconds(const std::string &ptx, int64_t blocks, int64_t bytes, int64_t count);
+  Status measureStallRate();
+  Result<double> leastSeconds(const std::string &text, int64_t blocks, int64_t bytes,
+                              int64_t count);
 
-  const cuda::Gpu gpu;
-  const NvidiaChip &chip;
+  const runtime::Gpu &gpu;
+  ProbeKernels texts;
   ProbeSizes sizes;
   std::unique_ptr<runtime::DeviceClock> clock;
   Kernel staller;
   Kernel filler;
   std::optional<double> knownBandwidth;
 };
-
-/// The PTX of all of them.
-std::vector<std::string> probeTexts(const NvidiaChip &chip);
 
 } // namespace tw::profile

@@ -1,6 +1,6 @@
-#include "runtime/cuda/FaultWords.h"
+#include "runtime/gpu/FaultWords.h"
 
-namespace tw::cuda {
+namespace tw::runtime {
 
 Result<std::byte *> FaultWords::addressOf(const Queue &queue, const std::string &message) {
   const std::scoped_lock lock(mutex);
@@ -33,4 +33,4 @@ Status FaultWords::take(const Queue &queue) {
   return status;
 }
 
-} // namespace tw::cuda
+} // namespace tw::runtime
