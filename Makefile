@@ -25,7 +25,7 @@ test-lit: build
 	"$(VENV)/bin/lit" --succinct --verbose --workers $(JOBS) test/lit
 
 test-python: build
-	@scripts/setup.sh test peers
+	@scripts/setup.sh test peers models
 	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
 
 lint: build

@@ -30,4 +30,5 @@ install(FILES cmake/TilewrightConfig.cmake ${version_file} DESTINATION ${package
 # The command finds the compiler beside itself in a wheel, and in the library folder otherwise.
 set_target_properties(tilewright PROPERTIES
   INSTALL_RPATH "$ORIGIN;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+set_target_properties(tilewright_compiler PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS tilewright tilewright_compiler COMPONENT compiler)

@@ -31,3 +31,8 @@ endforeach()
 install(TARGETS tilewright_python tilewright_compiler tilewright
         DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES tilewright_command.py DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+
+# Under the name that the compiler asks for: libprotobuf-lite.so.32.0.12 is libprotobuf-lite.so.32.
+file(REAL_PATH ${PROTOBUF_LITE} protobuf)
+string(REGEX MATCH "[^/]+\\.so\\.[0-9]+" soname ${protobuf})
+install(FILES ${protobuf} DESTINATION tilewright RENAME ${soname} COMPONENT python EXCLUDE_FROM_ALL)

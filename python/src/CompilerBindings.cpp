@@ -39,10 +39,18 @@ void initializeOptions(CompileOptions *self, const std::vector<std::string> &tar
 }
 
 Programs loadFile(const std::filesystem::path &path, std::string entry,
-                  std::optional<ElementType> toyType) {
+                  std::optional<ElementType> toyType, std::map<std::string, int64_t> dims) {
   return Programs(unwrapWithoutGil([&]() -> Result<std::vector<graph::Program>> {
     TW_TRY(frontend::Source source, frontend::readSource(path));
-    return frontend::loadPrograms(source, {std::move(entry), toyType});
+    return frontend::loadPrograms(source, {std::move(entry), toyType, std::move(dims)});
+  }));
+}
+
+Programs loadModel(const nb::bytes &bytes, std::string entry, std::optional<ElementType> toyType,
+                   std::map<std::string, int64_t> dims) {
+  const frontend::Source source{"<model>", {bytes.c_str(), bytes.size()}, frontend::Language::Onnx};
+  return Programs(unwrapWithoutGil([&] {
+    return frontend::loadPrograms(source, {std::move(entry), toyType, std::move(dims)});
   }));
 }
 
@@ -97,7 +105,8 @@ void bindCompiler(nb::module_ &module) {
                     programs.all.push_back(std::move(program));
                     return programs;
                   })
-      .def_static("load", &loadFile, nb::arg(), nb::arg(), nb::arg().none())
+      .def_static("load", &loadFile, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def_static("load_model", &loadModel, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def(
           "__getitem__",
           [](Programs &self, size_t index) -> graph::Program & { return self.all.at(index); },

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, Protocol, Unpack
 
 from tilewright import _native, _tree
 from tilewright._dtypes import as_dtype
@@ -270,24 +270,36 @@ def load(path: PathLike, *, device: str | None = None, entry: str = "") -> Modul
     return module[entry] if entry else module
 
 
+class ModelProto(Protocol):
+    """ONNX's own class, which need not be installed."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
 def compile(
-    path: PathLike,
+    path: PathLike | bytes | ModelProto,
     *,
     entry: str = "",
     dtype: Any = None,
     attach: str | Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Module:
-    """Compiles a .toy or .mlir file. `entry` picks one function; `dtype` is for Toy's numbers.
+    """Compiles a .toy, .mlir or .onnx file, or an ONNX model as bytes or as a ModelProto.
 
+    `entry` picks one function; `dtype` is for Toy's numbers.
     `attach` adds targets to the file's gpu.modules, each written as after the command's --attach.
     """
     check_options(options)
-    if not isinstance(path, (str, os.PathLike)):
+    if hasattr(path, "SerializeToString"):
+        path = path.SerializeToString()
+    if not isinstance(path, (str, os.PathLike, bytes)):
         raise located(
-            InputError, "tw.compile takes a file", "for a function, use tw.jit(f).compile"
+            InputError,
+            "tw.compile takes a file or an ONNX model",
+            "for a function, use tw.jit(f).compile",
         )
-    if _native.holds_gpu_modules(path):
+    dims = dict(options.get("dims") or {})
+    if not isinstance(path, bytes) and _native.holds_gpu_modules(path):
         if dtype is not None or options.get("schedule") or options.get("precision"):
             raise located(InputError, "dtype, schedule and precision do not apply to gpu.modules")
         compiled = _native.compile_gpu_modules(
@@ -296,12 +308,14 @@ def compile(
             [attach] if isinstance(attach, str) else list(attach),
             options.get("device") or "",
             entry,
-            dict(options.get("dims") or {}),
+            dims,
             bool(options.get("cache", True)),
         )
         return Module(compiled, device=options.get("device"))
     if attach:
-        raise located(InputError, f"{os.fspath(path)} has no gpu.module to attach a target to")
-    programs = _native.Programs.load(path, entry, None if dtype is None else as_dtype(dtype))
+        name = "the model" if isinstance(path, bytes) else os.fspath(path)
+        raise located(InputError, f"{name} has no gpu.module to attach a target to")
+    read = _native.Programs.load_model if isinstance(path, bytes) else _native.Programs.load
+    programs = read(path, entry, None if dtype is None else as_dtype(dtype), dims)
     source = Source(programs, options, resolve_targets(options, None))
     return Module(source.compile(), device=options.get("device"), source=source)

@@ -62,6 +62,8 @@ class KernelProfile:
 
     name: str
     source: list[Line]
+    # Of an ONNX model: the names of the nodes that it computes.
+    nodes: list[str]
     seconds: float | None
     spread: Spread | None
     flops: int | None

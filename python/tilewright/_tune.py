@@ -32,6 +32,8 @@ class TunedKernel:
     # Of all the program's kernels that are the same as this one.
     names: list[str]
     label: str
+    # Of an ONNX model: the names of the nodes that they compute.
+    nodes: list[str]
     # Under which it is recorded, one for each target.
     keys: list[dict[str, str]]
     # The fastest target, and the schedule that is now used there.

@@ -87,6 +87,7 @@ def conformance_command(device: str) -> list[str]:
         *(f"--numprocesses={workers}", "--quiet", "--tb=short", "--maxfail=100"),
         *(f"--device={device}", "-k", choice, *(["--full"] if device == "cuda" else [])),
         "--ignore=test/python/test_minilm.py",  # which downloads its weights
+        "--ignore-glob=test/python/test_onnx*.py",  # which need ONNX and its runtime
         "--ignore-glob=test/python/test_sim_*.py",  # which need other compilers, and no GPU
         "--ignore=test/python/test_cutile.py",  # which needs the real tileiras
     ]

@@ -65,6 +65,24 @@ Result<std::vector<std::string>> assignInputs(const Signature &signature,
   return assigned;
 }
 
+/// A size that has to equal others follows them, as the length of a mask does.
+std::vector<int64_t> chooseSymbols(const Signature &signature,
+                                   const std::map<std::string, int64_t> &dims) {
+  std::vector<int64_t> symbols;
+  symbols.reserve(signature.symbols.size());
+  for (const std::string &name : signature.symbols)
+    symbols.push_back(dims.contains(name) ? dims.at(name) : kDefaultSize);
+  // A later constraint is in the symbols that the earlier ones have left.
+  for (const Guard &guard :
+       std::vector(signature.constraints.rbegin(), signature.constraints.rend()))
+    for (const auto &[side, other] :
+         {std::pair(guard.right, guard.left), {guard.left, guard.right}})
+      if (const std::optional<int> symbol = side.asSymbol();
+          symbol && guard.kind == Guard::Kind::Equal && !dims.contains(signature.symbols[*symbol]))
+        symbols[*symbol] = std::max<int64_t>(other.evaluate(symbols), 0);
+  return symbols;
+}
+
 } // namespace
 
 std::string describe(const std::vector<Parameter> &parameters, const Signature &signature) {
@@ -94,15 +112,12 @@ Result<std::vector<HostArray>> readArguments(const Signature &signature,
 
 Result<std::vector<HostArray>> randomArguments(const Signature &signature,
                                                const std::map<std::string, int64_t> &dims) {
-  std::vector<int64_t> symbols;
-  symbols.reserve(signature.symbols.size());
-  for (const std::string &name : signature.symbols)
-    symbols.push_back(dims.contains(name) ? dims.at(name) : kDefaultSize);
+  const std::vector<int64_t> symbols = chooseSymbols(signature, dims);
   std::string chosen;
   const auto mention = [&](int symbol) {
     if (const std::string &name = signature.symbols[symbol];
         !dims.contains(name) && chosen.find(" " + name + "=") == chosen.npos)
-      chosen += fmt::format(" --dim {}={}", name, kDefaultSize);
+      chosen += fmt::format(" --dim {}={}", name, symbols[symbol]);
   };
   std::vector<HostArray> arguments;
   for (const Parameter &parameter : signature.arguments) {

@@ -13,8 +13,12 @@ namespace tw::cli {
 
 std::vector<Option> ProgramOptions::optionsAnd(const std::vector<Option> &more) {
   std::vector<Option> options{
-      {"FILE", &file, "A .toy, .mlir or .twm file, or - for standard input"},
-      {"-x", &language, "The file's language, if its name does not say", "", {"toy", "mlir"}},
+      {"FILE", &file, "A .toy, .mlir, .onnx or .twm file, or - for standard input"},
+      {"-x",
+       &language,
+       "The file's language, if its name does not say",
+       "",
+       {"toy", "mlir", "onnx"}},
       {"--entry", &entry, "The function to use", "NAME"},
       {"-t,--target", &targets, "Such as cpu, cpu:x86-64-v3, cuda or cuda:sm_80", "TARGET"},
       {"--attach", &attachments, "Add a target, with options, to gpu.modules",
@@ -33,7 +37,7 @@ std::vector<Option> ProgramOptions::optionsAnd(const std::vector<Option> &more) 
 
 Status ProgramOptions::checkUsage() const {
   if (file == "-" && language.empty())
-    return fail(ErrorKind::Input, "standard input needs -x toy or -x mlir");
+    return fail(ErrorKind::Input, "standard input needs -x toy, -x mlir or -x onnx");
   if (isModule() && !(scheduleFile.empty() && precision.empty() && toyType.empty()))
     return fail(ErrorKind::Input,
                 "a .twm is compiled already: --schedule, --precision and --dtype need its source");
@@ -50,7 +54,8 @@ bool ProgramOptions::isModule() const {
 Result<frontend::Source> ProgramOptions::readSource() const {
   if (language.empty())
     return frontend::readSource(file);
-  const auto chosen = language == "toy" ? frontend::Language::Toy : frontend::Language::Mlir;
+  using enum frontend::Language;
+  const auto chosen = language == "toy" ? Toy : language == "mlir" ? Mlir : Onnx;
   if (file != "-")
     return frontend::readSource(file, chosen);
   if (!standardInput)
@@ -59,7 +64,7 @@ Result<frontend::Source> ProgramOptions::readSource() const {
 }
 
 frontend::LoadOptions ProgramOptions::loadOptions() const {
-  return {entry, parseElementType(toyType)};
+  return {entry, parseElementType(toyType), dimValues().value_or(std::map<std::string, int64_t>())};
 }
 
 Result<graph::Program> ProgramOptions::loadEntry() const {

@@ -2,6 +2,7 @@
 
 #include "frontend/MlirFile.h"
 #include "frontend/linalg/Import.h"
+#include "frontend/onnx/Import.h"
 #include "frontend/toy/Generator.h"
 #include "frontend/toy/Lowering.h"
 #include "frontend/toy/Parser.h"
@@ -42,6 +43,12 @@ Result<Parsed> parse(const Source &source, const LoadOptions &options) {
   return parsed;
 }
 
+std::vector<graph::Program> alone(graph::Program program) {
+  std::vector<graph::Program> programs;
+  programs.push_back(std::move(program));
+  return programs;
+}
+
 Failure lacksStage(const Source &source, std::string_view what) {
   return fail(ErrorKind::Input, "only {}", what)
       .at({.file = source.name})
@@ -55,9 +62,11 @@ bool hasExtension(const std::filesystem::path &path, std::string_view extension)
 }
 
 Result<Source> readSource(const std::filesystem::path &path, std::optional<Language> language) {
+  if (language ? language == Language::Onnx : hasExtension(path, ".onnx"))
+    return Source{.name = path.string(), .language = Language::Onnx, .path = path};
   TW_TRY(std::string text, readFile(path));
   if (!language && !hasExtension(path, ".toy") && !hasExtension(path, ".mlir"))
-    return fail(ErrorKind::Input, "the name ends in neither .toy nor .mlir")
+    return fail(ErrorKind::Input, "the name ends in none of .toy, .mlir and .onnx")
         .at({.file = path.string()})
         .note("rename the file, or give its language with -x");
   return Source{path.string(), std::move(text),
@@ -79,6 +88,8 @@ Result<std::vector<graph::Program>> loadPrograms(const Source &source, const Loa
   if (holdsGpuModules(source))
     return fail(ErrorKind::Input, "this needs a tensor program, and the file holds gpu.modules")
         .at({.file = source.name});
+  if (source.language == Language::Onnx)
+    return onnx::importModel(source, options).map(alone);
   TW_TRY(const Parsed parsed, parse(source, options));
   if (!parsed.isToy && options.toyType)
     return fail(ErrorKind::Input, "the type of Toy's numbers is set, but this is not Toy")
@@ -86,10 +97,7 @@ Result<std::vector<graph::Program>> loadPrograms(const Source &source, const Loa
   if (!parsed.isToy)
     return importLinalg(*parsed.module, options.entry, parsed.context);
   TW_TRY(const toy::FuncOp entry, toy::specialize(*parsed.module, options.entry));
-  TW_TRY(graph::Program program, toy::lowerToGraph(entry, options.toyType, parsed.context));
-  std::vector<graph::Program> programs;
-  programs.push_back(std::move(program));
-  return programs;
+  return toy::lowerToGraph(entry, options.toyType, parsed.context).map(alone);
 }
 
 Result<std::string> emitAst(const Source &source) {
@@ -100,6 +108,8 @@ Result<std::string> emitAst(const Source &source) {
 
 Result<std::string> emitToyDialect(const Source &source, const LoadOptions &options,
                                    bool optimize) {
+  if (source.language == Language::Onnx)
+    return lacksStage(source, "Toy programs have the stage 'toy'");
   TW_TRY(const Parsed parsed, parse(source, options));
   if (!parsed.isToy)
     return lacksStage(source, "Toy programs have the stage 'toy'");

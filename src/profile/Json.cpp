@@ -1,5 +1,7 @@
 #include "profile/Report.h"
 
+#include "support/Places.h"
+
 #include <nlohmann/json.hpp>
 
 namespace tw::profile {
@@ -53,7 +55,10 @@ Json describe(const KernelReport &kernel, const Report &report) {
   Json json;
   json["name"] = kernel.name;
   json["source"] = Json::array();
+  json["nodes"] = nodeNamesOf(kernel.lines);
   for (const SourceLocation &line : kernel.lines) {
+    if (isNode(line))
+      continue;
     Json &place = json["source"].emplace_back();
     place["file"] = line.file;
     place["line"] = line.line;

@@ -1,5 +1,6 @@
 #include "profile/Report.h"
 
+#include "support/Places.h"
 #include "support/Units.h"
 
 #include <fmt/ranges.h>
@@ -128,6 +129,8 @@ double KernelReport::limitSeconds() const {
 }
 
 std::string KernelReport::source() const {
+  if (const std::vector<std::string> nodes = nodeNamesOf(lines); !nodes.empty())
+    return abbreviateNodes(nodes);
   std::string text;
   for (size_t first = 0, last = 0; first < lines.size(); first = ++last) {
     const auto &[file, line, column] = lines[first];

@@ -1,6 +1,7 @@
 #include "tune/Report.h"
 
 #include "schedule/JsonNode.h"
+#include "support/Places.h"
 #include "support/Units.h"
 #include "tune/Subjects.h"
 
@@ -71,6 +72,7 @@ Json encode(const KernelReport &kernel) {
     keys.push_back(encodeKey(key));
   return {{"names", kernel.names},
           {"label", kernel.label},
+          {"nodes", kernel.nodes},
           {"keys", keys},
           {"target", kernel.target},
           {"default_seconds", timeOrNull(kernel.defaultSeconds)},
@@ -94,6 +96,7 @@ int64_t Report::trialCount() const {
 KernelReport reportOf(const Subject &subject) {
   KernelReport report{.names = subject.names,
                       .label = subject.label,
+                      .nodes = nodeNamesOf(subject.places),
                       .note = subject.note,
                       .hasFailed = subject.hasFailed};
   for (const Lane &lane : subject.lanes) {
@@ -138,9 +141,10 @@ std::string toText(const Report &report) {
   std::string text;
   for (const KernelReport &kernel : report.kernels) {
     const size_t others = kernel.names.size() - 1;
-    text += fmt::format("{}{} ({}): {}\n{}", kernel.names.front(),
+    text += fmt::format("{}{} ({}){}: {}\n{}", kernel.names.front(),
                         others > 0 ? fmt::format(" and {} more", others) : "",
                         kernel.label.substr(kernel.label.find(' ') + 1),
+                        kernel.nodes.empty() ? "" : " for " + abbreviateNodes(kernel.nodes),
                         verdictOf(kernel, report.isSimulated), failuresOf(kernel));
   }
   for (const auto &[cause, count] : report.setbacks)

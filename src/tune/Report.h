@@ -13,7 +13,8 @@ struct Subject;
 struct KernelReport {
   std::vector<std::string> names; // of all kernels that are the same as this one
   std::string label;
-  std::vector<RecordKey> keys; // one for each target
+  std::vector<std::string> nodes; // of an ONNX model, that they compute
+  std::vector<RecordKey> keys;    // one for each target
   /// The fastest target, and what compiles now use there. Empty if the kernel was left alone.
   std::string target;
   std::string schedule;

@@ -36,7 +36,7 @@ class Collector {
 public:
   Collector(const Outlined &function, const CompileOptions &compileOptions,
             const TuneOptions &options)
-      : module(*function.module), signature(function.program.signature),
+      : module(*function.module), signature(function.program.signature), lines(function.lines),
         compileOptions(compileOptions), options(options),
         targets(targetsToTune(compileOptions.targets, options.device)) {}
 
@@ -59,6 +59,13 @@ private:
     for (const SizeExpr &size : sizes)
       values.push_back(size.evaluate(symbols));
     return values;
+  }
+
+  std::vector<SourceLocation> placesOf(func::FuncOp function) const {
+    std::vector<SourceLocation> found;
+    for (const uint32_t index : lines.indicesOf(function))
+      found.push_back(lines.all()[index]);
+    return found;
   }
 
   BufferRange rangeOf(Value buffer) const {
@@ -95,7 +102,7 @@ private:
     OwningOpRef<func::FuncOp> fixed = kernel::withSymbols(function, values);
     const kernel::Kernel kernel(*fixed);
     const std::string name = function.getName().str();
-    Subject subject{{name}, labelOf(name, kernel)};
+    Subject subject{{name}, labelOf(name, kernel), placesOf(function)};
     subject.note = reasonToSkip(function, call, kernel);
     if (!subject.note.empty()) {
       subjects.push_back(std::move(subject));
@@ -104,6 +111,7 @@ private:
     const std::string digest = digestOf(function);
     if (const auto [known, isNew] = places.try_emplace(digest, subjects.size()); !isNew) {
       subjects[known->second].names.push_back(name);
+      llvm::append_range(subjects[known->second].places, subject.places);
       return {};
     }
 
@@ -144,6 +152,7 @@ private:
 
   ModuleOp module;
   const Signature &signature;
+  const SourceLines &lines;
   const CompileOptions &compileOptions;
   const TuneOptions &options;
   std::vector<Target> targets;

@@ -33,6 +33,8 @@ struct Lane {
 struct Subject {
   std::vector<std::string> names;
   std::string label; // "matmul i=512 j=512 k=512"
+  /// Where the kernels come from in the program.
+  std::vector<SourceLocation> places;
   Task task;
   /// What the search spaces refer to.
   std::vector<std::shared_ptr<const void>> owned;

@@ -11,8 +11,8 @@
 //   Operators activationOperators() { return {{"LeakyRelu", leakyRelu, 1}}; }
 //
 // Operators.cpp lists the tables. The importer has checked that the required inputs are there, and
-// it gives errors the node's place. Where Folding.h can compute a node now, its operator is not
-// called.
+// it gives errors the node's place. An operator that takes part in shape arithmetic builds through
+// Folder.h, which keeps known elements known.
 #pragma once
 
 #include "frontend/onnx/Tensor.h"
@@ -21,7 +21,6 @@
 
 namespace tw::frontend::onnx {
 
-struct Attribute;
 struct Graph;
 struct NodeDefinition;
 class Scope;
@@ -48,6 +47,9 @@ public:
   std::optional<Value> optionalInput(size_t index) const;
   /// All that are there.
   Values inputs() const;
+
+  /// Fails unless the inputs from `first` on have one element type.
+  Status requireSameTypes(size_t first = 0) const;
 
   // The elements of an input that must be there and be known at compile time, or an error that
   // says which of the model's inputs they depend on. Only sizes may depend on symbols.
@@ -95,14 +97,17 @@ public:
   bool wants(size_t index) const;
   /// Gives the next output. An absent tensor skips one.
   Status give(Tensor output);
+  Status give(Result<Tensor> output);
   Status give(Result<Value> output);
-  Status give(Value output) { return give(Tensor(output)); }
+  Status give(Value output) { return give(Result<Value>(output)); }
   /// What was given, or the fault that find() met.
   Result<Tensors> outputs() const;
 
 private:
-  const Attribute *attributeNamed(std::string_view name) const;
-  Failure unknown(size_t index, std::string_view what) const;
+  Status requireKnown(size_t index) const;
+  Failure symbolic(size_t index) const;
+  template <typename T>
+  Result<T> only(size_t index, Result<std::vector<T>> elements) const;
 
   Scope &scope;
   const NodeDefinition &definition;

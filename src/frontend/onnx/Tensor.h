@@ -18,6 +18,8 @@ using graph::Values;
 using Integers = std::vector<int64_t>;
 using Numbers = std::vector<double>;
 
+inline constexpr size_t kHighestRank = 32;
+
 /// Elements in row-major order, which stay valid while `owner` lives.
 struct Bytes {
   std::string_view view;
@@ -33,10 +35,10 @@ public:
   Tensor() = default;
   Tensor(Value value);
   static Tensor ofBytes(ElementType type, Shape shape, Bytes bytes);
-  /// Of an integer type or bool. There is a size for each element.
+  /// There is a size for each element. The type is a float only if they depend on symbols.
   static Tensor ofSizes(ElementType type, Shape shape, Shape sizes);
   /// Of a float type, to which the numbers are rounded.
-  static Tensor ofNumbers(ElementType type, Shape shape, Numbers numbers);
+  static Tensor ofNumbers(ElementType type, Shape shape, const Numbers &numbers);
   /// ONNX's sequence, whose length is known now. It has no type, shape or value.
   static Tensor ofItems(std::vector<Tensor> items);
 
@@ -48,18 +50,24 @@ public:
   const std::vector<Tensor> *items() const;
 
   bool isKnown() const;
-  /// The elements, if they are known integers or bools.
+  /// The elements, if they are known integers or bools, or symbolic sizes that were cast to floats.
   std::optional<Shape> sizes() const;
   /// The elements of any type, if they are known and depend on no symbol.
   std::optional<Numbers> numbers() const;
   /// The same tensor in another shape with as many elements. It must be known.
   Tensor reshaped(Shape shape) const;
+  /// With its known elements in the symbols that remain after the constraints so far.
+  Tensor resolvedIn(const graph::Builder &builder) const;
+  /// Its only element as a weak scalar, if that is known.
+  std::optional<Value> scalarIn(graph::Builder &builder) const;
   /// It as an array of the graph.
   Value valueIn(graph::Builder &builder) const;
 
 private:
   struct State;
   explicit Tensor(State state);
+  Value materialize(graph::Builder &builder) const;
+
   std::shared_ptr<State> state;
 };
 

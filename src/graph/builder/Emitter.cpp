@@ -2,6 +2,7 @@
 
 #include "graph/GraphDialect.h"
 #include "graph/builder/Types.h"
+#include "support/Places.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -191,7 +192,7 @@ Value Emitter::slice(Value x, std::span<const Range> ranges, TypedAttr padding) 
 }
 
 void Emitter::refuse(Value condition, const std::string &message) {
-  const std::string where = fmt::format("{}:{}:{}: ", place.file, place.line, place.column);
+  const std::string where = formatPlace(place) + ": ";
   RefuseOp::create(builder, condition->ir, place.file.empty() ? message : where + message);
 }
 

@@ -1,0 +1,38 @@
+#include "frontend/onnx/Tables.h"
+
+#include <map>
+
+namespace tw::frontend::onnx {
+namespace {
+
+constexpr std::array kTables{
+    arithmeticOperators, controlOperators, layerOperators,  movementOperators,
+    reductionOperators,  shapeOperators,   windowOperators,
+};
+
+const std::map<std::string_view, Operator> &operatorsByName() {
+  static const auto all = [] {
+    std::map<std::string_view, Operator> rows;
+    for (const auto table : kTables)
+      for (const Operator &row : table())
+        rows.emplace(row.name, row);
+    return rows;
+  }();
+  return all;
+}
+
+} // namespace
+
+const Operator *findOperator(std::string_view name) {
+  const auto found = operatorsByName().find(name);
+  return found != operatorsByName().end() ? &found->second : nullptr;
+}
+
+std::vector<std::string_view> operatorNames() {
+  std::vector<std::string_view> names;
+  for (const auto &[name, row] : operatorsByName())
+    names.push_back(name);
+  return names;
+}
+
+} // namespace tw::frontend::onnx
