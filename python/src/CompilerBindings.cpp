@@ -77,8 +77,7 @@ runtime::Module compileHandwritten(const std::filesystem::path &path,
                                  std::move(entry),   std::move(dims),        useCache};
   return unwrapWithoutGil([&]() -> Result<runtime::Module> {
     TW_TRY(const frontend::Source source, frontend::readSource(path));
-    TW_TRY(const std::string bytes, compileGpuModules(source, options));
-    return runtime::Module::fromBytes(bytes);
+    return compileGpuModules(source, options);
   });
 }
 

@@ -104,7 +104,7 @@ private:
     TW_TRY(const frontend::Source text, source.readSource());
     if (frontend::holdsGpuModules(text)) {
       TW_TRY(const GpuModuleOptions options, source.gpuModuleOptions());
-      return compileGpuModules(text, options).and_then(runtime::Module::fromBytes);
+      return compileGpuModules(text, options);
     }
     TW_TRY(const auto programs, frontend::loadPrograms(text, source.loadOptions()));
     TW_TRY(const CompileOptions options, source.compileOptions());

@@ -32,7 +32,7 @@ Result<runtime::Module> Invocation::compileSource() {
   if (frontend::holdsGpuModules(text)) {
     TW_TRY(GpuModuleOptions forModules, source.gpuModuleOptions());
     forModules.isForRunning = true;
-    return compileGpuModules(text, forModules).and_then(runtime::Module::fromBytes);
+    return compileGpuModules(text, forModules);
   }
   TW_TRY(program, source.loadEntry());
   TW_TRY(options, source.compileOptions());

@@ -1,6 +1,7 @@
 #include "compiler/Cache.h"
 
 #include "runtime/Checksum.h"
+#include "runtime/ModuleStorage.h"
 #include "support/Environment.h"
 #include "support/Files.h"
 
@@ -20,7 +21,7 @@ extern "C" const ElfW(Ehdr) __ehdr_start; // NOLINT(bugprone-reserved-identifier
 namespace tw {
 namespace {
 
-constexpr uint64_t kDefaultMegabytes = 1024;
+constexpr uint64_t kDefaultMegabytes = 4096;
 /// The folder may be one that holds other things, so only files that end like this are removed.
 constexpr std::string_view kExtension = ".twcache";
 /// Entries are spread over a folder for each first digit of their keys. Storing one lists only its
@@ -46,6 +47,14 @@ fs::path standardFolder() {
 
 fs::path entryPath(const fs::path &root, const std::string &key) {
   return root / key.substr(0, 1) / fmt::format("{}{}", key, kExtension);
+}
+
+/// Marks the entry as used. That comes before reading it, or a mapped one would seem to change.
+fs::path usedEntry(const fs::path &root, const std::string &key) {
+  fs::path path = entryPath(root, key);
+  std::error_code ignored;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  return path;
 }
 
 struct Entry {
@@ -100,19 +109,30 @@ std::string Cache::keyOf(const std::vector<std::string_view> &parts) {
 std::optional<std::string> Cache::find(const std::string &key) const {
   if (root.empty())
     return std::nullopt;
-  const fs::path path = entryPath(root, key);
-  auto entry = readFile(path);
-  const auto contents = entry ? runtime::checkedContents(*entry) : std::nullopt;
-  if (!contents)
+  const Result<std::string> entry = readFile(usedEntry(root, key));
+  return std::optional<std::string>(entry ? runtime::checkedContents(*entry) : std::nullopt);
+}
+
+std::optional<runtime::Module> Cache::findModule(const std::string &key) const {
+  if (root.empty())
     return std::nullopt;
-  std::error_code ignored;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
-  entry->resize(contents->size());
-  return std::move(*entry);
+  Result<runtime::Module> module = runtime::Module::fromFile(usedEntry(root, key));
+  return module ? std::optional(std::move(*module)) : std::nullopt;
 }
 
 void Cache::store(const std::string &key, std::string_view bytes) const {
-  if (root.empty() || bytes.size() > capacityBytes)
+  add(key, bytes.size(),
+      [&](const fs::path &path) { return writeFile(path, runtime::withChecksum(bytes)); });
+}
+
+void Cache::store(const std::string &key, const runtime::Module &module) const {
+  add(key, module.storage().head().size() + module.storage().data().bytes.size(),
+      [&](const fs::path &path) { return module.save(path); });
+}
+
+void Cache::add(const std::string &key, uint64_t bytes,
+                const std::function<Status(const fs::path &)> &write) const {
+  if (root.empty() || bytes > capacityBytes)
     return;
   const fs::path path = entryPath(root, key);
   std::error_code ignored;
@@ -120,8 +140,7 @@ void Cache::store(const std::string &key, std::string_view bytes) const {
   if (fs::create_directories(root, ignored))
     fs::permissions(root, fs::perms::owner_all, ignored);
   fs::create_directory(path.parent_path(), ignored);
-  if (writeFile(path, runtime::withChecksum(bytes)) &&
-      totalBytes(listEntries(path.parent_path())) > capacityBytes / kShards)
+  if (write(path) && totalBytes(listEntries(path.parent_path())) > capacityBytes / kShards)
     evict();
 }
 

@@ -7,8 +7,10 @@
 #include "compiler/Tunings.h"
 #include "compiler/Variant.h"
 #include "compiler/Work.h"
+#include "graph/ConstantData.h"
 #include "graph/Diagnostics.h"
 #include "graph/FixSymbols.h"
+#include "graph/HostCalls.h"
 #include "graph/fusion/Outlining.h"
 #include "runtime/ModuleWriter.h"
 
@@ -34,18 +36,18 @@ Status checkDims(std::span<const graph::Program> programs, const CompileOptions 
   return {};
 }
 
-std::vector<IterationSpace> spacesOf(std::span<const Outlined> functions) {
-  std::vector<IterationSpace> spaces;
+/// What `describe` gives for each kernel.
+template <typename Describe>
+auto forEachKernel(std::span<const Outlined> functions, Describe describe) {
+  std::vector<std::invoke_result_t<Describe, func::FuncOp>> descriptions;
   for (const Outlined &function : functions)
-    for (func::FuncOp kernel : ModuleOp(*function.module).getOps<func::FuncOp>())
-      if (kernel.getName() != graph::kHostFunction)
-        spaces.push_back(kernel::Kernel(kernel).space());
-  return spaces;
+    llvm::append_range(descriptions,
+                       llvm::map_range(kernel::kernelsOf(*function.module), describe));
+  return descriptions;
 }
 
 Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet &schedules) {
-  const auto kernels =
-      llvm::map_to_vector(spacesOf(functions), std::mem_fn(&IterationSpace::kernel));
+  const auto kernels = forEachKernel(functions, [](func::FuncOp it) { return it.getName().str(); });
   const std::string all = kernels.empty() ? "none" : fmt::format("{}", fmt::join(kernels, ", "));
   for (const auto &[name, schedule] : schedules) {
     if (name.empty() && kernels.size() != 1)
@@ -70,6 +72,7 @@ Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
     TW_TRY(parts.emplace_back(), backend->toolFingerprint());
     parts.push_back(target.str());
   }
+  std::deque<graph::ConstantBytes> constants;
   for (const graph::Program &program : programs) {
     flatbuffers::FlatBufferBuilder signature;
     signature.Finish(
@@ -81,33 +84,28 @@ Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
     program.function().print(
         text, OpPrintingFlags().elideLargeElementsAttrs(0).assumeVerified().useLocalScope());
     program.function().walk([&](arith::ConstantOp constant) {
-      if (auto data = dyn_cast<ElementsAttr>(constant.getValue())) {
-        const std::vector<uint8_t> bytes = graph::bytesOfConstant(data);
-        parts.emplace_back(bytes.begin(), bytes.end());
-      }
+      if (auto data = dyn_cast<ElementsAttr>(constant.getValue()))
+        constants.emplace_back(data);
     });
   }
-  return Cache::keyOf({parts.begin(), parts.end()});
-}
-
-std::vector<std::string> digestsOf(std::span<const Outlined> functions) {
-  std::vector<std::string> digests;
-  for (const Outlined &function : functions)
-    llvm::append_range(digests, llvm::map_range(kernel::kernelsOf(*function.module), digestOf));
-  return digests;
+  std::vector<std::string_view> views(parts.begin(), parts.end());
+  for (const graph::ConstantBytes &constant : constants)
+    views.push_back(llvm::toStringRef(constant.get()));
+  return Cache::keyOf(views);
 }
 
 Tunings tuningsOf(std::span<const Outlined> functions, const CompileOptions &options) {
-  return Tunings::mayExist() ? Tunings::find(digestsOf(functions), options) : Tunings();
+  return Tunings::mayExist() ? Tunings::find(forEachKernel(functions, digestOf), options)
+                             : Tunings();
 }
 
 /// A record must never keep a program from compiling. So if `make` fails, it is tried without them.
-Result<std::string> withOrWithout(const Tunings &tunings,
-                                  function_ref<Result<std::string>(const Tunings &)> make) {
-  Result<std::string> tuned = make(tunings);
+template <typename Make>
+auto withOrWithout(const Tunings &tunings, Make make) {
+  auto tuned = make(tunings);
   if (tuned || tunings.empty())
     return tuned;
-  Result<std::string> plain = make({});
+  auto plain = make(Tunings());
   if (plain)
     warnOfUnusedRecords(tuned.error());
   return plain;
@@ -115,20 +113,18 @@ Result<std::string> withOrWithout(const Tunings &tunings,
 
 /// What a profile needs to know of the kernels.
 void describeKernels(format::VariantT &variant, const Outlined &function, bool allowTf32) {
-  const SymbolTable symbols(*function.module);
-  auto host = symbols.lookup<func::FuncOp>(graph::kHostFunction);
-  for (auto [step, call] : llvm::zip(variant.steps, host.getOps<func::CallOp>())) {
-    const kernel::Kernel kernel(symbols.lookup<func::FuncOp>(call.getCallee()));
+  for (auto [step, source] : llvm::zip(variant.steps, graph::callsOf(*function.module))) {
+    const kernel::Kernel kernel(source.kernel);
     step->work = std::make_unique<format::WorkT>(
-        workOf(kernel, call, function.program.signature, allowTf32));
+        workOf(kernel, source.call, function.program.signature, allowTf32));
     step->lines = function.lines.indicesOf(kernel.function());
   }
 }
 
-Status addVariant(format::ModuleT &module, const Outlined &function, const Target &target,
+Status compileFor(ModuleDraft &module, const Outlined &function, const Target &target,
                   const CompileOptions &options, const Tunings &tunings) {
   TW_TRY(const auto backend, backendFor(target, options));
-  VariantTuning tuning{.module = &module};
+  VariantTuning tuning;
   std::unique_ptr<Backend> guest;
   if (const std::optional<Target> guestTarget = tunings.guestOf(target)) {
     TW_TRY(guest, backendFor(*guestTarget, options));
@@ -136,68 +132,65 @@ Status addVariant(format::ModuleT &module, const Outlined &function, const Targe
     tuning.guestTarget = guestTarget->str();
   }
   tuning.choices = tunings.choicesFor(*function.module, target, guest.get());
-  TW_TRY(auto variant, compileVariant(*function.module, function.program.signature.arguments.size(),
-                                      *backend, options.schedules, CodeForm::Binary, tuning));
+  TW_TRY(format::VariantT *const variant, addVariant(module, *function.module, *backend,
+                                                     options.schedules, CodeForm::Binary, tuning));
   variant->target = target.str();
   describeKernels(*variant, function, options.allowTf32);
-  module.functions.back()->variants.push_back(std::move(variant));
   return {};
 }
 
-Result<std::string> compileOutlined(std::span<const Outlined> functions,
-                                    const CompileOptions &options, const Tunings &tunings) {
-  format::ModuleT module;
+Result<runtime::Module> compileOutlined(std::span<const Outlined> functions,
+                                        const CompileOptions &options, const Tunings &tunings) {
+  ModuleDraft module;
   for (const Outlined &function : functions) {
-    module.functions.push_back(std::make_unique<format::FunctionT>());
-    module.functions.back()->signature = runtime::toFormat(function.program.signature);
-    function.lines.store(*module.functions.back());
+    function.lines.store(module.addFunction(function.program.signature));
     for (const Target &target : options.targets)
-      TW_CHECK(addVariant(module, function, target, options, tunings));
+      TW_CHECK(compileFor(module, function, target, options, tunings));
   }
-  return runtime::writeModule(std::move(module));
+  return std::move(module).finish();
 }
 
-Result<std::string> cached(const std::string &key, function_ref<Result<std::string>()> make) {
-  const Cache cache = Cache::standard();
-  if (std::optional<std::string> found = cache.find(key))
-    return std::move(*found);
-  TW_TRY(std::string made, make());
-  cache.store(key, made);
-  return made;
+/// A cached module may have come from the same programs in other places.
+Result<runtime::Module> withLinesOf(std::span<const graph::Program> programs,
+                                    runtime::Module module) {
+  const auto lines = llvm::map_to_vector<1>(
+      programs, [](const graph::Program &program) { return SourceLines(program.function()); });
+  return relocate(std::move(module), [&](size_t function, size_t index, const SourceLocation &) {
+    return lines[function].all()[index];
+  });
 }
 
 /// The key has only those records that are for the programs' own kernels, so tuning one program
 /// keeps the others cached. To know the kernels without outlining, their digests are cached too.
-Result<std::string> compileThroughCache(std::span<const graph::Program> programs,
-                                        const CompileOptions &options) {
+Result<runtime::Module> compileThroughCache(std::span<const graph::Program> programs,
+                                            const CompileOptions &options) {
   std::optional<Result<std::vector<Outlined>>> outlined;
   const auto functions = [&]() -> auto & {
     return outlined ? *outlined : outlined.emplace(outline(programs, options));
   };
   TW_TRY(const std::string key, cacheKeyOf(programs, options));
+  const Cache cache = Cache::standard();
   Tunings tunings;
   if (Tunings::mayExist()) {
-    TW_TRY(const std::string digests, cached(Cache::keyOf({key, "kernels"}), [&] {
-             return functions().map(
-                 [](const auto &all) { return llvm::join(digestsOf(all), " "); });
-           }));
-    const auto words = llvm::split(digests, ' ');
+    const std::string keyOfDigests = Cache::keyOf({key, "kernels"});
+    std::optional<std::string> digests = cache.find(keyOfDigests);
+    if (!digests) {
+      TW_CHECK(functions().map(
+          [&](const auto &all) { digests = llvm::join(forEachKernel(all, digestOf), " "); }));
+      cache.store(keyOfDigests, *digests);
+    }
+    const auto words = llvm::split(*digests, ' ');
     tunings = Tunings::find(std::vector<std::string>(words.begin(), words.end()), options);
   }
-  return withOrWithout(tunings, [&](const Tunings &used) {
-    return cached(used.empty() ? key : Cache::keyOf({key, used.str()}), [&] {
-      return functions().and_then(
-          [&](const auto &all) { return compileOutlined(all, options, used); });
-    });
-  });
-}
-
-/// A cached module may have come from the same programs in other places.
-Result<std::string> withLinesOf(std::span<const graph::Program> programs, std::string module) {
-  const auto lines = llvm::map_to_vector<1>(
-      programs, [](const graph::Program &program) { return SourceLines(program.function()); });
-  return relocate(std::move(module), [&](size_t function, size_t index, const SourceLocation &) {
-    return lines[function].all()[index];
+  return withOrWithout(tunings, [&](const Tunings &used) -> Result<runtime::Module> {
+    const std::string keyOfModule = used.empty() ? key : Cache::keyOf({key, used.str()});
+    if (std::optional<runtime::Module> found = cache.findModule(keyOfModule))
+      return withLinesOf(programs, std::move(*found));
+    TW_TRY(runtime::Module module, functions().and_then([&](const auto &all) {
+      return compileOutlined(all, options, used);
+    }));
+    cache.store(keyOfModule, module);
+    return module;
   });
 }
 
@@ -243,9 +236,10 @@ Result<std::string> emitScheduled(const Outlined &function, const CompileOptions
     return stage == "tile" ? printed(*tiled.module) + "\n" : toJson(schedules);
   }
   TW_TRY(const CodeForm form, codeFormOf(stage, target));
-  TW_TRY(const auto variant,
-         compileVariant(*function.module, function.program.signature.arguments.size(), *backend,
-                        options.schedules, form, {tuned}));
+  ModuleDraft module;
+  module.addFunction(function.program.signature);
+  TW_TRY(const format::VariantT *variant,
+         addVariant(module, *function.module, *backend, options.schedules, form, {tuned}));
   return std::string(variant->code.begin(), variant->code.end());
 }
 
@@ -278,19 +272,17 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
 Result<runtime::Module> compile(std::span<const graph::Program> programs,
                                 const CompileOptions &options) {
   if (options.useCache)
-    return compileThroughCache(programs, options)
-        .and_then([&](std::string module) { return withLinesOf(programs, std::move(module)); })
-        .and_then(runtime::Module::fromBytes);
+    return compileThroughCache(programs, options);
   TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
-  return withOrWithout(
-             tuningsOf(functions, options),
-             [&](const Tunings &tunings) { return compileOutlined(functions, options, tunings); })
-      .and_then(runtime::Module::fromBytes);
+  return withOrWithout(tuningsOf(functions, options), [&](const Tunings &tunings) {
+    return compileOutlined(functions, options, tunings);
+  });
 }
 
 Result<std::vector<IterationSpace>> listKernels(std::span<const graph::Program> programs,
                                                 const CompileOptions &options) {
-  return outline(programs, options).map(spacesOf);
+  TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
+  return forEachKernel(functions, [](func::FuncOp it) { return kernel::Kernel(it).space(); });
 }
 
 Result<std::string> emitStage(const graph::Program &program, const CompileOptions &options,

@@ -2,10 +2,11 @@
 
 #include "compiler/MemoryPlan.h"
 #include "compiler/Variant.h"
+#include "graph/ConstantData.h"
+#include "graph/HostCalls.h"
 #include "graph/KernelConstants.h"
-#include "graph/fusion/Outlining.h"
+#include "runtime/AlignedBuffer.h"
 #include "runtime/Executable.h"
-#include "runtime/ModuleWriter.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -20,27 +21,7 @@ constexpr int64_t kFreeBytes = 16 << 10;
 constexpr int64_t kMostBytes = int64_t{1} << 30;
 constexpr int64_t kMostIterations = int64_t{1} << 33;
 
-/// A call of a kernel in the host function.
-struct Step {
-  func::CallOp call;
-  func::FuncOp kernel;
-  Value output;
-  SmallVector<Value> inputs;
-};
-
-std::vector<Step> stepsOf(ModuleOp outlined, func::FuncOp host) {
-  const SymbolTable kernels(outlined);
-  std::vector<Step> steps;
-  for (auto call : host.getOps<func::CallOp>()) {
-    auto function = kernels.lookup<func::FuncOp>(call.getCallee());
-    kernel::WriteOp write = *function.getOps<kernel::WriteOp>().begin();
-    const Value output = call.getOperand(cast<BlockArgument>(write.getBuffer()).getArgNumber());
-    steps.push_back(
-        {call, function, output,
-         llvm::filter_to_vector(call.getOperands(), [&](Value it) { return it != output; })});
-  }
-  return steps;
-}
+using Step = graph::HostCall;
 
 bool isFault(Value buffer) { return buffer.getDefiningOp<kernel::FaultOp>(); }
 
@@ -131,12 +112,12 @@ void prune(func::FuncOp host, ArrayRef<Step> steps, llvm::function_ref<bool(cons
 OwningOpRef<ModuleOp> moduleFor(ModuleOp outlined, ArrayRef<Value> wanted) {
   IRMapping copies;
   OwningOpRef<ModuleOp> module = cast<ModuleOp>(outlined->clone(copies));
-  auto host = module->lookupSymbol<func::FuncOp>(graph::kHostFunction);
+  func::FuncOp host = graph::hostOf(*module);
   const unsigned count = host.getNumArguments();
   for (const Value buffer : wanted)
     copies.lookup(buffer).replaceAllUsesWith(
         host.front().addArgument(buffer.getType(), buffer.getLoc()));
-  prune(host, stepsOf(*module, host), [&](const Step &step) {
+  prune(host, graph::callsOf(*module), [&](const Step &step) {
     const auto argument = dyn_cast<BlockArgument>(step.output);
     return argument ? argument.getArgNumber() >= count : !isFault(step.output);
   });
@@ -145,56 +126,66 @@ OwningOpRef<ModuleOp> moduleFor(ModuleOp outlined, ArrayRef<Value> wanted) {
   return module;
 }
 
-using Contents = std::vector<std::vector<char>>;
+/// The contents of some buffers, which lie in one block of memory.
+struct Computed {
+  std::shared_ptr<runtime::AlignedBuffer> memory = std::make_shared<runtime::AlignedBuffer>();
+  std::vector<MutableArrayRef<char>> contents;
+};
 
-Result<Contents> compute(ModuleOp outlined, ArrayRef<Value> wanted, runtime::Device &device) {
-  Signature signature{.name = "constants"};
-  Contents contents;
-  std::vector<int64_t> sizes;
-  for (const Value buffer : wanted) {
-    contents.emplace_back(sizes.emplace_back(*fixedBytesOf(buffer)));
-    signature.results.push_back({.type = ElementType::U8, .shape = {sizes.back()}, .strides = {1}});
-  }
+Result<Computed> allocateFor(ArrayRef<Value> buffers) {
+  std::vector<int64_t> starts{0};
+  for (const Value buffer : buffers)
+    starts.push_back(roundUp(starts.back() + *fixedBytesOf(buffer), runtime::kBufferAlignment));
+  Computed computed;
+  TW_CHECK(computed.memory->reserve(starts.back()));
+  char *const memory = reinterpret_cast<char *>(computed.memory->data());
+  std::fill_n(memory, starts.back(), 0); // as a fault's word has to start
+  for (auto [buffer, start] : llvm::zip(buffers, starts))
+    computed.contents.emplace_back(memory + start, *fixedBytesOf(buffer));
+  return computed;
+}
+
+Result<Computed> compute(ModuleOp outlined, ArrayRef<Value> wanted, runtime::Device &device) {
+  TW_TRY(Computed computed, allocateFor(wanted));
+  const auto sizes = llvm::map_to_vector(wanted, [](Value it) { return *fixedBytesOf(it); });
   constexpr std::array<int64_t, 1> kDense{1};
+  Signature signature{.name = "constants"};
   std::vector<ArrayView> results;
-  for (auto [bytes, size] : llvm::zip(contents, sizes))
+  for (auto [bytes, size] : llvm::zip(computed.contents, sizes)) {
+    signature.results.push_back({.type = ElementType::U8, .shape = {size}, .strides = {1}});
     results.push_back({bytes.data(), ElementType::U8, {&size, 1}, kDense});
+  }
 
   // One thread, so that the bits do not depend on how many cores this machine has.
   TW_TRY(const auto backend, createBackend(device.target(), {.threads = 1}));
-  format::ModuleT stored;
-  auto &function = stored.functions.emplace_back(std::make_unique<format::FunctionT>());
-  function->signature = runtime::toFormat(signature);
-  TW_TRY(function->variants.emplace_back(),
-         compileVariant(*moduleFor(outlined, wanted), 0, *backend, {}, CodeForm::Binary));
-  function->variants.back()->target = device.target().str();
   TW_TRY(const runtime::Module module,
-         runtime::writeModule(std::move(stored)).and_then(runtime::Module::fromBytes));
+         compileAlone(*moduleFor(outlined, wanted), signature, device.target(), *backend));
   TW_TRY(const auto executable, runtime::Executable::load(module.functions().front(), device));
   TW_CHECK(executable->call({}, results));
-  return contents;
+  return computed;
 }
 
-void replaceByConstant(Value buffer, ArrayRef<char> bytes) {
+void replaceByConstant(Value buffer, ArrayRef<char> bytes, std::shared_ptr<const void> owner) {
   const Type element = getElementTypeOrSelf(buffer);
   const auto type =
       RankedTensorType::get(std::ssize(bytes) / graph::storageBytes(element), element);
   OpBuilder builder(buffer.getDefiningOp());
   buffer.replaceAllUsesWith(
       kernel::ConstantOp::create(builder, buffer.getLoc(), buffer.getType(),
-                                 DenseElementsAttr::getFromRawBuffer(type, bytes)));
+                                 graph::dataAttribute(type, bytes, std::move(owner))));
 }
 
-Status fold(ModuleOp outlined, func::FuncOp host, runtime::Device &device) {
-  const std::vector<Step> steps = stepsOf(outlined, host);
+Status fold(ModuleOp outlined, runtime::Device &device) {
+  const func::FuncOp host = graph::hostOf(outlined);
+  const std::vector<Step> steps = graph::callsOf(outlined);
   SetVector<Value> folded = chooseFolded(steps, findKnown(host, steps));
   if (folded.empty())
     return {};
-  TW_TRY(const Contents contents, compute(outlined, folded.getArrayRef(), device));
+  TW_TRY(const Computed computed, compute(outlined, folded.getArrayRef(), device));
   DenseSet<Value> settled;
-  for (auto [buffer, bytes] : llvm::zip(folded, contents)) {
+  for (auto [buffer, bytes] : llvm::zip(folded, computed.contents)) {
     if (!isFault(buffer))
-      replaceByConstant(buffer, bytes);
+      replaceByConstant(buffer, bytes, computed.memory);
     // A check that fails stays, with the steps that it needs, and fails each call.
     if (!isFault(buffer) || llvm::count(bytes, 0) == std::ssize(bytes))
       settled.insert(buffer);
@@ -206,15 +197,14 @@ Status fold(ModuleOp outlined, func::FuncOp host, runtime::Device &device) {
 } // namespace
 
 Status foldConstants(ModuleOp outlined, size_t argumentCount) {
-  auto host = outlined.lookupSymbol<func::FuncOp>(graph::kHostFunction);
   // A machine that cannot run CPU kernels may still compile for others.
   if (const Result<runtime::Device *> device = runtime::openDevice("cpu");
       device && argumentCount > 0)
-    TW_CHECK(fold(outlined, host, **device));
-  for (Step step : stepsOf(outlined, host))
+    TW_CHECK(fold(outlined, **device));
+  for (Step step : graph::callsOf(outlined))
     for (auto [index, operand] : llvm::enumerate(step.call.getOperands()))
       if (operand.getDefiningOp<kernel::ConstantOp>())
-        step.kernel.setArgAttr(index, kernel::kConstantAttr, UnitAttr::get(host.getContext()));
+        step.kernel.setArgAttr(index, kernel::kConstantAttr, UnitAttr::get(outlined.getContext()));
   return {};
 }
 

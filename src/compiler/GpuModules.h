@@ -38,9 +38,9 @@ struct Artifact {
 Result<std::vector<Artifact>> checkGpuModules(const frontend::Source &source,
                                               const GpuModuleOptions &options);
 
-/// The bytes of a .twm with a binary for each module and target, and any host functions.
-Result<std::string> compileGpuModules(const frontend::Source &source,
-                                      const GpuModuleOptions &options);
+/// A module with a binary for each module and target, and any host functions.
+Result<runtime::Module> compileGpuModules(const frontend::Source &source,
+                                          const GpuModuleOptions &options);
 
 /// At least one. llvm, asm and binary are stages of every target; ptx, cubin, sass, hsaco and spirv
 /// pick a vendor's.

@@ -1,7 +1,6 @@
 #include "compiler/MemoryPlan.h"
 
 #include "compiler/Arena.h"
-#include "runtime/Module.h"
 
 using namespace mlir;
 using Kind = tw::format::OperandKind;
@@ -58,20 +57,16 @@ format::OperandT MemoryPlan::placeOf(Value buffer,
   auto constant = buffer.getDefiningOp<kernel::ConstantOp>();
   if (!constant)
     return places.at(buffer);
-  const int64_t next = roundUp(std::ssize(constants), runtime::kBufferAlignment);
-  const auto [stored, isNew] = offsets[constant.getData()].try_emplace(layout, next);
-  if (isNew) {
-    std::vector<uint8_t> bytes = graph::bytesOfConstant(constant.getData());
-    if (layout)
-      bytes = tile::packConstant(bytes, constant.getType().getElementType(), *layout);
-    constants.resize(next);
-    llvm::append_range(constants, bytes);
-  }
+  const int64_t end = constants.empty() ? 0 : constants.back().offset + constants.back().bytes();
+  const auto [stored, isNew] =
+      offsets[constant.getData()].try_emplace(layout, roundUp(end, runtime::kBufferAlignment));
+  if (isNew)
+    constants.push_back({constant.getData(), layout, stored->second});
   return operandOf(Kind::Constant, 0, stored->second);
 }
 
-void MemoryPlan::moveInto(format::VariantT &variant) && {
-  variant.constants = std::move(constants);
+void MemoryPlan::moveInto(format::VariantT &variant, ModuleDraft &module) && {
+  module.setConstants(variant, std::move(constants));
   variant.faults = std::move(faults);
   variant.workspace_bytes = workspaceBytes.str();
 }

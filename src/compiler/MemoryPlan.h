@@ -2,9 +2,8 @@
 // in one workspace, which Arena.h lays out.
 #pragma once
 
+#include "compiler/ModuleDraft.h"
 #include "graph/KernelDialect.h"
-#include "runtime/ModuleFormat_generated.h"
-#include "tile/PackedConstant.h"
 
 #include <map>
 
@@ -25,7 +24,7 @@ public:
   format::OperandT privatePlaceOf(size_t call) const { return privatePlaces.at(call); }
 
   /// Hands over the constants, the faults and the workspace's size.
-  void moveInto(format::VariantT &variant) &&;
+  void moveInto(format::VariantT &variant, ModuleDraft &module) &&;
 
 private:
   void planWorkspace(mlir::func::FuncOp host, const Shape &privateBytes);
@@ -33,7 +32,7 @@ private:
   llvm::DenseMap<mlir::Value, format::OperandT> places;
   std::map<size_t, format::OperandT> privatePlaces;
   llvm::DenseMap<mlir::Attribute, std::map<std::optional<tile::ConstantLayout>, int64_t>> offsets;
-  std::vector<uint8_t> constants;
+  std::vector<StoredConstant> constants;
   std::vector<std::string> faults; // their messages
   SizeExpr workspaceBytes;
 };

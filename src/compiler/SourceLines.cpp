@@ -48,9 +48,9 @@ void addLine(format::FunctionT &function, const SourceLocation &place) {
   stored.line = place.line;
 }
 
-Result<std::string> relocate(std::string module, Relocation relocation) {
-  const format::Module *root = format::GetModule(module.data());
-  std::unique_ptr<format::ModuleT> moved; // only if a line has, since that copies the constants
+Result<runtime::Module> relocate(runtime::Module module, Relocation relocation) {
+  const format::Module *root = &module.storage().tables();
+  std::unique_ptr<format::ModuleT> moved; // only if a line has
   for (size_t function = 0; function < flatbuffers::VectorLength(root->functions()); ++function) {
     const auto *lines = root->functions()->Get(function)->lines();
     for (size_t index = 0; index < flatbuffers::VectorLength(lines); ++index) {
@@ -65,7 +65,9 @@ Result<std::string> relocate(std::string module, Relocation relocation) {
       moved->functions[function]->lines[index]->line = now.line;
     }
   }
-  return moved ? runtime::writeModule(std::move(*moved)) : Result<std::string>(std::move(module));
+  if (moved)
+    return runtime::moduleOf(std::move(*moved), module.storage().data());
+  return module;
 }
 
 } // namespace tw

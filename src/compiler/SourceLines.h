@@ -5,8 +5,8 @@
 // module that is found then gets the table of the program at hand.
 #pragma once
 
+#include "runtime/Module.h"
 #include "runtime/ModuleFormat_generated.h"
-#include "support/Error.h"
 
 #include "mlir/IR/Operation.h"
 
@@ -42,6 +42,6 @@ using Relocation =
     llvm::function_ref<SourceLocation(size_t function, size_t index, const SourceLocation &stored)>;
 
 /// A module from the cache, with its lines in their present places.
-Result<std::string> relocate(std::string module, Relocation relocation);
+Result<runtime::Module> relocate(runtime::Module module, Relocation relocation);
 
 } // namespace tw

@@ -61,9 +61,9 @@ Status addTuned(TiledStep &step, func::FuncOp kernel, const TunedChoice &tuned,
 }
 
 Status addAlternatives(TiledStep &step, const kernel::Kernel &kernel, const Backend &backend,
-                       const ScheduleSet &given, const TunedChoices &tuned, ModuleOp into) {
+                       const std::optional<Schedule> &schedule, const TunedChoices &tuned,
+                       ModuleOp into) {
   const std::string &name = kernel.space().kernel;
-  TW_TRY(const std::optional<Schedule> schedule, givenScheduleOf(kernel, given));
   if (schedule)
     return addAlternative(step, kernel, {.schedule = *schedule}, backend, into);
   if (tuned.contains(name))
@@ -94,10 +94,17 @@ Result<std::optional<Schedule>> givenScheduleOf(const kernel::Kernel &kernel,
 Result<TileStage> tileKernels(ModuleOp outlined, const Backend &backend, const ScheduleSet &given,
                               const TunedChoices &tuned) {
   TileStage stage{ModuleOp::create(outlined.getLoc())};
+  llvm::StringMap<size_t> firstSteps; // by the kernel's text and its given schedule
   for (const func::FuncOp function : kernel::kernelsOf(outlined)) {
     const kernel::Kernel kernel(function);
-    TW_CHECK(addAlternatives(stage.steps.emplace_back(kernel.space()), kernel, backend, given,
-                             tuned, *stage.module));
+    TW_TRY(const std::optional<Schedule> schedule, givenScheduleOf(kernel, given));
+    const auto [first, isNew] = firstSteps.try_emplace(
+        kernel::namelessText(function) + (schedule ? toJson(*schedule) : ""), stage.steps.size());
+    TiledStep &step = stage.steps.emplace_back(kernel.space());
+    if (isNew)
+      TW_CHECK(addAlternatives(step, kernel, backend, schedule, tuned, *stage.module));
+    else
+      step.alternatives = stage.steps[first->second].alternatives;
   }
   TW_CHECK(captureDiagnostics(outlined.getContext(), ErrorKind::Internal,
                               [&] { return verify(*stage.module); }));

@@ -1,5 +1,6 @@
 // Gives each kernel its schedules, and turns it into tile functions: one for each launch of each
-// of its alternatives.
+// of its alternatives. Kernels that differ only in their names and operands, as the layers of a
+// model do, share the functions of the first.
 #pragma once
 
 #include "backend/Backend.h"
@@ -39,6 +40,7 @@ Result<std::optional<Schedule>> givenScheduleOf(const kernel::Kernel &kernel,
                                                 const ScheduleSet &given);
 
 /// A kernel that has no schedule in `given` gets its tuned choices, then the back end's defaults.
+/// Equal kernels must have equal tuned choices.
 Result<TileStage> tileKernels(mlir::ModuleOp outlined, const Backend &backend,
                               const ScheduleSet &given, const TunedChoices &tuned = {});
 

@@ -1,7 +1,7 @@
 #include "compiler/Variant.h"
 
 #include "compiler/MemoryPlan.h"
-#include "graph/fusion/Outlining.h"
+#include "graph/HostCalls.h"
 #include "runtime/ModuleWriter.h"
 
 using namespace mlir;
@@ -53,17 +53,6 @@ format::OperandT operandFor(func::FuncOp function, unsigned index, func::CallOp 
   return memory.privatePlaceOf(step);
 }
 
-/// Assigns the function's programs, which may give it further symbols to take.
-format::LaunchT describeLaunch(func::FuncOp function, func::CallOp call, size_t step,
-                               MemoryPlan &memory) {
-  format::LaunchT launch;
-  launch.symbol = function.getName();
-  launch.programs = tile::assignPrograms(function).str();
-  for (unsigned index = 0; index < function.getNumArguments(); ++index)
-    append(launch.operands, operandFor(function, index, call, step, memory));
-  return launch;
-}
-
 void describeNeeds(format::LaunchT &launch, const LaunchNeeds &needs) {
   launch.scratch_bytes = needs.scratchBytes;
   launch.threads = needs.threads;
@@ -86,71 +75,106 @@ format::StepT describeStep(const IterationSpace &space) {
 }
 
 /// The tile functions that one back end compiles, and their launches.
-struct Unit {
-  std::vector<TiledKernel> functions;
-  std::vector<format::LaunchT *> launches;
+class Unit {
+public:
+  explicit Unit(const Backend *backend) : backend(backend) {}
+
+  /// Its operands are left to the caller. A new function gets its programs, which may give it
+  /// further symbols to take.
+  Status add(const TiledKernel &kernel, format::LaunchT &launch) {
+    const auto [number, isNew] = numbers.try_emplace(kernel.function, functions.size());
+    if (isNew) {
+      TW_CHECK(backend->arrangePrograms(kernel));
+      programs.push_back(tile::assignPrograms(kernel.function).str());
+      functions.push_back(kernel);
+    }
+    launch.symbol = func::FuncOp(kernel.function).getName();
+    launch.programs = programs[number->second];
+    launches.emplace_back(&launch, number->second);
+    return {};
+  }
 
   /// `into` is a variant or a binary.
-  Status generate(ModuleOp module, const Backend &backend, CodeForm form, auto &into) const {
-    TW_TRY(const GeneratedCode generated, backend.generate(module, functions, form));
+  Status generate(ModuleOp module, CodeForm form, auto &into) const {
+    if (functions.empty())
+      return {};
+    TW_TRY(const GeneratedCode generated, backend->generate(module, functions, form));
     into.code.assign(generated.code.begin(), generated.code.end());
     into.portable_code.assign(generated.portableCode.begin(), generated.portableCode.end());
     into.tile_bytecode.assign(generated.tileBytecode.begin(), generated.tileBytecode.end());
-    for (auto [launch, needs] : llvm::zip(launches, generated.launches))
-      describeNeeds(*launch, needs);
+    for (const auto &[launch, number] : launches)
+      describeNeeds(*launch, generated.launches[number]);
     return {};
   }
-};
 
-Status generateGuest(const Unit &unit, const VariantTuning &tuning, CodeForm form) {
-  if (unit.functions.empty())
-    return {};
-  OwningOpRef<ModuleOp> module = ModuleOp::create(unit.functions.front().function->getLoc());
-  for (auto [kernel, launch] : llvm::zip(unit.functions, unit.launches)) {
-    kernel.function->moveBefore(module->getBody(), module->getBody()->end());
-    launch->binary = std::ssize(tuning.module->binaries);
+  /// Takes the functions out of their module, and compiles them into a binary of their own.
+  Status generateApart(format::ModuleT &into, const std::string &target, CodeForm form) const {
+    if (functions.empty())
+      return {};
+    OwningOpRef<ModuleOp> module = ModuleOp::create(functions.front().function->getLoc());
+    for (const TiledKernel &kernel : functions)
+      kernel.function->moveBefore(module->getBody(), module->getBody()->end());
+    for (format::LaunchT *launch : llvm::make_first_range(launches))
+      launch->binary = std::ssize(into.binaries);
+    format::BinaryT &binary = append(into.binaries);
+    binary.name = "tuned";
+    binary.target = target;
+    return generate(*module, form, binary);
   }
-  format::BinaryT &binary = append(tuning.module->binaries);
-  binary.name = "tuned";
-  binary.target = tuning.guestTarget;
-  return unit.generate(*module, *tuning.guest, form, binary);
-}
+
+private:
+  const Backend *backend;
+  std::vector<TiledKernel> functions;
+  std::vector<std::string> programs; // of each
+  DenseMap<Operation *, size_t> numbers;
+  std::vector<std::pair<format::LaunchT *, size_t>> launches; // with their functions' numbers
+};
 
 } // namespace
 
-Result<std::unique_ptr<format::VariantT>>
-compileVariant(ModuleOp outlined, size_t argumentCount, const Backend &backend,
-               const ScheduleSet &schedules, CodeForm form, const VariantTuning &tuning) {
+Result<format::VariantT *> addVariant(ModuleDraft &module, ModuleOp outlined,
+                                      const Backend &backend, const ScheduleSet &schedules,
+                                      CodeForm form, const VariantTuning &tuning) {
   TW_TRY(const TileStage tiled, tileKernels(outlined, backend, schedules, tuning.choices));
-  auto host = outlined.lookupSymbol<func::FuncOp>(graph::kHostFunction);
+  func::FuncOp host = graph::hostOf(outlined);
+  format::FunctionT &function = *module.tables.functions.back();
   Shape privateBytes;
   llvm::append_range(privateBytes, llvm::map_range(tiled.steps, privateBytesOf));
-  MemoryPlan memory(host, argumentCount, privateBytes);
-  auto variant = std::make_unique<format::VariantT>();
+  MemoryPlan memory(host, function.signature->arguments.size(), privateBytes);
+  format::VariantT &variant = append(function.variants);
 
-  Unit own;
-  Unit guest;
+  Unit own(&backend);
+  Unit guest(tuning.guest);
   for (auto [number, source, call] : llvm::enumerate(tiled.steps, host.getOps<func::CallOp>())) {
-    format::StepT &step = append(variant->steps, describeStep(source.space));
+    format::StepT &step = append(variant.steps, describeStep(source.space));
     for (const TiledAlternative &given : source.alternatives) {
       format::AlternativeT &alternative = append(step.alternatives);
       alternative.schedule = toJson(given.choice.schedule);
       for (const Guard &guard : given.choice.guards)
         alternative.guards.push_back(runtime::toFormat(guard));
-      Unit &unit = given.guest != nullptr ? guest : own;
-      for (const TiledKernel &kernel : given.launches) {
-        TW_CHECK((given.guest != nullptr ? *given.guest : backend).arrangePrograms(kernel));
-        unit.functions.push_back(kernel);
-        unit.launches.push_back(
-            &append(alternative.launches, describeLaunch(kernel.function, call, number, memory)));
+      for (TiledKernel kernel : given.launches) {
+        format::LaunchT &launch = append(alternative.launches);
+        TW_CHECK((given.guest != nullptr ? guest : own).add(kernel, launch));
+        for (unsigned index = 0; index < kernel.function.getNumArguments(); ++index)
+          append(launch.operands, operandFor(kernel.function, index, call, number, memory));
       }
     }
   }
-  std::move(memory).moveInto(*variant);
-  TW_CHECK(generateGuest(guest, tuning, form));
-  if (!own.functions.empty())
-    TW_CHECK(own.generate(*tiled.module, backend, form, *variant));
-  return variant;
+  std::move(memory).moveInto(variant, module);
+  TW_CHECK(guest.generateApart(module.tables, tuning.guestTarget, form));
+  TW_CHECK(own.generate(*tiled.module, form, variant));
+  return &variant;
+}
+
+Result<runtime::Module> compileAlone(ModuleOp outlined, const Signature &signature,
+                                     const Target &target, const Backend &backend,
+                                     const ScheduleSet &schedules) {
+  ModuleDraft module;
+  module.addFunction(signature);
+  TW_TRY(format::VariantT *const variant,
+         addVariant(module, outlined, backend, schedules, CodeForm::Binary));
+  variant->target = target.str();
+  return std::move(module).finish();
 }
 
 } // namespace tw

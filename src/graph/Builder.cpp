@@ -1,6 +1,7 @@
 // The builder's inputs and outputs. Its operators are in builder/.
 #include "graph/Builder.h"
 
+#include "graph/ConstantData.h"
 #include "graph/GraphDialect.h"
 #include "graph/builder/Emitter.h"
 #include "support/ArrayWalk.h"
@@ -14,8 +15,6 @@ using namespace mlir;
 
 namespace tw::graph {
 namespace {
-
-constexpr size_t kLargestInline = 4096;
 
 Status completeLayout(const Emitter &emitter, Parameter &parameter) {
   if (parameter.strides.empty())
@@ -58,14 +57,10 @@ bool isRowMajor(const ArrayView &array) {
   return true;
 }
 
-/// MLIR hashes a dense attribute and copies it again, so only small data becomes one, which prints
-/// readably. The rest stays in its blob.
-TypedAttr dataAttribute(RankedTensorType type, AsmResourceBlob blob) {
-  if (blob.getData().size() > kLargestInline)
-    return DenseResourceElementsAttr::get(type, "data", std::move(blob));
-  if (type.getElementType().isInteger(1))
-    return DenseElementsAttr::get(type, blob.getDataAs<bool>());
-  return DenseElementsAttr::getFromRawBuffer(type, blob.getData());
+Value constantOf(Emitter &emitter, ElementType element, RankedTensorType type,
+                 AsmResourceBlob blob) {
+  const auto owner = std::make_shared<const AsmResourceBlob>(std::move(blob));
+  return literal(emitter, dataAttribute(type, owner->getData(), owner), element);
 }
 
 } // namespace
@@ -152,8 +147,7 @@ Value Builder::size(const SizeExpr &size) {
 Value Builder::constant(const ArrayView &array) {
   const auto type =
       tensorType({array.shape.begin(), array.shape.end()}, emitter->mlirType(array.type));
-  return literal(*emitter, dataAttribute(type, copyToRowMajor(array, type.getNumElements())),
-                 array.type);
+  return constantOf(*emitter, array.type, type, copyToRowMajor(array, type.getNumElements()));
 }
 
 Value Builder::constant(const ArrayView &array, std::shared_ptr<const void> owner) {
@@ -161,11 +155,9 @@ Value Builder::constant(const ArrayView &array, std::shared_ptr<const void> owne
       tensorType({array.shape.begin(), array.shape.end()}, emitter->mlirType(array.type));
   const ArrayRef bytes(static_cast<const char *>(array.data),
                        type.getNumElements() * bytesOf(array.type));
-  if (bytes.size() <= kLargestInline || array.type == ElementType::Bool || !isRowMajor(array))
+  if (array.type == ElementType::Bool || !isRowMajor(array))
     return constant(array);
-  AsmResourceBlob blob = UnmanagedAsmResourceBlob::allocateWithAlign(
-      bytes, sizeof(double), [owner = std::move(owner)](void *, size_t, size_t) {});
-  return literal(*emitter, dataAttribute(type, std::move(blob)), array.type);
+  return literal(*emitter, dataAttribute(type, bytes, std::move(owner)), array.type);
 }
 
 Result<Value> Builder::constant(std::span<const double> values, const Shape &shape,
@@ -188,7 +180,7 @@ Result<Value> Builder::constant(std::span<const double> values, const Shape &sha
     llvm::StoreIntToMemory(rounded.bitcastToAPInt(), next, bytes);
     next += bytes;
   }
-  return literal(*emitter, dataAttribute(tensorType(shape, element), std::move(blob)), type);
+  return constantOf(*emitter, type, tensorType(shape, element), std::move(blob));
 }
 
 } // namespace tw::graph

@@ -9,7 +9,7 @@
 namespace tw::runtime {
 namespace {
 
-using Checksum = std::array<char, sizeof(XXH64_hash_t)>;
+using Checksum = std::array<char, kChecksumBytes>;
 
 Checksum checksumOf(std::string_view contents) {
   static_assert(std::endian::native == std::endian::little);

@@ -8,6 +8,8 @@
 
 namespace tw::runtime {
 
+inline constexpr int kChecksumBytes = sizeof(uint64_t);
+
 uint64_t hashOf(std::string_view contents);
 /// `contents`, then its 64-bit hash.
 std::string withChecksum(std::string_view contents);

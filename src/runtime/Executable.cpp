@@ -1,6 +1,7 @@
 #include "runtime/Executable.h"
 
 #include "runtime/DeviceNames.h"
+#include "runtime/ModuleStorage.h"
 #include "runtime/Plan.h"
 
 #include <fmt/ranges.h>
@@ -57,6 +58,7 @@ Result<std::unique_ptr<Executable>> Executable::load(const Function &function,
 }
 
 Result<std::unique_ptr<Executable>> Executable::load(const Function &function, Device &device) {
+  TW_CHECK(function.storage->checkUnchanged());
   std::unique_ptr<Executable> executable(new Executable(function));
   executable->chosenDevice = &device;
 
@@ -65,6 +67,7 @@ Result<std::unique_ptr<Executable>> Executable::load(const Function &function, D
   for (const Variant *variant : candidates(executable->function, device)) {
     auto loaded = device.load(*variant);
     if (loaded) {
+      TW_CHECK(function.storage->checkUnchanged());
       executable->chosenVariant = variant;
       executable->loaded = std::move(*loaded);
       return executable;
@@ -81,7 +84,12 @@ Status Executable::call(std::span<const ArrayView> arguments, std::span<const Ar
   TW_CHECK(binder.bindSizes(call, arguments, results));
   loaded->markCopies(call, options);
   TW_CHECK(binder.bindStrides(call));
-  return loaded->run(call, options);
+  if (chosenVariant->target.backend != BackendKind::Cpu)
+    return loaded->run(call, options);
+  // The CPU reads its constants where they are, which may be in a file.
+  TW_CHECK(function.storage->checkUnchanged());
+  TW_CHECK(loaded->run(call, options));
+  return function.storage->checkUnchanged();
 }
 
 } // namespace tw::runtime

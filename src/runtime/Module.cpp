@@ -1,8 +1,7 @@
 #include "runtime/Module.h"
 
-#include "runtime/AlignedBuffer.h"
-#include "runtime/Checksum.h"
-#include "runtime/ModuleWriter.h"
+#include "runtime/ModuleFormat_generated.h"
+#include "runtime/ModuleStorage.h"
 #include "support/Files.h"
 
 #include <fmt/ranges.h>
@@ -11,20 +10,10 @@
 #include <bit>
 
 namespace tw::runtime {
-
-class ModuleStorage : public AlignedBuffer {
-public:
-  std::string_view bytes;
-};
-
 namespace {
 
-Failure damaged(std::string_view cause) {
-  return fail(ErrorKind::Input, "the module is damaged: {}", cause).note("compile it again");
-}
-
 Status require(bool condition, std::string_view otherwise) {
-  return condition ? Status() : damaged(otherwise);
+  return condition ? Status() : damagedModule(otherwise);
 }
 
 // A FlatBuffer leaves out what is empty, and gives null for it.
@@ -54,8 +43,8 @@ bool isOfOneVendor(const Target &a, const Target &b) {
 /// Reads one function, and checks every index and symbol in it, so that calls need not.
 class FunctionReader {
 public:
-  explicit FunctionReader(std::span<const std::shared_ptr<const Binary>> binaries)
-      : binaries(binaries) {}
+  FunctionReader(std::span<const std::shared_ptr<const Binary>> binaries, std::string_view data)
+      : binaries(binaries), data(data) {}
 
   Result<Function> read(const format::Function *stored) {
     TW_CHECK(readSignature(stored->signature()));
@@ -72,7 +61,7 @@ private:
       return SizeExpr();
     auto size = SizeExpr::parse(text->string_view());
     if (!size)
-      return damaged(size.error().message);
+      return damagedModule(size.error().message);
     for (const int symbol : size->symbols())
       TW_CHECK(require(symbol < std::ssize(signature.symbols), "a size has an unknown symbol"));
     return size;
@@ -225,6 +214,11 @@ private:
                     .constants = bytesOf(stored->constants()),
                     .faults = textsOf(stored->faults()),
                     .tileBytecode = bytesOf(stored->tile_bytecode())};
+    TW_CHECK(require(stored->constants_at() <= data.size() &&
+                         stored->constants_bytes() <= data.size() - stored->constants_at(),
+                     "its constants are out of range"));
+    if (variant.constants.empty())
+      variant.constants = data.substr(stored->constants_at(), stored->constants_bytes());
     faultCount = std::ssize(variant.faults);
     constantBytes = std::ssize(variant.constants);
     launchCount = 0;
@@ -280,6 +274,7 @@ private:
   }
 
   std::span<const std::shared_ptr<const Binary>> binaries;
+  std::string_view data;
   Signature signature;
   std::vector<SourceLocation> lines;
   // Of the variant that is being read.
@@ -298,85 +293,44 @@ Result<Binary> readBinary(const format::Binary *stored) {
                 bytesOf(stored->tile_bytecode()), textsOf(stored->build_options())};
 }
 
-Result<const format::Module *> verifiedRoot(std::string_view bytes) {
-  constexpr size_t kHeaderBytes = 8;
-  if (bytes.size() < kHeaderBytes || !format::ModuleBufferHasIdentifier(bytes.data()))
-    return fail(ErrorKind::Input, "this is not a Tilewright module")
-        .note("`tilewright compile` makes one");
-  const auto contents = checkedContents(bytes);
-  if (!contents || contents->size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
-    return fail(ErrorKind::Input, "the module is truncated or damaged: its checksum does not match")
-        .note("copy or compile it again");
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(contents->data()),
-                                 contents->size());
-  TW_CHECK(require(format::VerifyModuleBuffer(verifier), "its tables are malformed"));
-
-  const format::Module *root = format::GetModule(contents->data());
-  if (root->version() == 0 || root->version() > kModuleVersion)
-    return fail(ErrorKind::Unsupported,
-                "the module has format version {}, and this Tilewright reads up to {}",
-                root->version(), kModuleVersion)
-        .note("upgrade Tilewright, or compile the module again");
-  TW_CHECK(require(flatbuffers::VectorLength(root->functions()) > 0 ||
-                       flatbuffers::VectorLength(root->binaries()) > 0,
-                   "it has no functions"));
-  return root;
-}
-
-/// How far past an aligned address the module must lie for the CPU to use its largest block of
-/// constants in place. A FlatBuffer cannot align anything that well by itself.
-size_t shiftForConstants(const format::Module &root, std::string_view file) {
-  std::string_view largest;
-  if (root.functions() == nullptr)
-    return 0;
-  for (const format::Function *function : *root.functions())
-    for (size_t index = 0; index < flatbuffers::VectorLength(function->variants()); ++index) {
-      const format::Variant *variant = function->variants()->Get(index);
-      if (const std::string_view constants = bytesOf(variant->constants());
-          constants.size() > largest.size() && textOf(variant->target()).starts_with("cpu"))
-        largest = constants;
-    }
-  constexpr int kHalf = kBufferAlignment / 2;
-  return !largest.empty() && (largest.data() - file.data()) % kBufferAlignment == kHalf ? kHalf : 0;
-}
-
 } // namespace
 
 Result<Module> Module::fromBytes(std::string_view bytes) {
-  TW_TRY(const format::Module *root, verifiedRoot(bytes));
-  const size_t shift = shiftForConstants(*root, bytes);
-  const auto memory = std::make_shared<ModuleStorage>();
-  TW_CHECK(memory->reserve(shift + bytes.size()));
-  char *const start = reinterpret_cast<char *>(memory->data()) + shift;
-  Module module;
-  memory->bytes = {start, bytes.copy(start, bytes.size())};
-  module.contents = memory;
-  root = format::GetModule(start);
-  for (size_t index = 0; index < flatbuffers::VectorLength(root->binaries()); ++index) {
-    TW_TRY(Binary binary, readBinary(root->binaries()->Get(index)));
-    module.allBinaries.push_back(std::make_shared<const Binary>(std::move(binary)));
-  }
-  for (size_t index = 0; index < flatbuffers::VectorLength(root->functions()); ++index) {
-    TW_TRY(Function function,
-           FunctionReader(module.allBinaries).read(root->functions()->Get(index)));
-    function.storage = memory;
-    module.allFunctions.push_back(std::move(function));
-  }
-  return module;
+  return ModuleStorage::copyOf(bytes).and_then(fromStorage);
 }
 
 Result<Module> Module::fromFile(const std::filesystem::path &path) {
-  TW_TRY(const std::string bytes, readFile(path));
-  auto module = fromBytes(bytes);
+  auto module = ModuleStorage::ofFile(path).and_then(fromStorage);
   if (!module)
     return Failure(module.error()).at({.file = path.string()});
   return module;
 }
 
-std::string Module::bytes() const { return std::string(contents->bytes); }
+Result<Module> Module::fromStorage(std::shared_ptr<const ModuleStorage> storage) {
+  Module module;
+  module.contents = std::move(storage);
+  const format::Module &root = module.storage().tables();
+  for (size_t index = 0; index < flatbuffers::VectorLength(root.binaries()); ++index) {
+    TW_TRY(Binary binary, readBinary(root.binaries()->Get(index)));
+    module.allBinaries.push_back(std::make_shared<const Binary>(std::move(binary)));
+  }
+  for (size_t index = 0; index < flatbuffers::VectorLength(root.functions()); ++index) {
+    FunctionReader reader(module.allBinaries, module.storage().data().bytes);
+    TW_TRY(module.allFunctions.emplace_back(), reader.read(root.functions()->Get(index)));
+    module.allFunctions.back().storage = module.contents;
+  }
+  TW_CHECK(
+      require(!module.allFunctions.empty() || !module.allBinaries.empty(), "it has no functions"));
+  return module;
+}
+
+std::string Module::bytes() const {
+  return std::string(contents->head()).append(contents->data().bytes);
+}
 
 Status Module::save(const std::filesystem::path &path) const {
-  return writeFile(path, contents->bytes);
+  TW_CHECK(contents->checkUnchanged());
+  return writeFile(path, {contents->head(), contents->data().bytes});
 }
 
 Result<const Function *> Module::function(std::string_view name) const {

@@ -80,15 +80,25 @@ Result<std::string> writeModule(format::ModuleT module) {
   const size_t payload = payloadBytes(module);
   if (payload > FLATBUFFERS_MAX_BUFFER_SIZE - kRoomForPlans)
     return fail(ErrorKind::Unsupported,
-                "the code and constants take {} MiB, and a module holds less than 2 GiB",
+                "the code and globals take {} MiB, and a module holds less than 2 GiB of them",
                 payload >> 20)
-        .note("pass the largest constants as arguments, or compile for fewer targets");
+        .note("pass the largest globals as arguments, or compile for fewer targets");
 
   module.version = kModuleVersion;
   flatbuffers::FlatBufferBuilder builder(payload + (size_t{16} << 10));
   format::FinishModuleBuffer(builder, format::Module::Pack(builder, &module));
-  return withChecksum(
-      {reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize()});
+  std::string tables(reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize());
+  if (module.data_bytes > 0)
+    tables.resize(roundUp(std::ssize(tables) + kChecksumBytes, kBufferAlignment) - kChecksumBytes);
+  return withChecksum(tables);
+}
+
+Result<Module> moduleOf(format::ModuleT tables, ModuleData data) {
+  tables.data_bytes = data.bytes.size();
+  tables.data_hash = data.hash;
+  TW_TRY(std::string head, writeModule(std::move(tables)));
+  return Module::fromStorage(
+      std::make_shared<const ModuleStorage>(std::move(head), std::move(data)));
 }
 
 } // namespace tw::runtime

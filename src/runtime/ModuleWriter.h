@@ -2,9 +2,9 @@
 // size as SizeExpr::str() and every target as Target::str().
 #pragma once
 
+#include "runtime/Module.h"
 #include "runtime/ModuleFormat_generated.h"
-#include "runtime/TensorMap.h"
-#include "support/Signature.h"
+#include "runtime/ModuleStorage.h"
 
 #include <memory>
 #include <string>
@@ -12,13 +12,14 @@
 namespace tw::runtime {
 
 /// Of the modules that this build writes. It reads those of this version and earlier ones.
-inline constexpr uint32_t kModuleVersion = 3;
+inline constexpr uint32_t kModuleVersion = 4;
 
 std::unique_ptr<format::GuardT> toFormat(const Guard &guard);
 std::unique_ptr<format::TensorMapT> toFormat(const TensorMap &map);
 std::unique_ptr<format::SignatureT> toFormat(const Signature &signature);
 
-/// The bytes of a .twm. Sets the version and adds the checksum.
+/// The head of a .twm, which is all of one without data. Sets the version and adds the checksum.
 Result<std::string> writeModule(format::ModuleT module);
+Result<Module> moduleOf(format::ModuleT tables, ModuleData data = {});
 
 } // namespace tw::runtime

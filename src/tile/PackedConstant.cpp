@@ -29,31 +29,54 @@ ConstantLayout layoutFrom(ArrayRef<int64_t> numbers) {
   return layout;
 }
 
-template <typename From, typename To, typename Convert>
-void scatter(const From *from, To *to, ArrayRef<Dimension> dimensions, Convert convert) {
-  const Dimension &outermost = dimensions.front();
-  for (int64_t start = 0; start < outermost.size; to += outermost.across) {
-    const int64_t count = std::min(outermost.width, outermost.size - start);
-    for (int64_t index = 0; index < count; ++index, ++start)
-      if (dimensions.size() == 1)
-        to[index * outermost.within] = convert(from[start * outermost.from]);
-      else
-        scatter(from + start * outermost.from, to + index * outermost.within,
-                dimensions.drop_front(), convert);
+/// Moves elements of one type into place, as another.
+template <typename From, typename To, int Shift = 0>
+struct Mover {
+  static void move(const uint8_t *from, To *to) {
+    From element;
+    std::memcpy(&element, from, sizeof element);
+    if constexpr (Shift != 0)
+      *to = To{element} << Shift;
+    else
+      *to = element; // NOLINT(bugprone-signed-char-misuse): it is a number
   }
-}
 
-template <typename From, typename Convert = std::identity>
-std::vector<uint8_t> packAs(std::span<const uint8_t> data, ConstantLayout layout,
-                            Convert convert = {}) {
-  using To = std::remove_cvref_t<std::invoke_result_t<Convert, From>>;
-  std::vector<uint8_t> packed(layout.packedElements * sizeof(To));
-  llvm::stable_sort(layout.dimensions, [](const Dimension &a, const Dimension &b) {
-    return std::abs(a.from) > std::abs(b.from);
-  });
-  scatter(reinterpret_cast<const From *>(data.data()) + layout.first,
-          reinterpret_cast<To *>(packed.data()), layout.dimensions, convert);
-  return packed;
+  static void scatter(const uint8_t *from, To *to, ArrayRef<Dimension> dimensions) {
+    const auto [size, stride, within, width, across] = dimensions.front();
+    const int64_t step = stride * int64_t{sizeof(From)};
+    for (int64_t start = 0; start < size; to += across) {
+      const int64_t count = std::min(width, size - start);
+      for (int64_t index = 0; index < count; ++index, ++start)
+        if (dimensions.size() == 1)
+          move(from + start * step, to + index * within);
+        else
+          scatter(from + start * step, to + index * within, dimensions.drop_front());
+    }
+  }
+
+  static void pack(const uint8_t *data, ConstantLayout layout, std::byte *packed) {
+    int64_t elements = 1;
+    for (const Dimension &dimension : layout.dimensions)
+      elements *= dimension.size;
+    if (elements < layout.packedElements)
+      std::memset(packed, 0, layout.packedElements * sizeof(To));
+    llvm::stable_sort(layout.dimensions, [](const Dimension &a, const Dimension &b) {
+      return std::abs(a.from) > std::abs(b.from);
+    });
+    scatter(data + layout.first * sizeof(From), reinterpret_cast<To *>(packed), layout.dimensions);
+  }
+};
+
+auto packerFor(Type type, const ConstantLayout &layout) {
+  if (layout.widens && type.isBF16())
+    return Mover<uint16_t, uint32_t, 16>::pack;
+  if (layout.widens && layout.isUnsigned)
+    return Mover<uint8_t, uint16_t>::pack;
+  if (layout.widens)
+    return type.isInteger(8) ? Mover<int8_t, int16_t>::pack : Mover<_Float16, float>::pack;
+  constexpr std::array kBySize{Mover<uint8_t, uint8_t>::pack, Mover<uint16_t, uint16_t>::pack,
+                               Mover<uint32_t, uint32_t>::pack, Mover<uint64_t, uint64_t>::pack};
+  return kBySize[llvm::Log2_64(graph::storageBytes(type))];
 }
 
 } // namespace
@@ -83,26 +106,12 @@ std::optional<PackedConstant> packedConstantOf(func::FuncOp function, unsigned a
       layoutFrom(function.getArgAttrOfType<DenseI64ArrayAttr>(argument, kLayoutAttr))};
 }
 
-std::vector<uint8_t> packConstant(std::span<const uint8_t> data, Type type,
-                                  const ConstantLayout &layout) {
-  if (layout.widens && type.isBF16())
-    return packAs<uint16_t>(data, layout, [](uint32_t bits) { return bits << 16; });
-  if (layout.widens && layout.isUnsigned)
-    return packAs<uint8_t>(data, layout, [](uint16_t wide) { return wide; });
-  if (layout.widens && type.isInteger(8))
-    return packAs<int8_t>(data, layout, [](int16_t wide) { return wide; });
-  if (layout.widens)
-    return packAs<_Float16>(data, layout, [](float wide) { return wide; });
-  switch (graph::storageBytes(type)) {
-  case 1:
-    return packAs<uint8_t>(data, layout);
-  case 2:
-    return packAs<uint16_t>(data, layout);
-  case 4:
-    return packAs<uint32_t>(data, layout);
-  default:
-    return packAs<uint64_t>(data, layout);
-  }
+int64_t packedBytes(Type type, const ConstantLayout &layout) {
+  return layout.packedElements * graph::storageBytes(type) * (layout.widens ? 2 : 1);
+}
+
+void packConstant(const uint8_t *data, Type type, const ConstantLayout &layout, std::byte *packed) {
+  packerFor(type, layout)(data, layout, packed);
 }
 
 } // namespace tw::tile

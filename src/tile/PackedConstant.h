@@ -6,7 +6,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
-#include <span>
+#include <vector>
 
 namespace tw::tile {
 
@@ -42,8 +42,10 @@ mlir::Value packedArgument(mlir::BlockArgument source, const ConstantLayout &lay
                            mlir::Type type);
 std::optional<PackedConstant> packedConstantOf(mlir::func::FuncOp function, unsigned argument);
 
-/// `type` is that of the elements of `data`.
-std::vector<uint8_t> packConstant(std::span<const uint8_t> data, mlir::Type type,
-                                  const ConstantLayout &layout);
+/// `type` is that of the constant's elements.
+int64_t packedBytes(mlir::Type type, const ConstantLayout &layout);
+/// Fills all packedBytes() of `packed`. `data` may have any alignment.
+void packConstant(const uint8_t *data, mlir::Type type, const ConstantLayout &layout,
+                  std::byte *packed);
 
 } // namespace tw::tile

@@ -6,7 +6,6 @@
 #include "graph/fusion/Outlining.h"
 #include "reference/Reference.h"
 #include "reference/ScalarOps.h"
-#include "runtime/ModuleWriter.h"
 #include "support/ArrayWalk.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -189,13 +188,8 @@ Result<std::string> LoneKernel::compile(const Candidate &candidate) {
   if (!candidate.schedule.empty()) {
     TW_TRY(schedules, parseSchedules(candidate.schedule, "<candidate>"));
   }
-  format::ModuleT stored;
-  auto &function = stored.functions.emplace_back(std::make_unique<format::FunctionT>());
-  function->signature = runtime::toFormat(*signature);
-  TW_TRY(function->variants.emplace_back(), compileVariant(*module, signature->arguments.size(),
-                                                           *backend, schedules, CodeForm::Binary));
-  function->variants.back()->target = candidate.target;
-  return runtime::writeModule(std::move(stored));
+  return compileAlone(*module, *signature, target, *backend, schedules)
+      .map(&runtime::Module::bytes);
 }
 
 } // namespace tw::tune

@@ -2,7 +2,7 @@
 
 #include "compiler/Outlined.h"
 #include "compiler/Tunings.h"
-#include "graph/fusion/Outlining.h"
+#include "graph/HostCalls.h"
 #include "runtime/Layout.h"
 #include "tune/LoneKernel.h"
 #include "tune/Tuner.h"
@@ -46,10 +46,8 @@ public:
         return fail(ErrorKind::Shape, "tuning needs a value for the symbolic size '{}'", name);
       symbols.push_back(options.symbols.at(name));
     }
-    auto host = module.lookupSymbol<func::FuncOp>(graph::kHostFunction);
-    const SymbolTable kernels(module);
-    for (auto call : host.getOps<func::CallOp>())
-      TW_CHECK(add(kernels.lookup<func::FuncOp>(call.getCallee()), call));
+    for (const graph::HostCall &step : graph::callsOf(module))
+      TW_CHECK(add(step.kernel, step.call));
     return std::move(subjects);
   }
 

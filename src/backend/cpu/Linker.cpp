@@ -10,6 +10,8 @@
 
 #include <sys/mman.h>
 
+#include <deque>
+
 LLD_HAS_DRIVER(elf)
 
 // What only lld's link-time optimization would call. cmake/Mlir.cmake leaves the real ones out.
@@ -20,13 +22,21 @@ namespace tw::cpu {
 
 Result<std::string> linkSharedObject(std::string_view object,
                                      std::span<const std::string> options) {
+  return linkSharedObject(std::span(&object, 1), options);
+}
+
+Result<std::string> linkSharedObject(std::span<const std::string_view> objects,
+                                     std::span<const std::string> options) {
   // lld reads only files. It can read one in memory, but it writes beside its output's path.
-  const int descriptor = memfd_create("kernels.o", MFD_CLOEXEC);
-  if (descriptor < 0)
-    return fail(ErrorKind::Device, "cannot make a file in memory: {}", std::strerror(errno));
-  llvm::raw_fd_ostream input(descriptor, /*shouldClose=*/true, /*unbuffered=*/true);
-  input << object;
-  const std::string path = fmt::format("/proc/self/fd/{}", descriptor);
+  std::vector<std::string> arguments(options.begin(), options.end());
+  std::deque<llvm::raw_fd_ostream> inputs;
+  for (const std::string_view object : objects) {
+    const int descriptor = memfd_create("kernels.o", MFD_CLOEXEC);
+    if (descriptor < 0)
+      return fail(ErrorKind::Device, "cannot make a file in memory: {}", std::strerror(errno));
+    inputs.emplace_back(descriptor, /*shouldClose=*/true, /*unbuffered=*/true) << object;
+    arguments.push_back(fmt::format("/proc/self/fd/{}", descriptor));
+  }
 
   llvm::SmallString<128> linked;
   if (const std::error_code error = llvm::sys::fs::createTemporaryFile("tilewright", "so", linked))
@@ -35,9 +45,9 @@ Result<std::string> linkSharedObject(std::string_view object,
   const llvm::FileRemover remover(linked);
 
   llvm::SmallVector<const char *> command{"ld.lld", "-shared", "--no-undefined", "--threads=1"};
-  for (const std::string &option : options)
-    command.push_back(option.c_str());
-  command.append({path.c_str(), "-o", linked.c_str()});
+  for (const std::string &argument : arguments)
+    command.push_back(argument.c_str());
+  command.append({"-o", linked.c_str()});
   std::string messages;
   llvm::raw_string_ostream errors(messages);
   const std::unique_lock lock(llvmOptionsMutex());

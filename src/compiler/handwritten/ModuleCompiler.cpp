@@ -43,7 +43,7 @@ public:
     return checked;
   }
 
-  Result<std::string> compile() && {
+  Result<runtime::Module> compile() && {
     const Status planned = planFunctions();
     TW_CHECK(builds.verify(plans));
     TW_CHECK(planned);
@@ -60,7 +60,7 @@ public:
       if (build.target().backend == BackendKind::Xe)
         binary.build_options = build.toolchain->options.settings.commandOptions;
     }
-    return runtime::writeModule(std::move(stored));
+    return runtime::moduleOf(std::move(stored));
   }
 
 private:
@@ -225,19 +225,19 @@ Result<std::vector<Artifact>> checkGpuModules(const frontend::Source &source,
   return handwritten::ModuleCompiler(std::move(builds), options).check();
 }
 
-Result<std::string> compileGpuModules(const frontend::Source &source,
-                                      const GpuModuleOptions &options) {
+Result<runtime::Module> compileGpuModules(const frontend::Source &source,
+                                          const GpuModuleOptions &options) {
   TW_TRY(auto builds, handwritten::Builds::of(source, options));
   std::optional<std::string> key;
   if (options.useCache) {
     TW_TRY(key, handwritten::cacheKeyOf(source, builds, options));
   }
   const Cache cache = Cache::standard();
-  if (std::optional<std::string> found = key ? cache.find(*key) : std::nullopt)
+  if (std::optional<runtime::Module> found = key ? cache.findModule(*key) : std::nullopt)
     return relocate(std::move(*found), [&](size_t, size_t, const SourceLocation &stored) {
       return SourceLocation{source.name, stored.line}; // The key has the text, but not its name.
     });
-  TW_TRY(std::string module, handwritten::ModuleCompiler(std::move(builds), options).compile());
+  TW_TRY(runtime::Module module, handwritten::ModuleCompiler(std::move(builds), options).compile());
   if (key)
     cache.store(*key, module);
   return module;

@@ -1,8 +1,8 @@
 #include "graph/fusion/Producers.h"
 
 #include "graph/Diagnostics.h"
+#include "graph/HostCalls.h"
 #include "graph/Kernel.h"
-#include "graph/fusion/Outlining.h"
 #include "schedule/Operands.h"
 
 using namespace mlir;
@@ -19,29 +19,19 @@ struct Request {
 
 std::vector<Request> requestsIn(ModuleOp outlined, const ScheduleSet &schedules) {
   std::vector<Request> requests;
-  auto calls = outlined.lookupSymbol<func::FuncOp>(kHostFunction).getOps<func::CallOp>();
+  const std::vector<HostCall> calls = callsOf(outlined);
   for (const auto &[name, schedule] : schedules) {
     const std::set<Packed> operands = fusedOperands(schedule.nest);
-    for (auto [position, call] : llvm::enumerate(calls)) {
-      if (operands.empty() || (!name.empty() && call.getCallee() != name))
+    for (auto [position, step] : llvm::enumerate(calls)) {
+      if (operands.empty() || (!name.empty() && func::FuncOp(step.kernel).getName() != name))
         continue;
-      if (const auto dot =
-              kernel::Kernel(outlined.lookupSymbol<func::FuncOp>(call.getCallee())).contraction()) {
-        requests.push_back({position, call, *dot, operands});
+      if (const auto dot = kernel::Kernel(step.kernel).contraction()) {
+        requests.push_back({position, step.call, *dot, operands});
         break;
       }
     }
   }
   return requests;
-}
-
-bool isWritten(Value buffer, ModuleOp outlined) {
-  return llvm::any_of(buffer.getUses(), [&](OpOperand &use) {
-    auto callee =
-        outlined.lookupSymbol<func::FuncOp>(cast<func::CallOp>(use.getOwner()).getCallee());
-    return llvm::any_of(callee.getArgument(use.getOperandNumber()).getUsers(),
-                        llvm::IsaPred<kernel::WriteOp>);
-  });
 }
 
 } // namespace
@@ -62,7 +52,7 @@ Status checkFusions(ModuleOp outlined, const ScheduleSet &schedules) {
         continue;
       const Value buffer =
           request.call.getOperand(cast<BlockArgument>(read.getBuffer()).getArgNumber());
-      if (isWritten(buffer, outlined))
+      if (llvm::any_of(callsOf(outlined), [&](const HostCall &it) { return it.output == buffer; }))
         return fail(ErrorKind::Schedule,
                     "in the schedule of {}: the producer of {} cannot be fused",
                     request.call.getCallee().str(), nameOf(operand))

@@ -219,6 +219,19 @@ TEST(BuilderValues, Reductions) {
   EXPECT_THAT(evaluated<float>({Array(F32, {0})}, reduction("mean")), ElementsAre(IsNan()));
 }
 
+TEST(BuilderValues, ConstantsAreBorrowedAtAnyAlignmentUnlessTheyAreSmall) {
+  for (const int64_t count : {3, 3000}) {
+    const auto bytes = std::make_shared<std::vector<uint8_t>>(2 * count + 1, 1);
+    const auto elements = evaluated<int16_t>({}, [&](Builder &builder, Values) {
+      const auto borrowed = builder.constant({bytes->data() + 1, I16, Axes{count}, Axes{1}}, bytes);
+      EXPECT_EQ(bytes.use_count(), count == 3 ? 1 : 2);
+      return borrowed;
+    });
+    EXPECT_EQ(elements, std::vector<int16_t>(count, 0x0101));
+    EXPECT_EQ(bytes.use_count(), 1);
+  }
+}
+
 TEST(BuilderValues, ConstantsTakeAnyLayoutAndSize) {
   for (const int64_t columns : {3, 3000}) {
     Array data(I16, {2, columns});

@@ -33,17 +33,33 @@ TEST(Module, KeepsTheSignature) {
   EXPECT_THAT(outcome(module.function("g")), HasSubstr("choose one of: f"));
 }
 
-TEST(Module, AlignsTheCpusConstantsWhereverTheyAreInTheFile) {
+/// The bytes of a module whose constants are in its data.
+std::string withData(format::ModuleT module) {
+  constexpr size_t kBytes = 128;
+  variantOf(module).constants.clear();
+  variantOf(module).constants_bytes = kBytes;
+  runtime::AlignedBuffer data;
+  EXPECT_TRUE(data.reserve(kBytes));
+  std::fill_n(data.data(), kBytes, std::byte{7});
+  return runtime::moduleOf(std::move(module), runtime::ModuleData::of(std::move(data), kBytes))
+      .value()
+      .bytes();
+}
+
+TEST(Module, AlignsItsDataInTheFile) {
   Signature signature = scaleSignature();
   for (; signature.name.size() < 64; signature.name += "more") {
-    const Module module = roundTrip(scaleModule(signature, "cpu")).value();
-    EXPECT_EQ(reinterpret_cast<uintptr_t>(module.functions()[0].variants[0].constants.data()) % 64,
-              0);
+    const std::string bytes = withData(scaleModule(signature, "cpu"));
+    const Module module = Module::fromBytes(bytes).value();
+    const std::string_view constants = module.functions()[0].variants[0].constants;
+    EXPECT_EQ(constants, std::string(128, 7));
+    EXPECT_EQ(bytes.find(constants) % 64, 0U);
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(constants.data()) % 64, 0U);
   }
 }
 
 TEST(Module, RefusesEveryTruncationAndEveryFlippedByte) {
-  const std::string bytes = runtime::writeModule(sample()).value();
+  const std::string bytes = withData(sample());
   for (size_t at = 0; at < bytes.size(); ++at) {
     ASSERT_FALSE(Module::fromBytes(bytes.substr(0, at))) << at;
     std::string flipped = bytes;
@@ -76,6 +92,8 @@ TEST(Module, RefusesWhatIsOutOfRange) {
       [](auto &module) { launchOf(module).programs = "s2"; },
       [](auto &module) { launchOf(module).programs = "2 +"; },
       [](auto &module) { launchOf(module).scratch_bytes = -1; },
+      [](auto &module) { variantOf(module).constants_bytes = 1; },
+      [](auto &module) { variantOf(module).constants_at = UINT64_MAX; },
       [](auto &module) { variantOf(module).target = "cuda"; },
       [](auto &module) { variantOf(module).portable_code.clear(); },
       [](auto &module) { variantOf(module).steps[0]->alternatives.clear(); },
