@@ -37,7 +37,7 @@ format:
 	scripts/lint --fix --no-tidy
 
 bench: build
-	@scripts/setup.sh peers
+	@scripts/setup.sh peers models
 	$(PYTHON) -m bench $(ARGS)
 
 gpu-archive:

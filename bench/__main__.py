@@ -8,13 +8,14 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 import tilewright as tw
-from bench import compile_times, families, memory, overheads, report
+from bench import compile_times, families, memory, model_rows, overheads, report
 from bench.machines import Cpu, Gpu, Machine
 from bench.measure import measure
+from bench.model_systems import MODEL_PEERS, ONNX_RUNTIME
 from bench.rehearsal import rehearse
 from bench.report import Row
 from bench.systems import PEERS
@@ -26,13 +27,15 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--family", action="append", choices=report.FAMILIES, help="default: all")
     parser.add_argument("--rows", default="", metavar="REGEX", help="only rows whose name matches")
-    parser.add_argument("--peers", metavar="A,B", help=f"of {', '.join(PEERS)}; or none")
+    names = ", ".join([*PEERS, *MODEL_PEERS])
+    parser.add_argument("--peers", metavar="A,B", help=f"of {names}; or none")
     parser.add_argument("--fresh", type=int, metavar="SEED", help="draw other sizes")
     parser.add_argument("--rounds", type=int, help="default: 5, or 3 on a GPU")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     options = parser.parse_args()
 
     usable = [name for name, peer in PEERS.items() if options.device in peer.devices]
+    usable += MODEL_PEERS if options.device == "cpu" else []
     asked = usable if options.peers is None else options.peers.split(",")
     options.peers = [name for name in asked if name != "none"]
     if not set(options.peers) <= set(usable):
@@ -42,6 +45,15 @@ def parse_options() -> argparse.Namespace:
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     return options
+
+
+def peers_in(family: str, asked: list[str]) -> list[str]:
+    able: Container[str] = PEERS
+    if family in report.MODEL_FAMILIES:
+        able = MODEL_PEERS if family == "models" else [ONNX_RUNTIME]
+    elif family == "memory":
+        able = [memory.PEER]
+    return [name for name in asked if name in able]
 
 
 def run_family(
@@ -71,6 +83,8 @@ def main() -> int:
     print(machine.description(), flush=True)
     drawn = families.draw(options.device, options.fresh)
     chosen = [workload for workload in drawn if re.search(options.rows, workload.name)]
+    cases = families.draw_models(options.fresh) if options.device == "cpu" else []
+    cases = [case for case in cases if re.search(options.rows, case.name)]
     asked = options.family or report.FAMILIES
     checked: dict[str, str | None] = {}
     if options.device == "cuda":
@@ -78,9 +92,13 @@ def main() -> int:
 
     rows: list[Row] = []
     for family in asked:
-        peers = [name for name in options.peers if family != "memory" or name == memory.PEER]
+        peers = peers_in(family, options.peers)
         table = report.Table(family, options.device, peers)
-        for row in run_family(family, machine, chosen, peers, options.rounds, checked):
+        if family in report.MODEL_FAMILIES:
+            measured = model_rows.rows(family, cases, peers, options.rounds)
+        else:
+            measured = run_family(family, machine, chosen, peers, options.rounds, checked)
+        for row in measured:
             table.add(row)
             rows.append(row)
             if options.json:  # after each row, so that a run that is cut short leaves its figures

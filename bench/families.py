@@ -3,6 +3,7 @@
 import random
 
 from bench import workloads as w
+from bench.models import REPOSITORIES, Case
 from bench.workloads import Shape, Workload, attention, convolution, decoding, fused, matmul
 
 # Layout; batch, channels and side; filters, or None for depthwise; window; stride.
@@ -120,3 +121,18 @@ def _gpu(near: _Sizes) -> list[Workload]:
 
 def draw(device: str, seed: int | None) -> list[Workload]:
     return (_cpu if device == "cpu" else _gpu)(_Sizes(seed))
+
+
+def draw_models(seed: int | None) -> list[Case]:
+    """A batch of one stays so. The decoder reads a prompt, and adds one token to a text."""
+    near = _Sizes(seed)
+    cases = []
+    for model in REPOSITORIES:
+        for batch in (1, *near(16)):
+            if model == "minilm":
+                cases += [Case(model, batch, *near(128))]
+            elif model == "distilgpt2":
+                cases += [Case(model, batch, *near(64)), Case(model, batch, 1, *near(128))]
+            else:
+                cases += [Case(model, batch)]
+    return cases

@@ -14,6 +14,7 @@ from bench.workloads import Workload
 
 SAMPLE_SECONDS = 0.01
 SAMPLES_PER_ROUND = 5
+ROUND_SECONDS = 0.15
 
 # A function and the inputs to call it with, by the name of its system.
 Contenders = dict[str, tuple[Callable[..., Any], list[Inputs]]]
@@ -27,7 +28,10 @@ def interleaved_medians(contenders: Contenders, machine: Machine, rounds: int) -
             calls = len(inputs)
             while (each := machine.seconds(function, inputs, calls)) * calls < SAMPLE_SECONDS:
                 calls *= 2  # which also wakes its threads and fills the caches
-            count = min(SAMPLES_PER_ROUND, math.ceil(0.15 / each))
+            if each > ROUND_SECONDS:  # beside which waking up takes no time
+                samples[name].append(each)
+                continue
+            count = min(SAMPLES_PER_ROUND, math.ceil(ROUND_SECONDS / each))
             samples[name] += [machine.seconds(function, inputs, calls) for _ in range(count)]
     return {name: statistics.median(times) for name, times in samples.items()}
 

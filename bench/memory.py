@@ -7,14 +7,13 @@ is counted. Compiling comes before it, and is not.
 import ctypes
 import gc
 import math
-import re
 from pathlib import Path
 from typing import Any
 
 import tilewright as tw
 from bench.machines import DTYPES, Cpu
 from bench.measure import Operands
-from bench.processes import ProcessFailed, in_fresh_process
+from bench.processes import ProcessFailed, in_fresh_process, status_bytes
 from bench.report import OURS, Row
 from bench.systems import PEERS, Tilewright
 from bench.workloads import Workload
@@ -22,10 +21,6 @@ from bench.workloads import Workload
 PEER = "torch"  # The others compile during their first call.
 ALLOWANCE = 1.1
 SECONDS_FOR_A_SYSTEM = 300
-
-
-def _status_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
 
 
 def _growth_during_call(workload: Workload, system: str) -> int:
@@ -41,9 +36,9 @@ def _growth_during_call(workload: Workload, system: str) -> int:
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse freed pages unseen
     Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
-    before, code_before = _status_bytes("VmRSS"), _status_bytes("RssFile")
+    before, code_before = status_bytes("VmRSS"), status_bytes("RssFile")
     result = function(*inputs)
-    growth = _status_bytes("VmHWM") - before - (_status_bytes("RssFile") - code_before)
+    growth = status_bytes("VmHWM") - before - (status_bytes("RssFile") - code_before)
 
     if system == OURS and not (verdict := tw.reference.check(function, inputs, result)):
         raise ValueError(verdict.message)

@@ -10,6 +10,7 @@ import os
 import shutil
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -197,6 +198,24 @@ def inputs_of(name: str, batch: int, length: int = 1, past: int = 0) -> Feed:
     if name == "distilgpt2":
         return _continuation(batch, length, past)
     return _photographs(name, batch)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model with the sizes of its inputs."""
+
+    model: str
+    batch: int
+    length: int = 0
+    past: int = 0
+
+    @property
+    def name(self) -> str:
+        tokens = f"×{self.length}" if self.length else ""
+        return f"{self.model} {self.batch}{tokens}" + (f" after {self.past}" if self.past else "")
+
+    def inputs(self) -> Feed:
+        return inputs_of(self.model, self.batch, self.length, self.past)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Runs a function in a process of its own."""
 
 import multiprocessing
+import re
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from bench.report import describe
@@ -10,6 +12,11 @@ from bench.report import describe
 
 class ProcessFailed(Exception):
     """The function raised, its process died, or it took too long."""
+
+
+def status_bytes(field: str) -> int:
+    """Of this process."""
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
 
 
 def _serve(parent: Connection, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:

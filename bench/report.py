@@ -6,9 +6,11 @@ from typing import Any
 
 OURS = "tilewright"
 OUR_CUTILE = "cutile"
+MODEL_FAMILIES = ("models", "model-compile", "model-load", "model-memory")
 FAMILIES = (
     *("large", "odd", "fused", "bandwidth", "attention", "convolution"),
     *("memory", "overheads", "compile"),
+    *MODEL_FAMILIES,
 )
 
 # On the CPU these families aim at twice the fastest peer. No code can reach that where a peer is
@@ -32,7 +34,7 @@ class Row:
     bytes: int = 0
     # The longer of its dots at the peak rate, and of a copy of the bytes it reads and writes.
     limit_seconds: float | None = None
-    # The family "memory" has these in place of times.
+    # The families of memory have these in place of times.
     peak_bytes: dict[str, int] = field(default_factory=dict)
     allowed_bytes: int = 0
 
@@ -45,7 +47,7 @@ class Row:
 
     @property
     def share_of_limit(self) -> float | None:
-        if OURS in self.peak_bytes:
+        if OURS in self.peak_bytes and self.allowed_bytes:
             return self.peak_bytes[OURS] / self.allowed_bytes
         if self.limit_seconds is None or OURS not in self.seconds:
             return None
