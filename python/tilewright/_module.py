@@ -35,13 +35,15 @@ _STORED_STAGES = {
     "ptx": "portable_code",
     "cubin": "code",
     "hsaco": "code",
+    "spirv": "code",
     "tilebc": "tile_bytecode",
 }
 _BACKENDS_OF_STAGE = {
     **dict.fromkeys(("ptx", "cubin", "sass"), ("cuda", "cutile")),
     **dict.fromkeys(("cutile", "tilebc"), ("cutile",)),
     "hsaco": ("rocm",),
-    "llvm": ("cpu", "cuda", "rocm"),
+    "spirv": ("xe",),
+    "llvm": ("cpu", "cuda", "rocm", "xe"),
 }
 
 
@@ -145,7 +147,7 @@ class Module(_native.Dispatcher):
         self._compiled.save(path)
 
     def emit(self, stage: str, *, target: str | None = None) -> Any:
-        """A stage, such as "tile" or "ptx", as text; "cubin", "hsaco" and "tilebc" are bytes.
+        """A stage, such as "tile" or "ptx", as text; a binary, such as "cubin", as bytes.
 
         Of several targets it is for the first that has this stage, unless `target` names another.
         """
@@ -160,7 +162,7 @@ class Module(_native.Dispatcher):
             with self._source.lock:
                 options = self._source.compile_options([variant.target])
                 emitted = _native.emit(self._program(), options, stage)
-        return emitted if stage in ("cubin", "hsaco", "tilebc") else emitted.decode()
+        return emitted if stage in ("cubin", "hsaco", "spirv", "tilebc") else emitted.decode()
 
     def _program(self) -> Any:
         assert self._source is not None

@@ -3,6 +3,7 @@
 #include "backend/amd/AmdBackend.h"
 #include "backend/cpu/CpuBackend.h"
 #include "backend/cutile/CuTileBackend.h"
+#include "backend/intel/IntelBackend.h"
 #include "backend/nvidia/NvidiaBackend.h"
 
 namespace tw {
@@ -17,9 +18,7 @@ Result<std::unique_ptr<Backend>> createBackend(const Target &target,
     return cutile::createBackend(*target.nvidia, options);
   if (target.backend == BackendKind::Rocm)
     return amd::createBackend(target, options);
-  return fail(ErrorKind::Unsupported, "tensor programs cannot be compiled for {}", target.str())
-      .note("that back end takes only hand-written gpu.modules; use a cpu, cuda, cutile or rocm "
-            "target");
+  return intel::createBackend(target, options);
 }
 
 } // namespace tw

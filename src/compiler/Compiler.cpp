@@ -203,21 +203,26 @@ Result<CodeForm> codeFormOf(std::string_view stage, const Target &target) {
     std::vector<BackendKind> backends;
   };
   static const std::map<std::string_view, Stage> kStages{
-      {"llvm", {LlvmIr, {Cuda, Cpu, Rocm}}},   {"asm", {Assembly, {Cuda, Cpu, CuTile, Rocm}}},
-      {"ptx", {Assembly, {Cuda, CuTile}}},     {"cubin", {Binary, {Cuda, CuTile}}},
-      {"sass", {Disassembly, {Cuda, CuTile}}}, {"cutile", {TileText, {CuTile}}},
-      {"tilebc", {TileBytecode, {CuTile}}},    {"hsaco", {Binary, {Rocm}}}};
+      {"llvm", {LlvmIr, {Cuda, Cpu, Rocm, Xe}}},
+      {"asm", {Assembly, {Cuda, Cpu, CuTile, Rocm, Xe}}},
+      {"ptx", {Assembly, {Cuda, CuTile}}},
+      {"cubin", {Binary, {Cuda, CuTile}}},
+      {"sass", {Disassembly, {Cuda, CuTile}}},
+      {"cutile", {TileText, {CuTile}}},
+      {"tilebc", {TileBytecode, {CuTile}}},
+      {"hsaco", {Binary, {Rocm}}},
+      {"spirv", {Binary, {Xe}}}};
   if (!kStages.contains(stage))
     return fail(ErrorKind::Input, "there is no stage '{}'", stage)
         .note("the stages are graph, kernels, schedule, tile, llvm, asm, ptx, cubin, sass, hsaco, "
-              "cutile "
-              "and tilebc");
+              "spirv, cutile and tilebc");
   const auto &[form, backends] = kStages.at(stage);
   if (!llvm::is_contained(backends, target.backend))
     return fail(ErrorKind::Input, "the stage '{}' needs a {} target, not {}", stage,
                 nameOf(backends.front()), target.str())
         .note("name one, such as {}", backends.front() == Cuda   ? "cuda:sm_90a"
                                       : backends.front() == Rocm ? "rocm:gfx942"
+                                      : backends.front() == Xe   ? "xe:pvc"
                                                                  : "cutile:sm_90");
   return form;
 }

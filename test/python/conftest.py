@@ -10,6 +10,9 @@ test to test, unless it is named, as in `--device sim:sm_75`. These take the cut
     sim:cutile:sm_80   only simulates
     cuda:cutile        runs on a GPU
     cpu:cutile:CHIP    assembles for that chip, and runs the module's code for the CPU
+
+With `--device opencl:as-pvc` or `opencl:as-bmg`, the OpenCL runtime for CPUs passes for that GPU in
+the whole run, and has a reference definition of its matrix instructions.
 """
 
 import os
@@ -22,6 +25,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import Device
+from intel_tools import pass_the_cpu_off_as
 
 import tilewright as tw
 
@@ -45,6 +49,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if CPU_OPENCL.exists():
         os.environ.setdefault("OCL_ICD_VENDORS", str(CPU_OPENCL))
+    for name in config.getoption("device") or []:
+        if name.startswith("opencl:as-"):
+            config.add_cleanup(pass_the_cpu_off_as(name.removeprefix("opencl:as-")).cleanup)
     if MOCK_ROCM.exists() and not Path("/dev/kfd").exists():
         os.environ["ROCM_PATH"] = str(MOCK_ROCM)
     config.addinivalue_line("markers", "sample(n): without --full, run about one case in n")
@@ -111,6 +118,8 @@ def device(request):
         return Device("sim", ("cutile:sm_80", *others))
     if chip.startswith("cutile"):
         return Device(name, ("cpu", chip) if name == "cpu" else chip)
+    if chip.startswith("as-"):
+        return Device(name)
     if name == "sim":
         return Device("sim", f"cuda:{chip or draw.choice(SIMULATED_CHIPS)}")
     # On a GPU, half the tests pass PyTorch's tensors, and half pass host arrays to be copied.

@@ -4,6 +4,9 @@
 
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/BuiltinAttributes.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
@@ -17,6 +20,84 @@ constexpr llvm::StringLiteral kExtensions =
     "+SPV_INTEL_cache_controls,+SPV_INTEL_split_barrier,+SPV_INTEL_subgroups,"
     "+SPV_INTEL_subgroup_matrix_multiply_accumulate";
 
+/// SPIR-V has its variables in the first block, and they have no count.
+llvm::Value *hoistVariable(llvm::AllocaInst &old) {
+  const auto *count = dyn_cast<llvm::ConstantInt>(old.getArraySize());
+  if (count == nullptr || (old.isStaticAlloca() && count->isOne()))
+    return nullptr;
+  llvm::BasicBlock &entry = old.getFunction()->getEntryBlock();
+  llvm::Type *type = old.getAllocatedType();
+  llvm::AllocaInst *variable =
+      llvm::IRBuilder<>(&entry, entry.begin())
+          .CreateAlloca(count->isOne() ? type : llvm::ArrayType::get(type, count->getZExtValue()),
+                        old.getAddressSpace());
+  const llvm::TypeSize bytes = *variable->getAllocationSize(old.getDataLayout());
+  variable->setAlignment(std::max(
+      old.getAlign(), llvm::Align(std::bit_floor<uint64_t>(std::clamp<uint64_t>(bytes, 1, 64)))));
+  return variable;
+}
+
+/// Null if it can stay.
+llvm::Value *replacementFor(llvm::Instruction &old) {
+  using namespace llvm::PatternMatch;
+  if (auto *variable = dyn_cast<llvm::AllocaInst>(&old))
+    return hoistVariable(*variable);
+  llvm::IRBuilder<> builder(&old);
+  llvm::Value *a = nullptr;
+  llvm::Value *b = nullptr;
+  // These would become fmax and fmin, which pass over a NaN.
+  const bool isMaximum = match(&old, m_FMaximum(m_Value(a), m_Value(b)));
+  if (isMaximum || match(&old, m_FMinimum(m_Value(a), m_Value(b)))) {
+    llvm::Value *isNan = builder.CreateFCmpUNO(a, a);
+    llvm::Value *wins = isMaximum ? builder.CreateFCmpOGT(a, b) : builder.CreateFCmpOLT(a, b);
+    return builder.CreateSelect(builder.CreateOr(isNan, wins), a, b);
+  }
+  // SPIR-V allows contraction for a whole kernel or not at all.
+  if (llvm::Value *sum = nullptr;
+      match(&old, m_c_FAdd(m_OneUse(m_FMul(m_Value(a), m_Value(b))), m_Value(sum))) &&
+      old.hasAllowContract())
+    return builder.CreateFMA(a, b, sum);
+  return nullptr;
+}
+
+/// As Clang's `annotate` attribute, which is how Intel's compiler is told of one kernel.
+void annotateLargeKernels(llvm::Module &module) {
+  llvm::IRBuilder<> builder(module.getContext());
+  SmallVector<llvm::Constant *> entries;
+  for (llvm::Function &kernel : module)
+    if (kernel.hasFnAttribute(kLargeRegistersAttr))
+      entries.push_back(llvm::ConstantStruct::getAnon(
+          {&kernel, builder.CreateGlobalString("num-thread-per-eu 4", "", 1, &module)}));
+  if (entries.empty())
+    return;
+  auto *type = llvm::ArrayType::get(entries.front()->getType(), entries.size());
+  auto *list =
+      cast<llvm::GlobalVariable>(module.getOrInsertGlobal("llvm.global.annotations", type));
+  list->setInitializer(llvm::ConstantArray::get(type, entries));
+  list->setLinkage(llvm::GlobalValue::AppendingLinkage);
+  list->setSection("llvm.metadata");
+}
+
+/// LLVM writes a scalar zero as OpConstantNull. That is valid, but Debian 12's driver aborts on
+/// it.
+std::string withPlainZeros(std::string_view binary) {
+  enum Opcode : uint16_t { TypeInt = 21, TypeFloat = 22, Constant = 43, ConstantNull = 46 };
+  constexpr size_t kHeaderWords = 5;
+  std::vector<uint32_t> words(binary.size() / sizeof(uint32_t));
+  std::memcpy(words.data(), binary.data(), binary.size());
+  DenseMap<uint32_t, uint32_t> wordsOfScalar;
+  for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
+    const auto opcode = static_cast<uint16_t>(words[at]);
+    if (opcode == TypeInt || opcode == TypeFloat)
+      wordsOfScalar[words[at + 1]] = words[at + 2] > 32 ? 2 : 1;
+    if (const uint32_t zeros = opcode == ConstantNull ? wordsOfScalar.lookup(words[at + 1]) : 0) {
+      words[at] = (3 + zeros) << 16 | Constant;
+      words.insert(words.begin() + at + 3, zeros, 0);
+    }
+  }
+  return {reinterpret_cast<const char *>(words.data()), words.size() * sizeof(uint32_t)};
+}
+
 } // namespace
 
 Result<std::unique_ptr<llvm::TargetMachine>> createMachine(std::string_view triple) {
@@ -24,7 +105,10 @@ Result<std::unique_ptr<llvm::TargetMachine>> createMachine(std::string_view trip
   const std::unique_lock lock(llvmOptionsMutex());
   llvm::cl::Option &extensions = *llvm::cl::getRegisteredOptions().at("spirv-ext");
   extensions.addOccurrence(0, extensions.ArgStr, kExtensions);
-  return createTargetMachine(triple, "", "");
+  TW_TRY(auto machine, createTargetMachine(triple, "", ""));
+  // Its loop passes make integers of odd widths, which it then gets wrong. The driver has its own.
+  machine->setOptLevel(llvm::CodeGenOptLevel::None);
+  return machine;
 }
 
 void carryBFloat16AsIntegers(Operation *root) {
@@ -43,12 +127,25 @@ void carryBFloat16AsIntegers(Operation *root) {
                                         /*replaceTypes=*/true);
 }
 
+void matchCallingConventions(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::User *user : function.users())
+      if (auto *call = dyn_cast<llvm::CallInst>(user);
+          call && call->getCalledFunction() == &function)
+        call->setCallingConv(function.getCallingConv());
+}
+
 Result<std::string> emitSpirv(llvm::Module &module, llvm::TargetMachine &machine,
                               llvm::CodeGenFileType type) {
-  // The code generator aborts on an alloca with a count, and on a phi of structs or arrays.
-  TW_CHECK(optimize(module, machine,
-                    "function(instcombine<no-verify-fixpoint>,reg2mem,sroa,instsimplify,adce)"));
-  return emitCode(module, machine, type);
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &old : llvm::make_early_inc_range(llvm::instructions(function)))
+      if (llvm::Value *replacement = replacementFor(old)) {
+        old.replaceAllUsesWith(replacement);
+        old.eraseFromParent();
+      }
+  annotateLargeKernels(module);
+  TW_TRY(std::string code, emitCode(module, machine, type));
+  return type == llvm::CodeGenFileType::ObjectFile ? withPlainZeros(code) : code;
 }
 
 bool isBuiltin(llvm::StringRef name) {

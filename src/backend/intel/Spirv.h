@@ -22,7 +22,13 @@ Result<std::unique_ptr<llvm::TargetMachine>> createMachine(std::string_view trip
 /// LLVM aborts on bf16. For the llvm dialect, once nothing computes on bf16 any more.
 void carryBFloat16AsIntegers(mlir::Operation *root);
 
-/// The binary, or with AssemblyFile its text.
+/// A call whose convention is not its callee's is undefined, and LLVM would remove it.
+void matchCallingConventions(llvm::Module &module);
+
+/// A kernel with this attribute of LLVM's asks for 256 registers in place of 128.
+inline constexpr llvm::StringLiteral kLargeRegistersAttr = "intel-large-registers";
+
+/// The binary, or with AssemblyFile its text. It first rewrites what LLVM would get wrong or drop.
 Result<std::string> emitSpirv(llvm::Module &module, llvm::TargetMachine &machine,
                               llvm::CodeGenFileType type = llvm::CodeGenFileType::ObjectFile);
 

@@ -3,12 +3,12 @@
 #include "backend/Llvm.h"
 #include "backend/handwritten/Lowering.h"
 #include "backend/intel/Spirv.h"
+#include "backend/intel/Xmx.h"
 
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMInterface.h"
 #include "mlir/Conversion/GPUToLLVMSPV/GPUToLLVMSPVPass.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Conversion/XeVMToLLVM/XeVMToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Target/LLVMIR/Dialect/XeVM/XeVMToLLVMIRTranslation.h"
@@ -105,7 +105,7 @@ private:
 
   LogicalResult finishLowering(gpu::GPUModuleOp lowered) const override {
     registerXeVMDialectTranslation(*lowered.getContext());
-    if (failed(runPass(lowered, createConvertXeVMToLLVMPass())))
+    if (failed(lowerXeVM(lowered)))
       return failure();
     carryBFloat16AsIntegers(lowered);
     for (LLVM::LLVMFuncOp function : lowered.getOps<LLVM::LLVMFuncOp>()) {
@@ -119,13 +119,8 @@ private:
     return verify(lowered);
   }
 
-  /// A call whose convention is not its callee's is undefined, and LLVM would remove it.
   Status complete(llvm::Module &module, llvm::TargetMachine &) const override {
-    for (llvm::Function &function : module)
-      for (llvm::User *user : function.users())
-        if (auto *call = dyn_cast<llvm::CallInst>(user);
-            call && call->getCalledFunction() == &function)
-          call->setCallingConv(function.getCallingConv());
+    matchCallingConventions(module);
     return {};
   }
 
@@ -136,6 +131,9 @@ private:
   Result<GeneratedCode> emit(llvm::Module &module, llvm::TargetMachine &machine,
                              CodeForm form) const override {
     using enum llvm::CodeGenFileType;
+    // The code generator aborts on an alloca with a count, and on a phi of structs or arrays.
+    TW_CHECK(optimize(module, machine,
+                      "function(instcombine<no-verify-fixpoint>,reg2mem,sroa,instsimplify,adce)"));
     TW_TRY(std::string code,
            emitSpirv(module, machine, form == CodeForm::Binary ? ObjectFile : AssemblyFile));
     return GeneratedCode{.code = std::move(code)};

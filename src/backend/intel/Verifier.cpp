@@ -57,9 +57,13 @@ std::string lackOf(xevm::MMAOp op) {
 class IntelVerifier final : public TargetVerifier {
 public:
   std::vector<Need> needsOf(Operation *op) override {
-    if (const auto product = dyn_cast<xevm::MMAOp>(op))
-      return {[=](const Target &) { return lackOf(product); }};
-    return {};
+    if (!isa<xevm::MMAOp, xevm::BlockLoad2dOp, xevm::BlockStore2dOp, xevm::BlockPrefetch2dOp>(op))
+      return {};
+    return {[=](const Target &target) {
+      if (!target.intel->hasDpas)
+        return fmt::format("{} needs a chip with DPAS", op->getName().getStringRef().str());
+      return isa<xevm::MMAOp>(op) ? lackOf(cast<xevm::MMAOp>(op)) : "";
+    }};
   }
 
   bool knows(std::string_view opName) const override {
