@@ -12,6 +12,7 @@
 #include "graph/FixSymbols.h"
 #include "graph/HostCalls.h"
 #include "graph/fusion/Outlining.h"
+#include "graph/rewrite/Rewrites.h"
 #include "runtime/ModuleWriter.h"
 
 #include <fmt/ranges.h>
@@ -266,6 +267,7 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
   std::vector<Outlined> functions;
   for (const graph::Program &program : programs) {
     TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
+    graph::rewriteGraph(fixed.function());
     TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores, options.schedules));
     TW_CHECK(foldConstants(*module, fixed.signature.arguments.size()));
     functions.push_back({std::move(fixed), std::move(module), SourceLines(program.function())});

@@ -4,6 +4,7 @@
 #include "frontend/linalg/Import.h"
 #include "graph/Diagnostics.h"
 #include "graph/fusion/Outlining.h"
+#include "graph/rewrite/Rewrites.h"
 #include "runtime/Device.h"
 #include "support/Files.h"
 
@@ -52,6 +53,7 @@ struct OutlinePass : StagePass<OutlinePass> {
     TW_TRY(const auto programs, frontend::importLinalg(module, "", borrowed));
     if (programs.size() != 1)
       return fail(ErrorKind::Input, "this pass takes one public function, not {}", programs.size());
+    graph::rewriteGraph(programs.front().function());
     TW_TRY(OwningOpRef<ModuleOp> outlined, graph::outlineKernels(programs.front(), /*cores=*/1));
     module.getBodyRegion().takeBody(outlined->getBodyRegion());
     return {};

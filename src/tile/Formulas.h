@@ -9,6 +9,8 @@
 
 namespace tw::tile {
 
+class Lookahead;
+
 /// The axis of each dimension of a tile.
 using Dims = llvm::SmallVector<int, 4>;
 
@@ -25,6 +27,7 @@ struct Array {
   /// Above 1, the elements are words, each of so many steps along the depth. See Words.h.
   int64_t group = 1;
   mlir::Value shift; // a further offset, if it is set
+  std::shared_ptr<const Lookahead> lookahead;
 };
 
 inline std::optional<SizeExpr> endOf(kernel::WithinOp within) {

@@ -1,6 +1,7 @@
 #include "tile/Packing.h"
 
 #include "graph/KernelConstants.h"
+#include "tile/Lookahead.h"
 #include "tile/PackedConstant.h"
 
 using namespace mlir;
@@ -142,6 +143,10 @@ private:
     }
     packed.buffer = packedArgument(cast<BlockArgument>(source.buffer), layout, packedType());
     packed.origins = startsOf(ranges);
+    if (formulas.ranges()[own].ahead != 0 && packed.panelAxis == own && !request.words &&
+        own < std::ssize(request.tiles))
+      packed.lookahead =
+          std::make_shared<Lookahead>(builder, packed, formulas.ranges(), request.tiles);
     formulas.redirect(value.getDefiningOp(), packed);
   }
 

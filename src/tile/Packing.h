@@ -23,6 +23,8 @@ struct PackRequest {
   bool isWidened = false;
   /// Set if the tiles below take words.
   std::optional<WordForm> words;
+  /// The tiles' size along each outer axis.
+  llvm::SmallVector<int64_t> tiles;
 };
 
 /// Scratch has a fixed size, so the range of an axis that is packed needs a bound.

@@ -1,6 +1,7 @@
 #include "tile/Stages.h"
 
 #include "tile/Completion.h"
+#include "tile/Lookahead.h"
 #include "tile/Packing.h"
 #include "tile/Windows.h"
 
@@ -95,6 +96,8 @@ Formulas Stages::enter(Rest rest, Formulas formulas) {
         }))
       request.panelWidth = width;
     request.isWidened = isa<FloatType>(dot.lhsFactor.getType()) && !takesWords(rest.firstLeaf());
+    for (const Axis &axis : ArrayRef(axes).take_front(kernel.outerCount()))
+      request.tiles.push_back(tileStep(rest.firstLeaf(), axis));
     if (packsWords(rest, operand))
       request.words = wordForm;
     if (status)
@@ -118,7 +121,8 @@ Rest Stages::takeInnerLoops(Rest rest, Formulas &formulas) {
 /// `stage` is a reduce or the write.
 void Stages::prefetchFor(Operation *stage, Formulas &formulas) const {
   constexpr int64_t kCostOfAPass = 2;
-  if (llvm::all_of(formulas.ranges(), [](const Range &range) { return range.ahead == 0; }))
+  if (kernel.contraction() ||
+      llvm::all_of(formulas.ranges(), [](const Range &range) { return range.ahead == 0; }))
     return;
   int64_t total = 0;
   std::pair<int64_t, int64_t> own;
@@ -365,6 +369,9 @@ Value Stages::emitDot(kernel::Contraction dot, const Formulas &formulas, Value a
   auto operand = [&](Value factor, Dims dims) {
     if (isTransposed)
       std::swap(dims[0], dims[1]);
+    if (const Array *array = formulas.redirectionOf(kernel::beforeWidening(factor).getDefiningOp());
+        array != nullptr && array->lookahead)
+      array->lookahead->fetch(builder, *array, formulas.ranges());
     return formulas.at(formulas.ranges(), dims)
         .factor(takesNarrow ? kernel::beforeWidening(factor) : factor);
   };

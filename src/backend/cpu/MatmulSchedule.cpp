@@ -1,12 +1,14 @@
 // A matmul's vectors lie along its columns, its rows or its depth, whichever is estimated cheapest.
 // Below, "wide" is the outer axis along the vectors, and "tall" the other one. The loops then take
-// one of four forms:
+// one of five forms:
 //
 //   deep       The result is small and the depth long. Threads share out the depth.
 //   resident   The wide operand fits in cache as it is. Each tile takes its whole depth.
 //   streamed   There are too few rows to repay packing. The wide operand is read once, a few of its
 //              rows at a time, which the hardware prefetches well.
 //   packed     A block of the wide operand is packed into L2, and all rows pass over it.
+//   weights    The wide operand is a large constant, packed already. A block of rows passes over
+//              each panel of it, and fetches the next meanwhile.
 //
 // Narrow factors have to be converted: floats are widened, and integers grouped into words. Packing
 // does that once, so both of those operands are packed wherever they are used often enough.
@@ -39,6 +41,8 @@ constexpr int64_t kRowsWorthARead = 2;
 constexpr int64_t kMostPackedRows = 1024;
 /// The longest share of a symbolic side that takes no more scratch for being longer.
 constexpr int64_t kLongestShare = 4096;
+/// So many rows stay near the core, and hide all the time that a panel of weights takes to arrive.
+constexpr int64_t kRowsForWeights = 288;
 /// An epilogue that costs more would crowd the accumulators out of their registers.
 constexpr int64_t kCheapEpilogue = 10;
 
@@ -66,7 +70,7 @@ struct Plan {
   }
 };
 
-enum class Form : uint8_t { Deep, Resident, Streamed, Packed };
+enum class Form : uint8_t { Deep, Resident, Streamed, Packed, Weights };
 
 class MatmulPlanner {
 public:
@@ -103,12 +107,18 @@ public:
       planResident();
     else if (form == Form::Streamed)
       planStreamed();
+    else if (form == Form::Weights)
+      planWeights();
     else
       planPacked();
     return schedule;
   }
 
   bool allows(const Plan &plan, Form form) const {
+    if (form == Form::Weights)
+      return hasThreeAxes() && !plan.isAlongDepth && !converts && plan.tall.isContiguousInDepth &&
+             comesFromMemory(plan.wide.operand == Packed::Lhs ? dot.lhs : dot.rhs,
+                             plan.wide.size * depth, machine.chip);
     return std::isfinite(plan.cycles) &&
            (form == Form::Packed || (form == Form::Deep ? hasThreeAxes() : plan.isReadable()));
   }
@@ -121,6 +131,8 @@ private:
     const bool isPrepacked = plan.wide.isConstant && (bytes != 1 || group != 2);
     if (isDeep())
       return Form::Deep;
+    if (allows(plan, Form::Weights))
+      return Form::Weights;
     if (plan.isReadable() && (plan.isAlongDepth || (staysNear && !converts)))
       return Form::Resident;
     if (plan.isReadable() && plan.tall.size <= kFewRows && !staysNear && !isPrepacked)
@@ -366,12 +378,30 @@ private:
     return shares;
   }
 
-  void planPacked() {
+  int64_t depthOfABlock() const {
     const int64_t deepest = kPackedDepth * 4 / std::max<int64_t>(stepBytes, 4) * group;
-    const int64_t blockDepth =
-        axes[dot.depth].size.constant()
-            ? roundUp(ceilDiv(depth, ceilDiv(depth, deepest)), 8 * depthTile())
-            : deepest;
+    return axes[dot.depth].size.constant()
+               ? roundUp(ceilDiv(depth, ceilDiv(depth, deepest)), 8 * depthTile())
+               : deepest;
+  }
+
+  void planWeights() {
+    const int64_t blockDepth = depthOfABlock();
+    const Side wide = inBlocks(best.wide, machine.chip.level1Bytes / (blockDepth * stepBytes), 1);
+    const int64_t blocks = ceilDiv(wide.size, wide.tile);
+    const int64_t down = blocks < 4 * machine.threads ? machine.threads : 1;
+    addLoop(best.tall, inBlocks(best.tall, kRowsForWeights, down).tile).parallel = true;
+    shareOut(best.tall, down, kRowsForWeights);
+    Loop &panels = addLoop(wide, wide.tile);
+    panels.parallel = panels.prefetch = true;
+    addLoop(axes[dot.depth], blockDepth).pack = {wide.operand};
+    addTallLoop();
+    addLoop(wide, best.wide.tile);
+    addLoop(axes[dot.depth], depthTile()).unroll = unroll();
+  }
+
+  void planPacked() {
+    const int64_t blockDepth = depthOfABlock();
     // A block has to share L2 with the rows that pass over it, which it should use a few times.
     const int64_t eighth = machine.chip.level2Bytes / 8 / (blockDepth / group * stepBytes);
     const int64_t fitting = std::clamp(4 * best.wide.tile, 3 * eighth, 5 * eighth);
@@ -431,7 +461,8 @@ std::vector<Schedule> matmulForms(const kernel::Kernel &kernel, const Machine &m
   std::vector<Schedule> forms;
   MatmulPlanner planner(kernel, machine, std::nullopt);
   for (const Plan &orientation : planner.orientations())
-    for (const Form form : {Form::Deep, Form::Resident, Form::Streamed, Form::Packed})
+    for (const Form form :
+         {Form::Deep, Form::Resident, Form::Streamed, Form::Packed, Form::Weights})
       if (planner.allows(orientation, form))
         forms.push_back(planner.plan(orientation, form));
   return forms;

@@ -1,5 +1,7 @@
 #include "backend/cpu/Schedules.h"
 
+#include "graph/KernelConstants.h"
+
 using namespace mlir;
 
 namespace tw::cpu {
@@ -30,6 +32,11 @@ int64_t lanesOf(const kernel::Kernel &kernel, const CpuChip &chip) {
     if (op.getNumResults() == 1 && kernel.axesOf(op.getResult(0)) != 0)
       widest = std::max(widest, graph::storageBytes(op.getResult(0).getType()));
   return chip.vectorBytes / widest;
+}
+
+bool comesFromMemory(kernel::ReadOp operand, int64_t elements, const CpuChip &chip) {
+  return kernel::readsConstant(operand) &&
+         elements > chip.level2Bytes / 2 / graph::storageBytes(operand.getType());
 }
 
 void addParallelLoops(Nest &nest, std::span<const OuterAxis> axes, double cyclesPerElement,

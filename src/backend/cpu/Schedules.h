@@ -40,6 +40,9 @@ int64_t maxTileElements(const CpuChip &chip);
 /// How many lanes the kernel's vectors have.
 int64_t lanesOf(const kernel::Kernel &kernel, const CpuChip &chip);
 
+/// Whether a dot's operand is a constant of too many elements to stay in a core's cache.
+bool comesFromMemory(kernel::ReadOp operand, int64_t elements, const CpuChip &chip);
+
 struct OuterAxis {
   const Axis *axis;
   int64_t size; // or an estimate

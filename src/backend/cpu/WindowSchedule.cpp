@@ -33,6 +33,9 @@ public:
   WindowPlanner(const kernel::Kernel &kernel, const Machine &machine, kernel::ReadOp image)
       : kernel(kernel), machine(machine), axes(kernel.axes()), image(image),
         lanes(lanesOf(kernel, machine.chip)), tiles(kernel.outerCount(), 1) {
+    // A batch may turn out to be one image, so each image is planned as if it were the only one.
+    if (kernel.outerCount() > 3 && !axes.front().size.constant() && !isAlongWindow(0))
+      axes.front().size = 1;
     for (const Axis &axis : ArrayRef(axes).drop_front(kernel.outerCount()))
       terms *= estimate(axis);
     order = llvm::to_vector(llvm::seq(kernel.outerCount()));
@@ -77,7 +80,9 @@ public:
         llvm::find_if(order, [&](int axis) { return !variesAlong(dot.rhsFactor, axis); });
     for (const int axis : ArrayRef(order.begin(), shared))
       addLoop(axes[axis], 1);
-    addLoop(channels, panel).pack = {Packed::Rhs};
+    Loop &panels = addLoop(channels, panel);
+    panels.pack = {Packed::Rhs};
+    panels.prefetch = comesFromMemory(dot.rhs, terms * estimate(channels), machine.chip);
     // A long panel would push the image out of L2, so all pixels pass over a part of it at a time.
     const int64_t panelBytes = terms * panel * machine.chip.vectorBytes / lanes;
     if (const Axis &first = axes[kernel.outerCount()];
@@ -107,11 +112,8 @@ public:
     }
     addBlockLoops(machine.chip.level2Bytes / 4, threadsFor(static_cast<double>(terms) / lanes));
     // Planes share no padding, so each is packed just before it is used, and stays in L1.
-    const auto *inPlane = llvm::find_if(order, [&](int axis) {
-      return tiles[axis] > 1 || llvm::any_of(image.getConditions(), [&](Value condition) {
-               return variesAlong(condition, axis);
-             });
-    });
+    const auto *inPlane =
+        llvm::find_if(order, [&](int axis) { return tiles[axis] > 1 || isAlongWindow(axis); });
     for (const int axis : ArrayRef(order.begin(), inPlane))
       addLoop(axes[axis], 1);
     packImage();
@@ -128,6 +130,11 @@ private:
 
   bool variesAlong(Value value, int axis) const {
     return (kernel.axesOf(value) & axisBit(axis)) != 0;
+  }
+
+  bool isAlongWindow(int axis) const {
+    return llvm::any_of(kernel::ReadOp(image).getConditions(),
+                        [&](Value condition) { return variesAlong(condition, axis); });
   }
 
   int64_t distanceInResult(int axis) const {
@@ -239,7 +246,7 @@ private:
 
   const kernel::Kernel &kernel;
   const Machine &machine;
-  const std::vector<Axis> &axes;
+  std::vector<Axis> axes;
   kernel::ReadOp image;
   int64_t lanes;
   int64_t terms = 1;

@@ -37,6 +37,26 @@ void mergeNeighbours(Axes &axes) {
   }
 }
 
+/// The access whose order the reduced axes take. A convolution follows its weights, which have
+/// fewer outer axes than its image, unless only the image has a long run that is contiguous.
+std::optional<size_t> leadingAccess(const Axes &outer, const Axes &reduced, size_t count,
+                                    const Group &group) {
+  constexpr int64_t kLongRun = 8;
+  std::optional<std::tuple<bool, int64_t, size_t>> leading;
+  for (size_t access = 0; access < count; ++access) {
+    auto varies = [&](const AxisColumn &axis) { return axis.strides[access] != 0; };
+    auto isLongRun = [&](const AxisColumn &axis) {
+      return axis.strides[access] == 1 && axis.size.constant().value_or(kLongRun) >= kLongRun;
+    };
+    const std::tuple rank(group.hasContraction && group.scheduled == nullptr &&
+                              llvm::none_of(reduced, isLongRun),
+                          group.hasContraction ? llvm::count_if(outer, varies) : 0, access);
+    if (llvm::all_of(reduced, varies))
+      leading = std::min(leading.value_or(rank), rank);
+  }
+  return leading ? std::optional(std::get<size_t>(*leading)) : std::nullopt;
+}
+
 class AxisPicker {
 public:
   AxisPicker(Axes &outer, ArrayRef<Operation *> accesses) : outer(outer), accesses(accesses) {}
@@ -178,17 +198,8 @@ void orderAxes(func::FuncOp kernel, const Group &group) {
   }
 
   sortByStride(outer, accesses.size() - 1);
-  // A convolution follows its weights, which have fewer outer axes than its image.
-  std::optional<std::pair<int64_t, size_t>> leading;
-  for (size_t access = 0; access < accesses.size(); ++access) {
-    auto varies = [&](const AxisColumn &axis) { return axis.strides[access] != 0; };
-    const std::pair<int64_t, size_t> rank{group.hasContraction ? llvm::count_if(outer, varies) : 0,
-                                          access};
-    if (llvm::all_of(reduced, varies))
-      leading = std::min(leading.value_or(rank), rank);
-  }
-  if (leading)
-    sortByStride(reduced, leading->second);
+  if (const std::optional<size_t> leading = leadingAccess(outer, reduced, accesses.size(), group))
+    sortByStride(reduced, *leading);
   if (group.scheduled == nullptr) {
     mergeNeighbours(outer);
     mergeNeighbours(reduced);

@@ -130,7 +130,7 @@ private:
       addSite(scan, !isPlaced && joins(scan, wanted) ? wanted.front() : inOwnGroup());
     } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
       TW_TRY(const Shape sizes, loopSizes(generic));
-      Join join = isPlaced || hasSchedule(op)
+      Join join = isPlaced || hasSchedule(op) || op->hasAttr(kStoredAttr)
                       ? Join::None
                       : joinOf(generic, reducedSizes(generic, sizes), wanted);
       if (join == Join::None) {
@@ -186,10 +186,7 @@ private:
       const Indices before = splitAxes(from, to, wanted.front());
       passOn(distinctUses(reshape).front(), before);
     } else {
-      // In row-major memory, the two shapes are the same bytes.
-      Placement destination = plan.placements.store(reshape);
-      destination.strides = rowMajorStrides(from);
-      computeInto(origin, destination);
+      computeInto(origin, plan.placements.storeReshaped(reshape));
     }
   }
 

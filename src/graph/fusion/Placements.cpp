@@ -13,7 +13,7 @@ SizeExpr Placement::offsetOf(const Indices &indices) const {
   return sum;
 }
 
-Placements::Placements(const Program &program) {
+Placements::Placements(const Program &program) : order(program.function()) {
   Block &body = program.function().front();
   for (auto [index, argument] : llvm::enumerate(program.signature.arguments))
     if (!argument.isScalar)
@@ -43,7 +43,7 @@ bool Placements::add(Value tensor, const Placement &placement) {
 Placement Placements::store(Value tensor) {
   auto type = cast<RankedTensorType>(tensor.getType());
   if (add(tensor, {Placement::Kind::Temporary, static_cast<int>(temporaries.size()),
-                   rowMajorStrides(shapeOf(type))}))
+                   order.stridesOf(tensor)}))
     temporaries.push_back(type);
   return *find(tensor);
 }
@@ -82,6 +82,15 @@ Placement Placements::storeBehindViews(Value tensor) {
     }
   }
   return store(tensor);
+}
+
+Placement Placements::storeReshaped(ReshapeOp reshape) {
+  const Value origin = originOf(reshape);
+  Placement placement = store(reshape);
+  placement.strides = placement.strides == rowMajorStrides(shapeOf(reshape.getType()))
+                          ? rowMajorStrides(shapeOf(origin.getType()))
+                          : order.stridesOf(origin);
+  return placement;
 }
 
 Placement Placements::addFault(StringAttr message) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/Program.h"
+#include "graph/fusion/ChannelOrder.h"
 #include "graph/fusion/Indices.h"
 
 namespace tw::graph {
@@ -31,6 +32,8 @@ public:
   /// Where a tensor can be read at any index. A view lies in the memory of what it views, which is
   /// stored if need be.
   Placement storeBehindViews(mlir::Value tensor);
+  /// Stores a reshape. Gives the same bytes as a place for its origin.
+  Placement storeReshaped(ReshapeOp reshape);
   Placement addFault(mlir::StringAttr message);
 
   std::vector<mlir::ElementsAttr> constants;
@@ -38,6 +41,7 @@ public:
   std::vector<mlir::StringAttr> faults;
 
 private:
+  ChannelOrder order;
   llvm::DenseMap<mlir::Value, Placement> placements;
 };
 

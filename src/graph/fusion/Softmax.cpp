@@ -91,6 +91,75 @@ void divideLast(ReduceOp reduce) {
   }
 }
 
+/// The softmax's `weight / sum` in `select(isnan(that), 0, that)`, if only a product takes this.
+arith::DivFOp softmaxBehindZeros(arith::SelectOp choice) {
+  auto test = choice.getCondition().getDefiningOp<arith::CmpFOp>();
+  auto division = choice.getFalseValue().getDefiningOp<arith::DivFOp>();
+  const bool fits =
+      test && division && test.getPredicate() == arith::CmpFPredicate::UNE &&
+      test.getLhs() == division && test.getRhs() == division && test->hasOneUse() &&
+      division.getResult().hasNUses(3) && matchPattern(choice.getTrueValue(), m_PosZeroFloat()) &&
+      isSoftmaxSum(division.getRhs()) && isSumOf(division.getRhs(), division.getLhs());
+  return fits && choice->hasOneUse() ? division : arith::DivFOp();
+}
+
+/// The sum that `factor` is a factor of, perhaps after some casts.
+ReduceOp sumOfProductsWith(Value factor) {
+  for (bool isMultiplied = false; factor.hasOneUse();) {
+    Operation *user = *factor.user_begin();
+    if (auto sum = dyn_cast<ReduceOp>(user); sum && isMultiplied)
+      return sum.getCombiner() == Combiner::Add && !sum.getInner() ? sum : ReduceOp();
+    if (isMultiplied || !isa<arith::MulFOp, arith::TruncFOp, arith::ExtFOp>(user))
+      break;
+    isMultiplied = isa<arith::MulFOp>(user);
+    factor = user->getResult(0);
+  }
+  return {};
+}
+
+template <typename Float>
+std::pair<double, double> twoHighest() {
+  return {std::numeric_limits<Float>::max(),
+          std::nextafter(std::numeric_limits<Float>::max(), Float{0})};
+}
+
+/// Exporters give a masked row zeros by replacing the NaNs of its softmax. A row has them all over
+/// or not at all, so this waits until the sum is known. A score of NaN or infinity becomes the
+/// highest finite number, as no other may, which keeps the weights finite and shows in the maximum.
+void zeroLast(arith::SelectOp choice) {
+  arith::DivFOp division = softmaxBehindZeros(choice);
+  ReduceOp sum = division ? sumOfProductsWith(choice) : ReduceOp();
+  if (!sum || sum.getType() != division.getType())
+    return;
+  auto power = division.getLhs().getDefiningOp<math::ExpOp>();
+  ReduceOp maximum = maximumBehind(power);
+  Operation *shifted = power.getOperand().getDefiningOp();
+  if (!maximum->hasOneUse() || !shifted->hasOneUse() || !power.getResult().hasNUses(2) ||
+      !division.getRhs().hasOneUse())
+    return;
+
+  ImplicitLocOpBuilder builder(choice.getLoc(), maximum);
+  const auto [highest, nextHighest] =
+      sum.getType().isF64() ? twoHighest<double>() : twoHighest<float>();
+  const Expr score(builder, maximum.getInput());
+  const Value lowered =
+      select(score < INFINITY, select(score < nextHighest, score, nextHighest), highest).value();
+  maximum.getInputMutable().set(lowered);
+  maximum.setCombiner(Combiner::MaxAny);
+  builder.setInsertionPoint(shifted);
+  shifted->setOperands({lowered, kernel::shiftFor(builder, maximum)});
+
+  builder.setInsertionPointAfter(sum);
+  const Expr total = graph::maximum(Expr(builder, division.getRhs()), 1);
+  auto scaled =
+      (Expr(builder, sum) * select(Expr(builder, maximum) < highest, 1 / total, 0)).value();
+  sum.getResult().replaceAllUsesExcept(scaled, scaled.getDefiningOp());
+  Operation *test = choice.getCondition().getDefiningOp();
+  choice.replaceAllUsesWith(power.getResult());
+  for (Operation *unused : {choice.getOperation(), test, division.getOperation()})
+    unused->erase();
+}
+
 } // namespace
 
 bool isSoftmaxSum(Value value) {
@@ -114,6 +183,7 @@ void markSoftmaxes(func::FuncOp kernel) {
 }
 
 void formOnline(func::FuncOp kernel) {
+  llvm::for_each(llvm::to_vector(kernel.getOps<arith::SelectOp>()), zeroLast);
   llvm::for_each(llvm::to_vector(kernel.getOps<arith::MulFOp>()), undoReciprocal);
   llvm::for_each(llvm::to_vector(kernel.getOps<ReduceOp>()), divideLast);
   markSoftmaxes(kernel);
