@@ -14,8 +14,9 @@ from tilewright._arguments import (
     real_of,
 )
 from tilewright._array import Array, build, elementwise, node_of, optional_node
-from tilewright._indexing import take
-from tilewright._manipulation import reshape
+from tilewright._indexing import take, take_along_axis
+from tilewright._manipulation import moveaxis, reshape
+from tilewright._size import expression_of
 
 
 def reduce_options(axis: Axes, keepdims: bool, dtype: Any = None) -> Any:
@@ -117,6 +118,18 @@ def diff(
 ) -> Array:
     ends = optional_node(prepend), optional_node(append)
     return build("diff", node_of(x), axis_of(axis), integer_of(n, "the order of diff"), *ends)
+
+
+def argsort(x: Any, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Array:
+    """It is always stable. NaN is the greatest."""
+    lines = moveaxis(x, axis, -1)
+    length = expression_of(lines.shape[-1])
+    order = build("sorted_positions", node_of(lines), -1, length, bool(descending))
+    return moveaxis(order, -1, axis)
+
+
+def sort(x: Any, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Array:
+    return take_along_axis(x, argsort(x, axis, descending=descending), axis)
 
 
 def searchsorted(x1: Any, x2: Any, /, side: str = "left", sorter: Any = None) -> Array:

@@ -2,6 +2,7 @@
 
 #include "graph/GraphDialect.h"
 #include "graph/builder/Shapes.h"
+#include "graph/builder/Term.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -61,11 +62,9 @@ Status checkIndices(Builder &builder, Emitter &emitter, std::string_view name, V
       emitter.map(shape, ElementType::Bool, operands, [](std::span<const Expr> e) {
         return e[0].isUnsigned() ? e[0] >= e[1] : (e[0] < -e[1]) | (e[0] >= e[1]);
       });
-  TW_TRY(const Value anyIsOutside, builder.reduce("any", isOutside));
-  emitter.refuse(anyIsOutside, fmt::format("{} got an index that is out of range for axis {}, of "
-                                           "size {}",
-                                           name, axis, emitter.str(size)));
-  return {};
+  return builder.refuseIf(
+      isOutside, fmt::format("{} got an index that is out of range for axis {}, of size {}", name,
+                             axis, emitter.str(size)));
 }
 
 } // namespace
@@ -76,6 +75,19 @@ Status checkIndex(Emitter &emitter, const SizeExpr &index, size_t axis, const Si
     return {};
   return emitter.error(ErrorKind::Index, "the index {} is out of range for axis {}, of size {}",
                        emitter.str(index), axis, emitter.str(size));
+}
+
+Status Builder::refuseIf(Value condition, const std::string &message) {
+  TW_TRY(const Value holds, reduce("any", condition));
+  emitter->refuse(holds, message);
+  return {};
+}
+
+Result<Value> Builder::checkedIndices(std::string_view name, Value indices, int64_t axis,
+                                      const SizeExpr &size) {
+  TW_CHECK(checkIndices(*this, *emitter, name, indices, axis, size));
+  const Term wide = Term(*this, indices).to(ElementType::I64);
+  return wide.apply("less", 0).apply("where", wide + size, wide);
 }
 
 Result<Value> gather(Builder &builder, Emitter &emitter, std::string_view name, Value x,

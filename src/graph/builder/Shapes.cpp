@@ -111,6 +111,19 @@ Result<Value> Builder::astype(Value x, ElementType type) {
   return copy(*emitter, x.shape(), {x, type, broadcastLoops(x.shape(), x.shape())});
 }
 
+Result<Value> Builder::bitcast(Value x, ElementType type) {
+  if (bytesOf(x.type()) != bytesOf(type) || x.type() == ElementType::Bool ||
+      type == ElementType::Bool)
+    return emitter->error(ErrorKind::Type, "the bits of {} cannot be read as {}", nameOf(x.type()),
+                          nameOf(type));
+  if (x.type() == type || (!isFloat(x.type()) && !isFloat(type)))
+    return astype(x, type);
+  const Operand operand{emitter->array(x), x.type(), broadcastLoops(x.shape(), x.shape())};
+  return emitter->map(x.shape(), type, {&operand, 1}, [&](std::span<const Expr> e) {
+    return e[0].bitcast(emitter->mlirType(type));
+  });
+}
+
 Result<Value> Builder::permute(Value x, std::span<const int64_t> axes) {
   if (std::ssize(axes) != x.rank())
     return emitter->error(ErrorKind::Shape,

@@ -24,11 +24,6 @@ Result<Value> wideVariance(Builder &builder, Emitter &emitter, Value x,
   return sum / (Term(builder, builder.size(count)) - correction).apply("maximum", 0);
 }
 
-Expr isNaN(Expr x) { return x != x; } // NOLINT(misc-redundant-expression)
-
-/// Whether `a` sorts before `b`, with NaN last.
-Expr precedes(Expr a, Expr b) { return a.isFloat() ? (a < b) | (isNaN(b) & ~isNaN(a)) : a < b; }
-
 /// `end` as a part to join to `x` along `dim`. One number is repeated across the other dimensions.
 Result<Value> endFor(Builder &builder, Value x, int dim, Value end) {
   if (end.rank() > 0)
@@ -115,35 +110,6 @@ Result<Value> Builder::diff(Value x, int64_t axis, int64_t order, std::optional<
                          slice(x, dim, {.stop = -1})));
   }
   return x;
-}
-
-// A binary search, unrolled: each step tries to pass the next power of two of elements.
-Result<Value> Builder::searchSorted(Value sorted, Value values, bool afterEqual) {
-  constexpr int64_t kLongestSymbolic = (int64_t{1} << 32) - 1;
-  if (sorted.rank() != 1)
-    return emitter->error(ErrorKind::Shape, "searchsorted needs a vector, not the shape {}",
-                          emitter->str(sorted.shape()));
-  TW_TRY(const ElementType type, emitter->located(commonType(std::array{sorted, values})));
-  TW_CHECK(emitter->checkFits(values, type));
-  const SizeExpr length = emitter->shapeOf(sorted)[0];
-  const int64_t longest = length.constant().value_or(kLongestSymbolic);
-  emitter->symbols.requireAtMost(length, longest);
-
-  const Shape &shape = values.shape();
-  const std::array operands{Operand{values, type, broadcastLoops(shape, shape)},
-                            Operand{size(length), ElementType::I64}};
-  return emitter->map(shape, ElementType::I64, operands, [&](std::span<const Expr> e) {
-    Expr passed = e[1].like(0);
-    for (auto step = static_cast<int64_t>(llvm::bit_floor<uint64_t>(longest)); step > 0;
-         step /= 2) {
-      const Expr last = passed + (step - 1);
-      const Expr element =
-          emitter->extract(sorted, {last}).to(emitter->mlirType(type), isUnsigned(type));
-      const Expr isBefore = afterEqual ? ~precedes(e[0], element) : precedes(element, e[0]);
-      passed = select((last < e[1]) & isBefore, passed + step, passed);
-    }
-    return passed;
-  });
 }
 
 Result<Value> Builder::isIn(Value x, Value candidates) {

@@ -1,5 +1,7 @@
 // Convolution and pooling: reductions that read a padded image at `place * stride + tap *
 // dilation`.
+#include "graph/builder/Windows.h"
+
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
@@ -56,22 +58,6 @@ void place(Sweep &sweep, const WindowOptions &options) {
     sweep.overhang = options.ceilMode ? after + stride - 1 : after;
 }
 
-Status checkOptions(const Emitter &emitter, std::string_view name, size_t count,
-                    const WindowOptions &options) {
-  constexpr int64_t kLargestStep = int64_t{1} << 31;
-  for (const size_t given :
-       {options.strides.size(), options.dilations.size(), options.margins.size()})
-    if (given != 0 && given != count)
-      return emitter.error(ErrorKind::Shape,
-                           "{} needs strides, dilations and paddings for {} axes, but got {}", name,
-                           count, given);
-  for (const int64_t step : llvm::concat<const int64_t>(options.strides, options.dilations))
-    if (step < 1 || step > kLargestStep)
-      return emitter.error(ErrorKind::Input, "{} cannot have a stride or a dilation of {}", name,
-                           step);
-  return {};
-}
-
 Result<std::vector<Sweep>> sweepsOf(Emitter &emitter, std::string_view name, Value image,
                                     std::span<const SizeExpr> window,
                                     const WindowOptions &options) {
@@ -81,7 +67,7 @@ Result<std::vector<Sweep>> sweepsOf(Emitter &emitter, std::string_view name, Val
                          "{} with a window of {} needs an image of {} dimensions, not the shape {}",
                          name, emitter.str(Shape(window.begin(), window.end())), window.size() + 2,
                          emitter.str(shape));
-  TW_CHECK(checkOptions(emitter, name, window.size(), options));
+  TW_CHECK(checkWindowOptions(emitter, name, window.size(), options));
   Symbols &symbols = emitter.symbols;
   std::vector<Sweep> sweeps;
   for (auto [axis, size] : llvm::enumerate(spatialOf(shape, window.size(), options.channelsLast))) {
@@ -224,6 +210,22 @@ std::optional<Term> countedTaps(Builder &builder, Emitter &emitter, const Sweep 
 }
 
 } // namespace
+
+Status checkWindowOptions(const Emitter &emitter, std::string_view name, size_t count,
+                          const WindowOptions &options) {
+  constexpr int64_t kLargestStep = int64_t{1} << 31;
+  for (const size_t given :
+       {options.strides.size(), options.dilations.size(), options.margins.size()})
+    if (given != 0 && given != count)
+      return emitter.error(ErrorKind::Shape,
+                           "{} needs strides, dilations and paddings for {} axes, but got {}", name,
+                           count, given);
+  for (const int64_t step : llvm::concat<const int64_t>(options.strides, options.dilations))
+    if (step < 1 || step > kLargestStep)
+      return emitter.error(ErrorKind::Input, "{} cannot have a stride or a dilation of {}", name,
+                           step);
+  return {};
+}
 
 Result<Value> Builder::convolution(Value image, Value weights, std::optional<Value> bias,
                                    const SizeExpr &groups, const WindowOptions &options,

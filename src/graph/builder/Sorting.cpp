@@ -1,0 +1,136 @@
+// Sorting and searching. No kernel writes to a place that data names, so each element of a sorted
+// array finds out for itself where it comes from.
+#include "graph/builder/Emitter.h"
+#include "graph/builder/Shapes.h"
+#include "graph/builder/Term.h"
+#include "graph/builder/Types.h"
+
+namespace tw::graph {
+namespace {
+
+Expr isNaN(Expr x) { return x != x; } // NOLINT(misc-redundant-expression)
+
+/// Whether `a` sorts before `b`, with NaN last.
+Expr precedes(Expr a, Expr b) { return a.isFloat() ? (a < b) | (isNaN(b) & ~isNaN(a)) : a < b; }
+
+/// The rows of a matrix, and the order that they are to be put in.
+struct Rows {
+  Value keys;
+  bool descends;
+
+  Expr beats(Expr a, Expr b) const { return descends ? precedes(b, a) : precedes(a, b); }
+};
+
+/// An element's place is the number of those before it. That takes two kernels for any length, and
+/// a time that grows with its square.
+Term sortByCounting(Builder &builder, Emitter &emitter, const Rows &rows, const SizeExpr &count) {
+  const Shape &shape = rows.keys.shape();
+  const ElementType type = positionType(shape[1]);
+  const ReduceOptions overOthers{.axes = Axes{1}, .type = type};
+  const std::array pair{Operand{rows.keys, rows.keys.type(), {0, 1}},
+                        Operand{rows.keys, rows.keys.type(), {0, 2}}};
+  const Value isBefore = emitter.map(
+      {shape[0], shape[1], shape[1]}, ElementType::Bool, pair, [&](std::span<const Expr> e) {
+        const Expr isEarlier = emitter.position(1) < emitter.position(2);
+        return rows.beats(e[0], e[1]) | (isEarlier & ~rows.beats(e[1], e[0]));
+      });
+  const Term places = Term(builder, isBefore).reduce("sum", overOthers).expandDims({2});
+  return places.apply("equal", emitter.positions({count}, 0, type))
+      .apply("where", emitter.positions({shape[1], 1}, 0, type), 0)
+      .reduce("sum", overOthers);
+}
+
+/// Merges pairs of sorted runs of positions, (rows, runs, length), and keeps the first `kept` of
+/// each. A binary search tells an element how many of those before it come from the left run.
+Value mergeRuns(Emitter &emitter, const Rows &rows, Value runs, int64_t kept) {
+  const int64_t length = *runs.shape()[2].constant();
+  const int64_t keyCount = *rows.keys.shape()[1].constant();
+  const Shape shape{runs.shape()[0], floorDiv(runs.shape()[1], 2), kept};
+  return emitter.map(shape, runs.type(), {}, [&](std::span<const Expr>) {
+    const Expr row = emitter.loopIndex(0);
+    const Expr place = emitter.position(2);
+    const auto positionAt = [&](int side, const Expr &index) {
+      return emitter.extract(runs, {row, emitter.position(1) * 2 + side, index});
+    };
+    // Positions beyond the keys only fill the last runs up.
+    const auto rightWins = [&](const Expr &inLeft, const Expr &inRight) {
+      const Expr left = positionAt(0, inLeft);
+      const Expr right = positionAt(1, inRight);
+      return (inRight < length) & (right < keyCount) &
+             rows.beats(emitter.extract(rows.keys, {row, right}),
+                        emitter.extract(rows.keys, {row, left}));
+    };
+    const Expr most = minimum(place, length);
+    Expr taken = place.like(0);
+    for (auto step = static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::min(length, kept - 1)));
+         step > 0; step /= 2) {
+      const Expr more = taken + step;
+      taken = select((more <= most) & ~rightWins(more - 1, place - more), more, taken);
+    }
+    return select((taken < length) & ~rightWins(taken, place - taken), positionAt(0, taken),
+                  positionAt(1, place - taken));
+  });
+}
+
+/// A kernel for each doubling of the runs, which never get longer than `count`.
+Term sortByMerging(Builder &builder, Emitter &emitter, const Rows &rows, int64_t count) {
+  const Shape &shape = rows.keys.shape();
+  const auto padded = static_cast<int64_t>(llvm::bit_ceil<uint64_t>(*shape[1].constant()));
+  Value runs = emitter.positions({shape[0], padded, 1}, 1, positionType(padded));
+  for (int64_t span = 2; span <= padded; span *= 2)
+    runs = mergeRuns(emitter, rows, runs, std::min(span, count));
+  return Term(builder, runs).reshape({shape[0], count});
+}
+
+} // namespace
+
+Result<Value> Builder::sortedPositions(Value x, int64_t axis, const SizeExpr &count,
+                                       bool descends) {
+  constexpr int64_t kLongestCounted = 1024;
+  TW_TRY(const int dim, emitter->normalizeAxis(axis, x));
+  TW_TRY(const Value moved, moveAxes(x, {dim}, {-1}));
+  Shape shape = emitter->shapeOf(moved);
+  const SizeExpr length = shape.back();
+  if (!emitter->symbols.requireAtMost(0, count) || !emitter->symbols.requireAtMost(count, length))
+    return emitter->error(ErrorKind::Shape, "axis {} of {} has no first {} elements", dim,
+                          emitter->str(x.shape()), emitter->str(count));
+  shape.pop_back();
+  TW_TRY(const Value keys, reshape(moved, {elementCount(shape), length}));
+  shape.push_back(count);
+  const bool merges =
+      length.constant().value_or(0) > kLongestCounted && count.constant().value_or(0) > 0;
+  const Term sorted = merges ? sortByMerging(*this, *emitter, {keys, descends}, *count.constant())
+                             : sortByCounting(*this, *emitter, {keys, descends}, count);
+  return sorted.to(ElementType::I64).reshape(shape).then(&Builder::moveAxes, {-1}, {dim});
+}
+
+// A binary search, unrolled: each step tries to pass the next power of two of elements.
+Result<Value> Builder::searchSorted(Value sorted, Value values, bool afterEqual) {
+  constexpr int64_t kLongestSymbolic = (int64_t{1} << 32) - 1;
+  if (sorted.rank() != 1)
+    return emitter->error(ErrorKind::Shape, "searchsorted needs a vector, not the shape {}",
+                          emitter->str(sorted.shape()));
+  TW_TRY(const ElementType type, emitter->located(commonType(std::array{sorted, values})));
+  TW_CHECK(emitter->checkFits(values, type));
+  const SizeExpr length = emitter->shapeOf(sorted)[0];
+  const int64_t longest = length.constant().value_or(kLongestSymbolic);
+  emitter->symbols.requireAtMost(length, longest);
+
+  const Shape &shape = values.shape();
+  const std::array operands{Operand{values, type, broadcastLoops(shape, shape)},
+                            Operand{size(length), ElementType::I64}};
+  return emitter->map(shape, ElementType::I64, operands, [&](std::span<const Expr> e) {
+    Expr passed = e[1].like(0);
+    for (auto step = static_cast<int64_t>(llvm::bit_floor<uint64_t>(longest)); step > 0;
+         step /= 2) {
+      const Expr last = passed + (step - 1);
+      const Expr element =
+          emitter->extract(sorted, {last}).to(emitter->mlirType(type), isUnsigned(type));
+      const Expr isBefore = afterEqual ? ~precedes(e[0], element) : precedes(element, e[0]);
+      passed = select((last < e[1]) & isBefore, passed + step, passed);
+    }
+    return passed;
+  });
+}
+
+} // namespace tw::graph
