@@ -6,8 +6,11 @@ namespace tw::frontend::onnx {
 namespace {
 
 constexpr std::array kTables{
-    arithmeticOperators, controlOperators, layerOperators,  movementOperators,
-    reductionOperators,  shapeOperators,   windowOperators,
+    activationOperators, arithmeticOperators,   attentionOperators,   controlOperators,
+    indexingOperators,   layerOperators,        loopOperators,        movementOperators,
+    productOperators,    quantizationOperators, rearrangingOperators, recurrentOperators,
+    reductionOperators,  resizeOperators,       samplingOperators,    shapeOperators,
+    signalOperators,     statisticsOperators,   windowOperators,
 };
 
 const std::map<std::string_view, Operator> &operatorsByName() {

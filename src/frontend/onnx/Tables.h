@@ -5,12 +5,24 @@
 
 namespace tw::frontend::onnx {
 
+Operators activationOperators();
 Operators arithmeticOperators();
+Operators attentionOperators();
 Operators controlOperators();
+Operators indexingOperators();
 Operators layerOperators();
+Operators loopOperators();
 Operators movementOperators();
+Operators productOperators();
+Operators quantizationOperators();
+Operators rearrangingOperators();
+Operators recurrentOperators();
 Operators reductionOperators();
+Operators resizeOperators();
+Operators samplingOperators();
 Operators shapeOperators();
+Operators signalOperators();
+Operators statisticsOperators();
 Operators windowOperators();
 
 } // namespace tw::frontend::onnx
