@@ -69,8 +69,9 @@ private:
     const Type type = online.leader.getType();
     if ((elements * graph::storageBytes(type)).constant().value_or(INT64_MAX) >
         stages.policy.maxScratchBytes)
-      return fail(ErrorKind::Schedule, "a block of '{}' does not fit in scratch",
-                  kernel.axes()[axis].name)
+      return fail(ErrorKind::Schedule,
+                  "the loop over '{}' with step {}: a block of '{}' does not fit in scratch",
+                  rest.loops.front().axis, rest.loops.front().step, kernel.axes()[axis].name)
           .note("give its first loop a smaller step, and put that one outside the loops over '{}'",
                 kernel.axes()[reduced].name);
     array.buffer = builder.scratch(*elements.constant(), type);

@@ -29,6 +29,19 @@ Value valueWorthKeeping(const kernel::Kernel &kernel) {
   return best;
 }
 
+/// Each tile of a dot asks for the same tile of the next block, which spreads the fetching evenly.
+void prefetchRhs(const kernel::Contraction &dot, const Formulas &formulas) {
+  kernel::ReadOp read = dot.rhs;
+  if (!read || !read.isPlain() || formulas.redirectionOf(dot.rhsFactor.getDefiningOp()) != nullptr)
+    return;
+  const Array array = formulas.arrayOf(read);
+  const bool liesAlongDepth = array.strides[dot.depth] == 1;
+  formulas
+      .at(formulas.ranges(),
+          liesAlongDepth ? Dims{dot.column, dot.depth} : Dims{dot.depth, dot.column})
+      .prefetch(array);
+}
+
 } // namespace
 
 Stages::Stages(const kernel::Kernel &kernel, int vectorAxis, const TilingPolicy &policy,
@@ -103,6 +116,10 @@ Formulas Stages::enter(Rest rest, Formulas formulas) {
     if (status)
       status = packOperand(builder, loops, kernel, policy, request, formulas);
   }
+  if (!status)
+    status.error().message =
+        fmt::format("'pack' on the loop over '{}' with step {}: {}", rest.loops.front().axis,
+                    rest.loops.front().step, status.error().message);
   return formulas;
 }
 
@@ -375,6 +392,7 @@ Value Stages::emitDot(kernel::Contraction dot, const Formulas &formulas, Value a
     return formulas.at(formulas.ranges(), dims)
         .factor(takesNarrow ? kernel::beforeWidening(factor) : factor);
   };
+  prefetchRhs(dot, formulas);
   if (!lhs)
     lhs = operand(dot.lhsFactor, {dot.row, dot.depth});
   else if (takesNarrow)

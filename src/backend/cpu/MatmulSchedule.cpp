@@ -23,6 +23,7 @@ namespace tw::cpu {
 namespace {
 
 constexpr double kCyclesToTransposeElement = 0.7;
+constexpr double kCyclesForAThreadToJoin = 1000;
 
 /// Up to this many rows, packing costs more than it saves.
 constexpr int64_t kFewRows = 16;
@@ -279,8 +280,34 @@ private:
     addLoop(axes[dot.depth], depthTile()).unroll = unroll();
   }
 
+  /// Of two short programs the caller's starts first, so it takes more rows. A lower tile may let
+  /// the two end together.
+  void balanceTwoPrograms() {
+    std::vector<Loop> &loops = schedule.nest.loops;
+    const int64_t rows = best.tall.size;
+    if (machine.threads != 2 || !hasThreeAxes() || best.isAlongDepth || loops.size() != 1 ||
+        best.tall.axis->size != rows || ceilDiv(rows, loops.front().step) != 2)
+      return;
+    double least = INFINITY;
+    for (int64_t height = best.tall.tile; height > 0; --height) {
+      const auto cyclesFor = [&](int64_t share) {
+        return static_cast<double>(depth) * cyclesOf({height, best.wide.tile / lanes}, share,
+                                                     ceilDiv(best.wide.size, lanes), false);
+      };
+      for (int64_t first = roundUp(ceilDiv(rows, 2), height); first < rows; first += height)
+        if (const double cycles =
+                std::max(cyclesFor(first), cyclesFor(rows - first) + kCyclesForAThreadToJoin);
+            cycles < least) {
+          least = cycles;
+          loops.front().step = first;
+          best.tall.tile = height;
+        }
+    }
+  }
+
   void planResident() {
     addProgramLoops({best.tall, best.wide});
+    balanceTwoPrograms();
     addTallLoop();
     addLoop(best.wide, best.wide.tile);
     addEarlierReducedLoops();

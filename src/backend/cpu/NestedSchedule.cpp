@@ -17,9 +17,12 @@ namespace {
 constexpr int64_t kKeysInABlock = 96;
 /// Few rows read each key and value once. Short blocks keep both of those streams going.
 constexpr int64_t kKeysForFewRows = 16;
-/// Keys and values that take this many times a core's L2 come from memory. Then a block is one
-/// tile, so that the arithmetic of several rows overlaps with the loads.
-constexpr int64_t kCachesBeyondReach = 64;
+/// Keys and values that take this many times a core's L2 are worth prefetching.
+constexpr double kCachesWorthAPrefetch = 16;
+/// Beyond this many they come from memory, which is fastest when it is read in order. Then a block
+/// has only a few keys, so that the arithmetic of several rows overlaps with the loads.
+constexpr double kCachesBeyondReach = 88;
+constexpr int64_t kElementsFromMemory = 256; // of a block's keys
 /// A longer row is split, so that no sum adds too many blocks in a row.
 constexpr int64_t kLongestRow = kKeysInABlock * kTermsInABlock;
 constexpr int64_t kMostBlocksInARow = 4 * kTermsInABlock;
@@ -47,6 +50,7 @@ public:
   Schedule plan(bool isAlongRows) {
     schedule = {};
     keysInABlock = kKeysInABlock;
+    prefetches = false;
     if (isAlongRows)
       planAlongRows();
     else
@@ -74,12 +78,13 @@ private:
     return count;
   }
 
-  bool comesFromMemory() const {
+  /// How many times the keys and values would fill a core's L2.
+  double cachesFilled() const {
     const double elements = static_cast<double>(batches()) * static_cast<double>(estimate(column)) *
                             static_cast<double>(depth() + estimate(*value));
     return elements *
-               static_cast<double>(graph::storageBytes(kernel::ReadOp(inner->rhs).getType())) >
-           static_cast<double>(kCachesBeyondReach * machine.chip.level2Bytes);
+           static_cast<double>(graph::storageBytes(kernel::ReadOp(inner->rhs).getType())) /
+           static_cast<double>(machine.chip.level2Bytes);
   }
 
   /// Spreads the batches and blocks of rows over the threads. Leaves one batch to the loops below.
@@ -110,7 +115,8 @@ private:
     const int64_t keys = column.size.constant().value_or(0) > 0 ? estimate(column) : kKeysInABlock;
     addLoop(column,
             roundUp(ceilDiv(keys, std::max<int64_t>((keys + keysInABlock / 2) / keysInABlock, 1)),
-                    tile));
+                    tile))
+        .prefetch = prefetches;
     addLoop(column, tile);
     if (value != nullptr)
       addLoop(*value, valueTile);
@@ -158,20 +164,25 @@ private:
 
   void planFewRows() {
     const int64_t rowTile = std::min<int64_t>(rows, 4);
-    const int64_t vectors =
-        std::bit_floor<uint64_t>(machine.chip.vectorRegisters * 3 / 4 / rowTile);
+    int64_t vectors = std::bit_floor<uint64_t>(machine.chip.vectorRegisters * 3 / 4 / rowTile);
     const bool isAlongDepth = inner && kernel::strideOf(inner->rhs, inner->depth) == 1;
     schedule.vectorAxis = isAlongDepth ? axes[inner->depth].name : column.name;
+    if (isAlongDepth && value != nullptr && column.size.constant()) {
+      prefetches = cachesFilled() > kCachesWorthAPrefetch;
+      keysInABlock = kKeysForFewRows;
+      if (rowTile > 1 && cachesFilled() > kCachesBeyondReach) {
+        keysInABlock = std::clamp<int64_t>(kElementsFromMemory / depth(), 2, kKeysForFewRows);
+        vectors = std::min<int64_t>(vectors, std::bit_floor<uint64_t>(keysInABlock));
+      }
+    }
     const int64_t tile =
         isAlongDepth ? std::min(vectors, lanes) : std::min<int64_t>(vectors, 4) * lanes;
-    if (isAlongDepth && value != nullptr && column.size.constant())
-      keysInABlock = rowTile > 1 && comesFromMemory() ? tile : kKeysForFewRows;
     addProgramLoops(rowTile);
     addLoop(row, rowTile);
     addColumnLoops(tile, vectors * lanes);
     if (inner)
       addReductionLoops(schedule.nest, axes[inner->depth], isAlongDepth ? lanes : 1,
-                        keysInABlock == tile ? 8 : 2);
+                        keysInABlock < kKeysForFewRows ? 8 : 2);
   }
 
   const kernel::Kernel &kernel;
@@ -186,6 +197,7 @@ private:
   int64_t lanes;
   bool isDepthBounded;
   int64_t keysInABlock = kKeysInABlock;
+  bool prefetches = false;
   Schedule schedule;
 };
 

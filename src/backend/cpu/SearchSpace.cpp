@@ -96,6 +96,9 @@ private:
         (loop.parallel || (llvm::none_of(llvm::seq(index), isSequential) &&
                            (!isReduced || index != lastLoopOf(loop.axis)))))
       changed()[index].parallel = !loop.parallel;
+    if (isReduced && kernel.space().valueAxis && repeats(index) && !loop.parallel &&
+        index != lastLoopOf(loop.axis))
+      changed()[index].prefetch = !loop.prefetch;
     if (isReduced)
       return;
     if (kernel.reduces().size() == 1 && (repeats(index) || loop.buffer))
