@@ -85,8 +85,10 @@ def _bind_schedules(given: Any, kernels: Callable[[], list[Any]]) -> Any:
     if not isinstance(named, Mapping) or not any(isinstance(it, Schedule) for it in named.values()):
         return given
     spaces = {space.kernel: space for space in kernels()}
-    # Its matmul may be the only kernel once a schedule has fused the others into it.
-    spaces[""] = max(spaces.values(), key=lambda it: it.kernel.startswith("matmul"), default=None)
+    # Kernels that prepare for another come before it. A matmul may be the only kernel once a
+    # schedule has fused the others into it.
+    latest_first = reversed(spaces.values())
+    spaces[""] = max(latest_first, key=lambda it: it.kernel.startswith("matmul"), default=None)
     return {
         name: json.loads(it._follow(spaces.get(name))[0]) if isinstance(it, Schedule) else it
         for name, it in named.items()

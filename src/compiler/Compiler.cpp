@@ -49,9 +49,12 @@ auto forEachKernel(std::span<const Outlined> functions, Describe describe) {
 
 Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet &schedules) {
   const auto kernels = forEachKernel(functions, [](func::FuncOp it) { return it.getName().str(); });
+  const auto principals = llvm::count(
+      forEachKernel(functions, [](func::FuncOp it) { return it->hasAttr(graph::kAuxiliaryAttr); }),
+      false);
   const std::string all = kernels.empty() ? "none" : fmt::format("{}", fmt::join(kernels, ", "));
   for (const auto &[name, schedule] : schedules) {
-    if (name.empty() && kernels.size() != 1)
+    if (name.empty() && principals != 1)
       return fail(ErrorKind::Schedule,
                   "a schedule without a kernel's name needs exactly one kernel")
           .note("the kernels are: {}", all);

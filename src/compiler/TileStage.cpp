@@ -2,6 +2,7 @@
 
 #include "graph/Diagnostics.h"
 #include "graph/SplitReduction.h"
+#include "graph/fusion/Outlining.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -81,9 +82,10 @@ Status addAlternatives(TiledStep &step, const kernel::Kernel &kernel, const Back
 
 Result<std::optional<Schedule>> givenScheduleOf(const kernel::Kernel &kernel,
                                                 const ScheduleSet &given) {
-  for (const std::string &name : {kernel.space().kernel, std::string()})
-    if (given.contains(name))
-      return given.at(name);
+  if (given.contains(kernel.space().kernel))
+    return given.at(kernel.space().kernel);
+  if (given.contains("") && !kernel.function()->hasAttr(graph::kAuxiliaryAttr))
+    return given.at("");
   const auto json = kernel.function()->getAttrOfType<StringAttr>(kernel::kScheduleAttr);
   if (!json)
     return std::nullopt;

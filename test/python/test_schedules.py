@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from programs import dense, dense_inputs
 from samples import ordinary
@@ -132,3 +133,24 @@ def test_the_default_schedule_can_be_passed_back(device, rng, tmp_path):
 def test_a_bad_schedule_is_refused(schedule, message, rng):
     with pytest.raises(tw.ScheduleError, match=message):
         tw.jit(lambda x, w, b: x @ w + b, schedule=schedule)(*dense_inputs(rng))
+
+
+def test_a_refusal_to_pack_names_its_loop():
+    schedule = {"loops": [loop("j", 32) | {"pack": ["rhs"]}, *TILE]}
+    specs = tw.Spec((8, "depth"), tw.float32), tw.Spec(("depth", 64), tw.float32)
+    with pytest.raises(tw.ScheduleError, match="'pack' on the loop over 'j' with step 32: cannot"):
+        tw.jit(tw.matmul, schedule=schedule).compile(*specs)
+
+
+def test_a_schedule_without_a_name_passes_over_kernels_that_prepare(device, rng):
+    x = rng.standard_normal((3001, 70), np.float32)
+    schedule = tw.Schedule().tile("i", {"lanes": 32}).interchange(["i", "k", "lanes"])
+    schedule.vectorize(["lanes"])
+    for program, args, given in [
+        (lambda xp, x: xp.var(x, axis=0), [x], schedule),
+        (lambda xp, x, at: xp.take(x, at, axis=0), [x, np.arange(9)], {"loops": [loop("i", 2)]}),
+    ]:
+        module = device.compile(program, *args, schedule=given)
+        first, last = (kernel.schedules[0]["loops"] for kernel in module.kernels)
+        assert last[0] in (loop("i", 32), loop("i", 2)) and first != last
+        device.check_compiled(module, program, *args)
