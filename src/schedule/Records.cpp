@@ -262,8 +262,8 @@ Result<RecordSet> Records::all() const {
 Status Records::add(const Trial &trial) {
   return Statement(*this,
                    "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?) "
-                   "ON CONFLICT DO UPDATE SET (outcome, seconds, detail) = (?7, NULL, ?9) "
-                   "WHERE ?7 = 'wrong'",
+                   "ON CONFLICT DO UPDATE SET (outcome, seconds, detail) = (?7, nullif(?8, 0), ?9) "
+                   "WHERE ?7 = 'wrong' OR outcome = 'hung'",
                    trial.key, trial.schedule, nameOf(trial.outcome), trial.seconds, trial.detail)
       .run();
 }

@@ -90,7 +90,7 @@ public:
   Result<std::vector<Winner>> winnersOf(const std::string &kernel) const;
   Result<RecordSet> all() const;
 
-  /// A schedule that has a trial already keeps that one, unless it has now proved wrong.
+  /// A schedule that has a trial already keeps it, unless that hung or this one is wrong.
   Status add(const Trial &trial);
   Status replace(const Winner &winner);
   /// Takes all or nothing. Of two winners, the one that gains more on its default stays.

@@ -50,24 +50,44 @@ void setSigns(const ArrayView &floats, bool isNegative) {
   });
 }
 
-/// Those may be indices, or bools, which lie in memory as bytes.
-bool needsZerosAndOnes(const kernel::Kernel &kernel, size_t index) {
-  return llvm::any_of(kernel.reads(), [&](kernel::ReadOp read) {
-    const auto givesBool = [](Operation *user) {
-      return user->getNumResults() == 1 && user->getResult(0).getType().isInteger(1);
-    };
-    return read.getShift() ||
-           (read.getBuffer() == kernel.function().getArgument(index) &&
-            read.getType().isInteger(8) && llvm::any_of(read->getUsers(), givesBool));
-  });
+/// The length of the axis that a gather's condition keeps its index within.
+std::optional<int64_t> lengthCheckedBy(Value condition) {
+  auto check = condition.getDefiningOp<arith::CmpIOp>();
+  auto length = check ? check.getRhs().getDefiningOp<kernel::IndexOp>() : nullptr;
+  return length ? length.getAt().getSizes().back().constant() : std::nullopt;
 }
 
-/// All values of a byte, so that signs and saturation show.
-void fillWithSignedBytes(const ArrayView &integers, uint64_t seed) {
-  std::mt19937_64 engine(seed);
+/// How many values, from 0 on, a read's integers can take. Empty if they are plain numbers.
+std::optional<int64_t> choicesFor(kernel::ReadOp read, const kernel::Kernel &kernel) {
+  const auto givesBool = [](Operation *user) {
+    return user->getNumResults() == 1 && user->getResult(0).getType().isInteger(1);
+  };
+  if (read.getType().isInteger(8) && llvm::any_of(read->getUsers(), givesBool))
+    return 2; // Bools lie in memory as bytes.
+  std::optional<int64_t> choices;
+  for (kernel::ReadOp gather : kernel.reads())
+    if (gather.getShift() && kernel::formulaOf(gather.getShift()).contains(read))
+      for (const Value condition : gather.getConditions())
+        if (const std::optional<int64_t> length = lengthCheckedBy(condition))
+          choices = std::min(choices.value_or(*length), *length);
+  return choices;
+}
+
+/// Indices reach all of their axis, so that a gather meets the caches as it will in use. Numbers
+/// take all values of a byte, so that signs and saturation show.
+void fillWithIntegers(const ArrayView &integers, const kernel::Kernel &kernel, size_t index) {
+  std::optional<int64_t> choices;
+  for (kernel::ReadOp read : kernel.reads())
+    if (read.getBuffer() == kernel.function().getArgument(index) && !choices)
+      choices = choicesFor(read, kernel);
+  const int bytes = bytesOf(integers.type);
+  std::uniform_int_distribution<int64_t> draw(
+      choices ? 0 : INT8_MIN,
+      choices ? std::clamp<int64_t>(*choices - 1, 0, llvm::maxIntN(8 * bytes)) : INT8_MAX);
+  std::mt19937_64 engine(index + 1);
   forEachElement(integers, [&](std::byte *element) {
-    const int64_t value = static_cast<int64_t>(engine()) >> 56;
-    std::memcpy(element, &value, bytesOf(integers.type));
+    const int64_t value = draw(engine);
+    std::memcpy(element, &value, bytes);
   });
 }
 
@@ -137,10 +157,10 @@ Result<Buffer> LoneKernel::makeBuffer(size_t index) const {
     reference::poison(whole);
     return buffer;
   }
-  if (isFloat(buffer.type) || needsZerosAndOnes(kernel(), index))
+  if (isFloat(buffer.type) || buffer.type == ElementType::Bool)
     reference::fillRandom(whole, index + 1);
   else
-    fillWithSignedBytes(whole, index + 1);
+    fillWithIntegers(whole, kernel(), index);
   if (const std::optional<bool> isNegative = signFor(kernel()); isNegative && isFloat(buffer.type))
     setSigns(whole, *isNegative);
   return buffer;
@@ -186,7 +206,8 @@ Result<std::string> LoneKernel::compile(const Candidate &candidate) {
   TW_TRY(const auto backend, backendFor(target));
   ScheduleSet schedules;
   if (!candidate.schedule.empty()) {
-    TW_TRY(schedules, parseSchedules(candidate.schedule, "<candidate>"));
+    TW_TRY(ScheduleSet parsed, parseSchedules(candidate.schedule, "<candidate>"));
+    schedules[kernel().space().kernel] = parsed[""];
   }
   return compileAlone(*module, *signature, target, *backend, schedules)
       .map(&runtime::Module::bytes);

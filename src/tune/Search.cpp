@@ -77,14 +77,13 @@ void Search::offer(const Schedule &schedule) {
 }
 
 void Search::learn(const Trial &trial) {
-  if (!learned.insert(trial.schedule).second)
-    return;
   Result<ScheduleSet> parsed = parseSchedules(trial.schedule, "");
   std::optional<Point> point = parsed ? pointFor((*parsed)[""]) : std::nullopt;
   if (!point)
     return;
   seen.insert(point->features);
   std::erase_if(pool, [&](const Point &other) { return other.features == point->features; });
+  std::erase_if(tried, [&](const Point &other) { return other.schedule == point->schedule; });
   // The simulator gives no times, so there the estimates lead the search.
   point->time = hasTime(trial.outcome)                ? std::log(trial.seconds)
                 : trial.outcome == Outcome::Simulated ? point->estimate
@@ -140,7 +139,7 @@ std::vector<Schedule> Search::propose(size_t count) {
 
   std::vector<Schedule> chosen;
   while (chosen.size() < count && !ranked.empty()) {
-    const double curiosity = kCuriosity[(learned.size() + chosen.size()) % kCuriosity.size()];
+    const double curiosity = kCuriosity[(tried.size() + chosen.size()) % kCuriosity.size()];
     std::swap(*std::ranges::min_element(ranked, {}, hopeAt(curiosity)), ranked.back());
     chosen.push_back(std::move(ranked.back().second.schedule));
     ranked.pop_back();

@@ -18,8 +18,7 @@ class Search {
 public:
   Search(SearchSpace space, IterationSpace axes, Schedule standard, uint64_t seed);
 
-  /// From this tuner or from another. One for a schedule that it has learned already is passed
-  /// over.
+  /// From this tuner or from another. It replaces any earlier one of the same schedule.
   void learn(const Trial &trial);
   /// Legal schedules that have not been proposed or learned before. Fewer, if it finds no more.
   std::vector<Schedule> propose(size_t count);
@@ -47,8 +46,7 @@ private:
   std::mt19937_64 random;
   std::vector<Point> pool;
   std::vector<Point> tried; // the fastest first
-  std::set<std::string> learned;
-  std::set<Features> seen; // of all that have been tried, proposed or in the pool
+  std::set<Features> seen;  // of all that have been tried, proposed or in the pool
 };
 
 } // namespace tw::tune

@@ -184,8 +184,9 @@ void Lane::add(const Trial &trial) {
   const auto known = std::ranges::find(trials, trial.schedule, &Trial::schedule);
   if (known == trials.end())
     search.learn(trials.emplace_back(trial));
-  else if (trial.outcome == Outcome::Wrong)
-    *known = trial;
+  else if (trial.outcome != known->outcome &&
+           (trial.outcome == Outcome::Wrong || known->outcome == Outcome::Hung))
+    search.learn(*known = trial);
   if (winner && winner->schedule == trial.schedule && trial.outcome == Outcome::Wrong)
     winner.reset();
 }

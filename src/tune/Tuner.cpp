@@ -35,8 +35,12 @@ public:
     if (options.device == "sim" || places.empty())
       return {};
     TW_TRY(records, Records::open(Records::standardPath(), Records::Access::Write));
-    for (const Place &place : places)
+    for (Place &place : places) {
       TW_CHECK(catchUp(*place.lane));
+      for (const Trial &trial : place.lane->trials)
+        if (trial.outcome == Outcome::Hung)
+          place.retries.push_back(trial.schedule);
+    }
     resumed = trialCount();
     return {};
   }
@@ -74,6 +78,8 @@ private:
     Subject *subject = nullptr;
     Lane *lane = nullptr;
     bool isExhausted = false;
+    /// They hung in earlier runs, perhaps only for a shorter limit or a busy machine.
+    std::vector<std::string> retries;
   };
 
   double seconds() const {
@@ -227,6 +233,8 @@ private:
     const int64_t count = std::min<int64_t>(dispatcher.jobSize(), trialsLeft());
     if (count <= 0 || claimOf(place) == 0)
       return false;
+    if (!place.retries.empty())
+      return runTrials(place, std::exchange(place.retries, {}), lock);
     stintLeft -= count;
     std::vector<std::string> schedules;
     for (const Schedule &schedule : place.lane->search.propose(count))

@@ -38,6 +38,8 @@ KINDS = {
     "scan": (lambda xp, x: xp.cumulative_sum(x, axis=1), [(20, 70)]),
     "convolution": (lambda xp, x, w: xp.nn.conv2d(x, w, padding=1), [(1, 8, 9, 9), (16, 8, 3, 3)]),
     "pool": (lambda xp, x: xp.nn.max_pool2d(x, 3, padding=1), [(1, 4, 20, 20)]),
+    "gather": (lambda xp, x, y: xp.take(x, xp.argmax(y, axis=1), axis=0), [(300, 40), (50, 300)]),
+    "variance": (lambda xp, x: xp.var(x, axis=0), [(3001, 70)]),
     "concatenation": (lambda xp, a, b: xp.concat([a * 2, xp.exp(b)], axis=1), [(9, 40), (9, 30)]),
 }
 
@@ -134,6 +136,30 @@ def test_failing_candidates_are_recorded_and_the_search_goes_on(faults, records)
     assert Counter(row[1] for row in stored_trials(records) if row[2] is None) == Counter(
         it.outcome for it in failed
     )
+
+
+def test_a_candidate_that_hung_is_tried_again_by_the_next_run(faults, records):
+    faults.write_text("h")
+    function = tw.jit(matmul)
+    _, hung = tw.tune(function, *operands(), trials=2, time_limit=2).trials
+    assert hung.outcome == "hung"
+    again = tw.tune(function, *operands(), trials=3).trials
+    assert len(again) == 3 and again[1].schedule == hung.schedule and again[1].seconds
+    assert all(seconds for _, _, seconds, *_ in stored_trials(records))
+
+
+@pytest.mark.parametrize(("dtype", "knob"), [(tw.bfloat16, "tma"), (tw.float8_e4m3fn, "promote")])
+def test_the_gpu_space_turns_off(dtype, knob):
+    function = tw.jit(
+        lambda a, b: tw.matmul(a, b.mT, dtype=tw.float32),
+        target="cuda:sm_90a",
+        device="sim",
+        precision="tf32",
+    )
+    a = np.ones((64, 128), dtype)
+    result = tw.tune(function, a, a.copy(), trials=24)
+    assert_all_right(result)
+    assert any(it.schedule["knobs"].get(knob) == 0 for it in result.trials)
 
 
 def test_a_candidate_that_proves_wrong_in_the_race_does_not_win(faults, records, monkeypatch):

@@ -26,6 +26,10 @@ const simt::KnobValues kAttentionKnobs{{kOverlapKnob, {0, 1, 2}}, {kGroupKnob, {
 const simt::KnobValues kMatmulKnobs{
     {kTeamsKnob, {1, 2}}, {kClusterKnob, {1, 2}}, {kGroupKnob, {1, 2, 4, 8, 16, 32}}};
 
+bool multipliesBytes(const kernel::Kernel &kernel) {
+  return simt::isMatmul(kernel) && kernel::ReadOp(kernel.contraction()->lhs).getType().isFloat(8);
+}
+
 class NvidiaBackend : public simt::GpuBackend {
 public:
   NvidiaBackend(const Target &target, const BackendOptions &options)
@@ -38,8 +42,20 @@ public:
   }
 
   SearchSpace searchSpace(const kernel::Kernel &kernel) const override {
-    return simt::searchSpaceOf(kernel, *vendor, options.allowTf32,
-                               simt::isNested(kernel) ? kAttentionKnobs : kMatmulKnobs);
+    SearchSpace space =
+        simt::searchSpaceOf(kernel, *vendor, options.allowTf32,
+                            simt::isNested(kernel) ? kAttentionKnobs : kMatmulKnobs);
+    if (!chip.hasTma || !(simt::isMatmul(kernel) || simt::isNested(kernel)))
+      return space;
+    // These were planned for the ordinary path, which a tile that suits TMA would not take.
+    for (Schedule start : std::vector(space.starts)) {
+      start.knobs[kTmaKnob] = 0;
+      space.starts.push_back(std::move(start));
+    }
+    space.knobs[kTmaKnob] = {0};
+    if (chip.hasWgmma && options.allowTf32 && multipliesBytes(kernel))
+      space.knobs[kPromoteKnob] = {0};
+    return space;
   }
 
   Status arrangePrograms(const TiledKernel &kernel) const override {
