@@ -92,8 +92,9 @@ void AccessHistory::record(Cell &cell, const Actor &actor, const Access &access,
   for (uint32_t *link = &head; holds(*link) && node(*link).warp == actor.warp;) {
     Node &old = node(*link);
     const bool hasSameBytes = old.bytes == bytes;
-    if (hasSameBytes && old.time == access.time &&
-        (old.line == access.line || (old.lanes & lane))) {
+    // Each copy in flight lands by itself, so a lane's second one is listed too.
+    const bool joins = old.lanes & lane ? access.time != kInFlight : old.line == access.line;
+    if (hasSameBytes && old.time == access.time && joins) {
       old.lanes |= lane;
       return;
     }
@@ -116,14 +117,16 @@ void AccessHistory::record(Cell &cell, const Actor &actor, const Access &access,
 }
 
 void AccessHistory::land(Cell &cell, const WarpClock &clock, const Access &access, ByteMask bytes) {
-  for (uint32_t *link = &cell[size_t(access.kind)]; holds(*link);) {
+  const LaneMask lane = laneBit(access.lane);
+  for (uint32_t *link = &cell[size_t(access.kind)]; holds(*link); link = &node(*link).next) {
     Node &old = node(*link);
-    if (old.time == kInFlight && old.warp == clock.warp && old.bytes == bytes)
-      old.lanes &= ~laneBit(access.lane);
+    if (old.time != kInFlight || old.warp != clock.warp || old.bytes != bytes ||
+        !(old.lanes & lane))
+      continue;
+    old.lanes &= ~lane;
     if (old.lanes == 0)
       unlink(*link);
-    else
-      link = &old.next;
+    return; // The rest of the list is older, and may be very long.
   }
 }
 

@@ -144,10 +144,9 @@ void Block::orderWholeBlock() {
       continue;
     for (const AsyncCopy &copy : warp.copiesInFlight) {
       if (copy.source.isWatched())
-        races.addUnchecked(copy.source, warp.clock,
-                           {AccessKind::Read, copy.lane, kInFlight, copy.line});
-      races.addUnchecked(copy.destination, warp.clock,
-                         {AccessKind::Write, copy.lane, kInFlight, copy.line});
+        races.restore(copy.source, warp.clock, {AccessKind::Read, copy.lane, kInFlight, copy.line});
+      races.restore(copy.destination, warp.clock,
+                    {AccessKind::Write, copy.lane, kInFlight, copy.line});
     }
   }
 }

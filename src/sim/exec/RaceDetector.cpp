@@ -61,7 +61,9 @@ std::optional<Conflict> RaceDetector::addFor(const Actor &actor, const Place &pl
   return conflict;
 }
 
-void RaceDetector::addUnchecked(const Place &place, const WarpClock &clock, const Access &access) {
+void RaceDetector::restore(const Place &place, const WarpClock &clock, const Access &access) {
+  if (place.sharing == Sharing::Contended) // That history is never forgotten.
+    return;
   forEachCell(place, access.kind, [&](AccessHistory &history, Cell &cell, ByteMask bytes) {
     history.record(cell, clock, access, bytes);
   });

@@ -32,7 +32,8 @@ public:
   std::optional<Conflict> addFor(const Actor &actor, const Place &place, const WarpClock &clock,
                                  const Access &access);
   Actor newActor() { return {nextActor++}; }
-  void addUnchecked(const Place &place, const WarpClock &clock, const Access &access);
+  /// Lists an access again that passBlockBarrier has forgotten.
+  void restore(const Place &place, const WarpClock &clock, const Access &access);
   void complete(const Place &place, const WarpClock &clock, const Access &access);
   /// Lets whoever knows that the actor is past its present time count the access as complete.
   void handOver(const Actor &actor, const Place &place, const WarpClock &clock,
