@@ -155,7 +155,10 @@ void Memory::emitAccess(Operation *op) {
   const ValueType tile{.element = emitter.convert(access.elementType).element,
                        .shape = emitter.typeOf(place.source).shape};
   const bool isOrdered = needsOrder(access.buffer());
-  const Ids after = isOrdered ? token : Ids();
+  // tileiras 13.5 fetches a loop's loads an iteration ahead, and beside ordered accesses it can
+  // forget to wait for them. A load that follows the token stays where it is.
+  const bool waits = isOrdered || (isLoad && !token.empty());
+  const Ids after = waits ? token : Ids();
   // Several threads load each element of a small tile while one of them stores it. The others drop
   // what they read, but only between relaxed accesses is that no data race.
   constexpr int64_t kMostThreads = 256;
@@ -165,7 +168,7 @@ void Memory::emitAccess(Operation *op) {
   Ids results;
   if (start && isLoad) {
     results = emitter.add(op::kLoadView, {tile, kTokenType}, {{place.source}, place.indices, after},
-                          optionsFor(isRelaxed, {isOrdered}));
+                          optionsFor(isRelaxed, {waits}));
   } else if (start) {
     const Id value = emitter.reshape(emitter.of(access.tile), tile.shape);
     results =
@@ -176,7 +179,7 @@ void Memory::emitAccess(Operation *op) {
     if (hasMask)
       llvm::append_values(operands, *place.mask, emitter.constant(access.padding, tile.shape));
     results = emitter.add(op::kLoadPointers, {tile, kTokenType}, {operands, after},
-                          optionsFor(isRelaxed, {hasMask, hasMask, isOrdered}));
+                          optionsFor(isRelaxed, {hasMask, hasMask, waits}));
   } else {
     Ids operands{place.source, emitter.of(access.tile)};
     if (hasMask)
