@@ -80,16 +80,20 @@ def run(title: str, command: list[str], deadline: float) -> Step:
 
 def conformance_command(device: str) -> list[str]:
     workers = min(MOST_WORKERS, len(os.sched_getaffinity(0)))
-    # Tests that need PyTorch cannot be precompiled, since the archive is built without it.
-    choice = f"{device} and not torch" if "cutile" in device else device
+    ignored = [
+        "test_minilm.py",  # which downloads its weights
+        "test_onnx*.py",  # which need ONNX and its runtime
+        "test_sim_*.py",  # which need other compilers, and no GPU
+        "test_cutile.py",  # which needs the real tileiras
+    ]
+    if "cutile" in device:
+        # Only what was precompiled can run: not what needs PyTorch, nor a tuner's candidates.
+        ignored += ["test_*torch.py", "test_tun*.py"]
     return [
         *(sys.executable, "-m", "pytest", "-p", "xdist", "-p", "no:cacheprovider"),
         *(f"--numprocesses={workers}", "--quiet", "--tb=short", "--maxfail=100"),
-        *(f"--device={device}", "-k", choice, *(["--full"] if device == "cuda" else [])),
-        "--ignore=test/python/test_minilm.py",  # which downloads its weights
-        "--ignore-glob=test/python/test_onnx*.py",  # which need ONNX and its runtime
-        "--ignore-glob=test/python/test_sim_*.py",  # which need other compilers, and no GPU
-        "--ignore=test/python/test_cutile.py",  # which needs the real tileiras
+        *(f"--device={device}", "-k", device, *(["--full"] if device == "cuda" else [])),
+        *(f"--ignore-glob=test/python/{pattern}" for pattern in ignored),
     ]
 
 
