@@ -1,6 +1,5 @@
 """Models that are unsupported, malformed or damaged, and where external weights may lie."""
 
-import contextlib
 import os
 
 import numpy as np
@@ -8,6 +7,7 @@ import onnx
 import pytest
 from numpy.testing import assert_array_equal
 from onnx_text import parse
+from random_nodes import random_model
 
 import tilewright as tw
 
@@ -96,6 +96,15 @@ def test_what_would_never_end_is_refused():
         tw.compile(parse(text, one=1))
 
 
+def is_imported(model):
+    """Raises if it is neither imported nor refused."""
+    try:
+        tw._native.Programs.load_model(model, "", None, {})
+    except (tw.InputError, tw.UnsupportedError, tw.ShapeError, tw.DTypeError, tw.IndexingError):
+        return False
+    return True
+
+
 def test_damaged_bytes_give_an_error_or_a_program(rng):
     model = parse(
         """(float[n, 2, 5, 5] x) => (float[] y) {
@@ -117,16 +126,23 @@ def test_damaged_bytes_give_an_error_or_a_program(rng):
         **{"zero": [0], "one": [1], "rest": [-1]},
     )
     whole = np.frombuffer(model.SerializeToString(), np.uint8)
-    load = tw._native.Programs.load_model
-    assert load(whole.tobytes(), "", None, {})[0].signature.name == "model"
+    assert is_imported(whole.tobytes())
+    imported = 0
     for _ in range(3000):
         damaged = whole.copy()
         places = rng.integers(whole.size, size=rng.integers(1, 3))
         damaged[places] = rng.choice([0, 1, 2, 3, 7, 127, 255, rng.integers(256)], places.size)
-        with contextlib.suppress(
-            tw.InputError, tw.UnsupportedError, tw.ShapeError, tw.DTypeError, tw.IndexingError
-        ):
-            load(damaged.tobytes(), "", None, {})
+        imported += is_imported(damaged.tobytes())
+    assert 0 < imported < 1000
+
+
+def test_absurd_nodes_give_an_error_or_a_program(rng, request):
+    operators = sorted({schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain})
+    models = [
+        random_model(rng, operator)[0].SerializeToString()
+        for operator in operators * (200 if request.config.getoption("full") else 10)
+    ]
+    assert sum(map(is_imported, models)) > len(models) / 10
 
 
 def save_with_weights_at(path, location, **entries):

@@ -148,6 +148,27 @@ def test_a_range_of_floats_up_to_a_size():
     check(model, {"x": counting(4)}, {"x": counting(7)})
 
 
+def test_a_size_that_goes_through_floats():
+    """As Python's int(len(windows) / 4) is exported."""
+    model = parse(
+        """(float[n, 4, 2] x) => (float[] y) {
+          count = Size(x)
+          real = Cast<to=1>(count)
+          quarter = Div(real, four)
+          whole = Floor(quarter)
+          rows = Cast<to=7>(whole)
+          shape = Concat<axis=0>(rows, rest)
+          y = Reshape(x, shape) }""",
+        four=np.float32([4]),
+        rest=[-1],
+    )
+    check(model, {"x": counting(3, 4, 2)})
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.float32([3]), "four"))
+    with pytest.raises(tw.UnsupportedError, match="'shape' must be known"):
+        tw.compile(model)
+    check(model, {"x": counting(3, 4, 2)}, dims={"n": 3})
+
+
 def decoder_step(mask_length):
     model = parse(
         """(float[n, new] x, float[n, past] cache, float[n, total] mask) => (float[] y) {
@@ -224,6 +245,19 @@ def test_a_branch_on_a_size_needs_that_size_fixed():
         tw.compile(model)
     for n in (1, 3):
         check(model, {"x": counting(n)}, dims={"n": n})
+
+
+def test_a_branch_on_data_needs_outputs_of_one_shape():
+    def branching(otherwise):
+        return parse(
+            f"""(bool[1] flag, float[n] x) => (float[] y) {{
+              y = If(flag) <then_branch = a () => (float[] a) {{ a = Neg(x) }},
+                            else_branch = b () => (float[] b) {{ b = {otherwise} }}> }}"""
+        )
+
+    check(branching("Exp(x)"), *({"flag": np.array([f]), "x": counting(3)} for f in (True, False)))
+    with pytest.raises(tw.UnsupportedError, match="depends on the model's input 'flag'"):
+        tw.compile(branching("Concat<axis=0>(x, x)"))
 
 
 @pytest.mark.parametrize("opset", [9, 11, 13, 18, 23])

@@ -1,12 +1,10 @@
 // Elementwise operators, and casts.
 #include "frontend/onnx/Folder.h"
+#include "frontend/onnx/Formulas.h"
 #include "frontend/onnx/Tables.h"
-#include "graph/builder/Term.h"
 
 namespace tw::frontend::onnx {
 namespace {
-
-using graph::Term;
 
 enum class Takes : uint8_t { Anything, Numbers, Floats, Bools };
 
@@ -95,8 +93,8 @@ Status modulo(Node &node) {
     return applyBinary(node, "remainder", Takes::Numbers);
   TW_CHECK(checkTypes(node, Takes::Numbers));
   if (isFloat(node.tensor(0).type())) {
-    const Term a(node.builder, node.input(0));
-    const Term b(node.builder, node.input(1));
+    const Term a = term(node, 0);
+    const Term b = term(node, 1);
     return node.give(a.apply("abs").apply("remainder", b.apply("abs")).apply("copysign", a));
   }
   Folder folder(node.builder);
@@ -106,14 +104,12 @@ Status modulo(Node &node) {
 }
 
 Status errorFunction(Node &node) {
-  return node.give(Term(node.builder, node.input(0)).apply("erf").to(node.tensor(0).type()));
+  return node.give(term(node, 0).apply("erf").to(node.tensor(0).type()));
 }
 
 Status gelu(Node &node) {
   TW_CHECK(checkTypes(node, Takes::Floats));
-  const std::string approximation = node.attribute("approximate", "none");
-  if (approximation != "none" && approximation != "tanh")
-    return fail(ErrorKind::Input, "Gelu has no approximation '{}'", approximation);
+  TW_TRY(const std::string approximation, choice(node, "approximate", {"none", "tanh"}));
   return node.give(
       node.builder.activation(approximation == "tanh" ? "gelu_tanh" : "gelu", node.input(0)));
 }
@@ -130,15 +126,17 @@ Status where(Node &node) {
 /// Before operator set 11, the bounds were attributes.
 Status clip(Node &node) {
   TW_CHECK(checkTypes(node, Takes::Numbers));
+  Folder folder(node.builder);
   Tensor x = node.tensor(0);
   for (const auto &[index, name, function] :
        {std::tuple(1, "min", "maximum"), std::tuple(2, "max", "minimum")}) {
     Tensor bound = node.tensor(index);
     if (const std::optional<double> number = node.find<double>(name); number && isFloat(x.type()))
       bound = Tensor::ofNumbers(x.type(), {}, {*number});
-    if (bound) {
-      TW_TRY(x, Folder(node.builder).elementwise(function, {x, bound}));
-    }
+    if (!bound)
+      continue;
+    TW_TRY(bound, folder.reshape(bound, {}));
+    TW_TRY(x, folder.elementwise(function, {x, bound}));
   }
   return node.give(x);
 }
@@ -147,10 +145,9 @@ Status convert(Node &node, ElementType type) {
   if (!isFloat8(type) || !node.flag("saturate", true))
     return node.give(Folder(node.builder).astype(node.tensor(0), type));
   const double largest = type == ElementType::F8E4M3 ? 448 : 57344;
-  const ElementType wide =
+  const ElementType working =
       bytesOf(node.tensor(0).type()) == 8 ? ElementType::F64 : ElementType::F32;
-  const Term x = Term(node.builder, node.input(0)).to(wide);
-  return node.give(x.apply("maximum", -largest).apply("minimum", largest).to(type));
+  return node.give(clamp(term(node, 0).to(working), -largest, largest).to(type));
 }
 
 Status cast(Node &node) {

@@ -1,5 +1,8 @@
 // The operators that pass tensors on.
+#include "frontend/onnx/Folder.h"
 #include "frontend/onnx/Tables.h"
+
+#include <algorithm>
 
 namespace tw::frontend::onnx {
 namespace {
@@ -21,12 +24,50 @@ Status dropout(Node &node) {
   return node.give(node.builder.full(node.shape(0), node.builder.literalBool(true), ofMask));
 }
 
-/// Only the branch that is taken is imported.
-Status branch(Node &node) {
+Result<Tensors> runBranch(const Node &node, bool condition) {
+  TW_TRY(const Graph *body,
+         node.required<const Graph *>(condition ? "then_branch" : "else_branch"));
+  return node.run(*body, {});
+}
+
+bool areAlike(const Tensor &a, const Tensor &b) {
+  return a.items() == nullptr && b.items() == nullptr && a.type() == b.type() &&
+         a.shape() == b.shape();
+}
+
+/// For a condition that is data: both branches are computed, and it chooses among their outputs.
+/// Nothing if those differ in their shapes.
+std::optional<Tensors> chooseAtEachCall(const Node &node) {
+  Folder folder(node.builder);
+  const Result<Tensor> condition = folder.reshape(node.tensor(0), {});
+  const Result<Tensors> ifTrue = runBranch(node, true);
+  const Result<Tensors> ifFalse = runBranch(node, false);
+  if (!condition || !ifTrue || !ifFalse || !std::ranges::equal(*ifTrue, *ifFalse, areAlike))
+    return std::nullopt;
+  Tensors chosen;
+  for (size_t index = 0; index < ifTrue->size(); ++index) {
+    const Result<Tensor> output =
+        folder.elementwise("where", {*condition, (*ifTrue)[index], (*ifFalse)[index]});
+    if (!output)
+      return std::nullopt;
+    chosen.push_back(*output);
+  }
+  return chosen;
+}
+
+Result<Tensors> outputsOfIf(const Node &node) {
+  if (node.tensor(0).type() != ElementType::Bool)
+    return fail(ErrorKind::Type, "the condition must be bool, not {}",
+                nameOf(node.tensor(0).type()));
+  if (!node.tensor(0).isKnown())
+    if (std::optional<Tensors> chosen = chooseAtEachCall(node))
+      return std::move(*chosen);
   TW_TRY(const int64_t condition, node.integer(0));
-  TW_TRY(const Graph *taken,
-         node.required<const Graph *>(condition != 0 ? "then_branch" : "else_branch"));
-  TW_TRY(const Tensors outputs, node.run(*taken, {}));
+  return runBranch(node, condition != 0);
+}
+
+Status branch(Node &node) {
+  TW_TRY(const Tensors outputs, outputsOfIf(node));
   for (const Tensor &output : outputs)
     TW_CHECK(node.give(output));
   return {};

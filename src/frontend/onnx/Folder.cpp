@@ -148,12 +148,17 @@ MaybeTensor foldElementwise(std::string_view name, Tensors operands) {
       return std::nullopt;
     operand = *spread;
   }
-  if (const ElementType type = operands.back().type(); isFloat(type)) {
-    const std::optional<Numbers> numbers = applyToEach(name, operands, &Tensor::numbers);
-    return numbers ? MaybeTensor(Tensor::ofNumbers(type, shape, *numbers)) : std::nullopt;
+  const ElementType given = operands.back().type();
+  if (isFloat(given)) {
+    if (const std::optional<Numbers> numbers = applyToEach(name, operands, &Tensor::numbers))
+      return Tensor::ofNumbers(given, shape, *numbers);
+    if (llvm::all_of(operands, [](const Tensor &x) { return x.numbers().has_value(); }))
+      return std::nullopt;
+    // Sizes that were cast to floats stay known for as long as they stay whole.
+    name = name == "divide" ? "divide_exactly" : name;
   }
-  const ElementType type = isComparison(name) ? ElementType::Bool : operands.back().type();
-  const std::optional<Shape> sizes = applyToEach(name, operands, &Tensor::sizes);
+  const ElementType type = isComparison(name) ? ElementType::Bool : given;
+  const std::optional<Shape> sizes = applyToEach(name, operands, &Tensor::wholeNumbers);
   const auto isGood = [&](const SizeExpr &size) {
     return fitsIn(size, type) && isManageable(size);
   };

@@ -61,6 +61,8 @@ MaybeSize remainder(const SizeExpr &a, const SizeExpr &b) {
   return b == 0 ? std::nullopt : MaybeSize(a - floorDiv(a, b) * b);
 }
 
+MaybeSize unchanged(Sizes x) { return x[0]; }
+
 enum class Kind : uint8_t { Arithmetic, Choice, Comparison };
 
 struct Formula {
@@ -88,10 +90,11 @@ constexpr Formula kFormulas[]{
     {"abs", Arithmetic, [](Sizes x) -> MaybeSize { return greater(x[0], 0 - x[0]); },
      [](Numbers x) { return std::abs(x[0]); }},
     {"remainder", Arithmetic, [](Sizes x) { return remainder(x[0], x[1]); }},
+    {"divide_exactly", Arithmetic, [](Sizes x) { return x[0].divideExactly(x[1]); }},
     {"sqrt", Arithmetic, nullptr, [](Numbers x) { return std::sqrt(x[0]); }},
     {"reciprocal", Arithmetic, nullptr, [](Numbers x) { return 1 / x[0]; }},
-    {"floor", Arithmetic, nullptr, [](Numbers x) { return std::floor(x[0]); }},
-    {"ceil", Arithmetic, nullptr, [](Numbers x) { return std::ceil(x[0]); }},
+    {"floor", Arithmetic, unchanged, [](Numbers x) { return std::floor(x[0]); }},
+    {"ceil", Arithmetic, unchanged, [](Numbers x) { return std::ceil(x[0]); }},
 
     {"maximum", Choice, [](Sizes x) { return extreme(x[0], x[1], true); }},
     {"minimum", Choice, [](Sizes x) { return extreme(x[0], x[1], false); }},

@@ -8,7 +8,8 @@
 
 namespace tw::frontend::onnx {
 
-/// Nothing if there is no formula, or where it could be inexact. "divide" rounds toward zero.
+/// Nothing if there is no formula, or where it could be inexact. "divide" rounds toward zero, and
+/// "divide_exactly" gives only a quotient that is always whole.
 std::optional<SizeExpr> applyFormula(std::string_view name, std::span<const SizeExpr> operands);
 std::optional<double> applyFormula(std::string_view name, std::span<const double> operands);
 

@@ -1,14 +1,10 @@
 // Matrix products, softmax and the norms of transformers and convolutional networks.
+#include "frontend/onnx/Formulas.h"
 #include "frontend/onnx/Tables.h"
-#include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
-
-#include <numeric>
 
 namespace tw::frontend::onnx {
 namespace {
-
-using graph::Term;
 
 constexpr double kEpsilon = 1e-5;
 
@@ -21,7 +17,7 @@ Term scaled(const Term &x, double factor) { return factor == 1 ? x : x * factor;
 
 Status gemm(Node &node) {
   TW_CHECK(node.requireSameTypes());
-  graph::Builder &builder = node.builder;
+  Builder &builder = node.builder;
   Values factors;
   for (const char *isTransposed : {"transA", "transB"}) {
     const Value factor = node.input(factors.size());
@@ -34,29 +30,26 @@ Status gemm(Node &node) {
   TW_TRY(const Value product, builder.matmul(factors[0], factors[1]));
   Term result = scaled(Term(builder, product), node.attribute("alpha", 1.0));
   if (const double beta = node.attribute("beta", 1.0); node.has(2) && beta != 0)
-    result = result + scaled(Term(builder, node.input(2)), beta);
+    result = result + scaled(term(node, 2), beta);
   if (result && result->rank() != 2)
     return fail(ErrorKind::Shape, "what Gemm adds cannot have more than 2 dimensions");
   return node.give(result.to(product.type()));
 }
 
 /// The axis of the attribute, and all after it.
-Result<graph::Axes> trailingAxes(const Node &node, int usual) {
-  const int64_t rank = node.tensor(0).rank();
-  TW_TRY(const int64_t first, node.axis(node.attribute("axis", usual), rank));
-  graph::Axes axes(rank - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
+Result<Axes> trailingAxes(const Node &node, int usual) {
+  TW_TRY(const int64_t first, axisAttribute(node, usual));
+  return axesFrom(first, node.tensor(0).rank());
 }
 
 Status softmax(Node &node, bool givesLogarithm) {
-  TW_TRY(const graph::Axes axes,
-         node.opset < 13 ? trailingAxes(node, 1) : graph::Axes{node.attribute("axis", -1)});
+  TW_TRY(const Axes axes,
+         node.opset < 13 ? trailingAxes(node, 1) : Axes{node.attribute("axis", -1)});
   return node.give(node.builder.softmax(node.input(0), axes, givesLogarithm));
 }
 
 Result<graph::NormOptions> normOptionsOf(const Node &node) {
-  TW_TRY(graph::Axes axes, trailingAxes(node, -1));
+  TW_TRY(Axes axes, trailingAxes(node, -1));
   return graph::NormOptions{std::move(axes),
                             node.builder.literalFloat(node.attribute("epsilon", kEpsilon)),
                             node.input(1), node.optionalInput(2)};
@@ -70,8 +63,8 @@ Status layerNorm(Node &node) {
     return {};
   TW_TRY(const ElementType stashType, elementTypeOf(node.attribute("stash_type", 1)));
   const graph::ReduceOptions rows{options.axes, /*keepDims=*/true};
-  const Term x = Term(node.builder, node.input(0)).to(graph::wideType(node.tensor(0).type()));
-  const Term variance = x.then(&graph::Builder::variance, rows, 0);
+  const Term x = wide(node, 0);
+  const Term variance = x.then(&Builder::variance, rows, 0);
   TW_CHECK(node.give(x.reduce("mean", rows).to(stashType)));
   return node.give((variance + options.epsilon).apply("rsqrt").to(stashType));
 }
@@ -89,17 +82,17 @@ struct Statistics {
 };
 
 Statistics statisticsOfBatch(const Term &x) {
-  graph::Axes axes(x->rank() - 1);
-  std::iota(axes.begin() + 1, axes.end(), 2);
+  Axes axes = axesFrom(1, x->rank());
+  axes.front() = 0;
   const graph::ReduceOptions options{axes};
-  return {x.reduce("mean", options), x.then(&graph::Builder::variance, options, 0)};
+  return {x.reduce("mean", options), x.then(&Builder::variance, options, 0)};
 }
 
 /// As one factor and one offset for each channel, which are constants in inference.
 Status batchNorm(Node &node) {
   const ElementType type = node.tensor(0).type();
-  const ElementType wide = graph::wideType(graph::floatTypeFor(type));
-  const auto input = [&](size_t index) { return Term(node.builder, node.input(index)).to(wide); };
+  const ElementType working = graph::wideType(graph::floatTypeFor(type));
+  const auto input = [&](size_t index) { return term(node, index).to(working); };
   const Term x = input(0);
   const bool isTraining = node.flag("training_mode");
   if (x->rank() < (isTraining ? 2 : 1))

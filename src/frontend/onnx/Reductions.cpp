@@ -1,14 +1,13 @@
 // The operators Reduce*. Each gives the type of its input.
 #include "frontend/onnx/Folder.h"
+#include "frontend/onnx/Formulas.h"
 #include "frontend/onnx/Tables.h"
-#include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
 
 namespace tw::frontend::onnx {
 namespace {
 
 using graph::ReduceOptions;
-using graph::Term;
 using Formula = std::function<Term(const Term &, const ReduceOptions &)>;
 
 Result<ReduceOptions> optionsOf(const Node &node) {
@@ -20,7 +19,7 @@ Result<ReduceOptions> optionsOf(const Node &node) {
 
 Status apply(Node &node, const Formula &formula) {
   TW_TRY(const ReduceOptions options, optionsOf(node));
-  return node.give(formula(Term(node.builder, node.input(0)), options).to(node.tensor(0).type()));
+  return node.give(formula(term(node, 0), options).to(node.tensor(0).type()));
 }
 
 /// Joins the elements of a known vector one by one, as for the product of a shape.
@@ -37,16 +36,16 @@ Status fold(Node &node, std::string_view function, const Shape &elements, bool k
 
 /// The builder's `reduction`, which joins elements with the elementwise `function`.
 Operator plain(std::string_view name, std::string_view reduction, std::string_view function) {
-  return {
-      name, [=](Node &node) -> Status {
-        TW_TRY(const ReduceOptions options, optionsOf(node));
-        const Tensor x = node.tensor(0);
-        const Integers axes = options.axes.value_or(Integers{0});
-        if (x.rank() == 1 && Folder::canFold(x) && (axes == Integers{0} || axes == Integers{-1}))
-          if (const std::optional<Shape> elements = x.sizes(); elements && !elements->empty())
-            return fold(node, function, *elements, options.keepDims);
-        return node.give(Term(node.builder, node.input(0)).reduce(reduction, options).to(x.type()));
-      }};
+  return {name, [=](Node &node) -> Status {
+            TW_TRY(const ReduceOptions options, optionsOf(node));
+            const Tensor x = node.tensor(0);
+            const Integers axes = options.axes.value_or(Integers{0});
+            if (x.rank() == 1 && Folder::canFold(x) &&
+                (axes == Integers{0} || axes == Integers{-1}))
+              if (const std::optional<Shape> elements = x.sizes(); elements && !elements->empty())
+                return fold(node, function, *elements, options.keepDims);
+            return node.give(term(node, 0).reduce(reduction, options).to(x.type()));
+          }};
 }
 
 Operator composed(std::string_view name, const Formula &formula) {

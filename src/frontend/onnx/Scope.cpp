@@ -49,6 +49,8 @@ Result<Tensors> Scope::run(const Graph &graph, const Tensors &arguments) {
   Tensors outputs;
   for (const Declaration &output : graph.outputs) {
     TW_TRY(outputs.emplace_back(), find(output.name));
+    if (!outputs.back())
+      return fail(ErrorKind::Input, "the output '{}' is an input that was left out", output.name);
   }
   return outputs;
 }

@@ -4,7 +4,6 @@
 
 #include "llvm/ADT/STLExtras.h"
 
-#include <cmath>
 #include <set>
 
 namespace tw::frontend::onnx {
@@ -50,12 +49,9 @@ Status constantOfShape(Node &node) {
 /// A bound of a range as a size, if it is one. Exporters cast sizes to floats for a range of
 /// floats.
 std::optional<SizeExpr> wholeNumberIn(const Node &node, size_t index) {
-  if (const Result<SizeExpr> size = node.size(index))
-    return *size;
-  const double number = node.number(index).value_or(NAN);
-  if (std::abs(number) < 0x1p53 && number == std::trunc(number))
-    return static_cast<int64_t>(number);
-  return std::nullopt;
+  const Tensor bound = node.tensor(index);
+  const auto all = elementCount(bound.shape()) == 1 ? bound.wholeNumbers() : std::nullopt;
+  return all ? std::optional(all->front()) : std::nullopt;
 }
 
 Status range(Node &node) {

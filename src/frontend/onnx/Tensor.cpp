@@ -3,6 +3,7 @@
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/STLExtras.h"
 
+#include <cmath>
 #include <cstring>
 
 using llvm::APFloat;
@@ -142,6 +143,19 @@ std::optional<Numbers> Tensor::numbers() const {
   return numbers;
 }
 
+std::optional<Shape> Tensor::wholeNumbers() const {
+  const std::optional<Numbers> floats = isFloat(type()) ? numbers() : std::nullopt;
+  if (!floats)
+    return sizes();
+  Shape whole;
+  for (const double number : *floats) {
+    if (std::abs(number) >= 0x1p53 || number != std::trunc(number))
+      return std::nullopt;
+    whole.emplace_back(static_cast<int64_t>(number));
+  }
+  return whole;
+}
+
 Tensor Tensor::reshaped(Shape shape) const {
   return Tensor(State{type(), std::move(shape), state->contents});
 }
@@ -162,10 +176,11 @@ std::optional<Value> Tensor::scalarIn(graph::Builder &builder) const {
   const std::optional<Shape> size = sizes();
   if (!size)
     return isFloat(type()) ? std::optional(builder.literalFloat(numbers()->front())) : std::nullopt;
-  if (type() != ElementType::Bool)
-    return builder.size(size->front());
-  const std::optional<int64_t> truth = size->front().constant();
-  return truth ? std::optional(builder.literalBool(*truth != 0)) : std::nullopt;
+  if (const std::optional<int64_t> constant = size->front().constant())
+    return type() == ElementType::Bool ? builder.literalBool(*constant != 0)
+                                       : builder.literalInteger(*constant);
+  const bool surelyFits = type() == ElementType::I64 || isFloat(type());
+  return surelyFits ? std::optional(builder.size(size->front())) : std::nullopt;
 }
 
 Value Tensor::valueIn(graph::Builder &builder) const {

@@ -54,6 +54,8 @@ public:
   std::optional<Shape> sizes() const;
   /// The elements of any type, if they are known and depend on no symbol.
   std::optional<Numbers> numbers() const;
+  /// As sizes(), but also of floats that all are whole numbers.
+  std::optional<Shape> wholeNumbers() const;
   /// The same tensor in another shape with as many elements. It must be known.
   Tensor reshaped(Shape shape) const;
   /// With its known elements in the symbols that remain after the constraints so far.

@@ -1,31 +1,20 @@
 // Convolution and pooling.
 #include "frontend/onnx/Windows.h"
 
+#include "frontend/onnx/Formulas.h"
 #include "frontend/onnx/Tables.h"
-#include "graph/builder/Term.h"
 #include "support/SizeBounds.h"
-
-#include <numeric>
 
 namespace tw::frontend::onnx {
 namespace {
 
-using graph::Builder;
-using graph::Term;
 using graph::WindowOptions;
 using Padding = WindowOptions::Padding;
 
-Result<size_t> spatialRankOf(const Node &node) {
-  if (node.tensor(0).rank() < 3)
-    return fail(ErrorKind::Shape, "{} needs an image of 3 dimensions or more, not the shape {}",
-                node.type(), formatShape(node.shape(0), node.builder.symbolNames()));
-  return node.tensor(0).rank() - 2;
-}
-
 Status convolution(Node &node) {
   TW_CHECK(node.requireSameTypes());
-  TW_TRY(const size_t spatialRank, spatialRankOf(node));
-  TW_TRY(const WindowOptions options, windowOptionsOf(node, spatialRank));
+  TW_TRY(const Shape image, shapeOfRank(node, 0, 3, /*orMore=*/true));
+  TW_TRY(const WindowOptions options, windowOptionsOf(node, image.size() - 2));
   return node.give(node.builder.convolution(node.input(0), node.input(1), node.optionalInput(2),
                                             node.attribute("group", 1), options));
 }
@@ -66,17 +55,17 @@ Term tapIndices(Builder &builder, const Pool &pool, size_t axis, const SizeExpr 
   const Term first = starts.apply("remainder", dilation);
   const Term last = (starts - size).apply("remainder", dilation) + (size - dilation);
   const Term indices = starts + builder.arange(0, span, dilation, ElementType::I64);
-  return indices.apply("maximum", first).apply("minimum", last);
+  return clamp(indices, first, last);
 }
 
 /// Where in the whole image the first greatest element of each window is.
 Result<Value> positionsOfMaxima(const Node &node, const Pool &pool, Value maxima) {
   Builder &builder = node.builder;
   const Shape shape = node.shape(0);
-  Term windows(builder, node.input(0));
+  Term windows = term(node, 0);
   Term positions =
       Term(builder, builder.arange(0, elementCount(shape), 1, ElementType::I64)).reshape(shape);
-  graph::Axes taps;
+  Axes taps;
   for (size_t axis = 0; axis < pool.window.size(); ++axis) {
     TW_TRY(const Value indices,
            tapIndices(builder, pool, axis, shape[axis + 2], maxima.shape()[axis + 2]));
@@ -108,9 +97,8 @@ Status maxPool(Node &node) {
 }
 
 Status globalPool(Node &node, std::string_view reduction) {
-  TW_TRY(const size_t spatialRank, spatialRankOf(node));
-  graph::Axes axes(spatialRank);
-  std::iota(axes.begin(), axes.end(), 2);
+  TW_TRY(const Shape image, shapeOfRank(node, 0, 3, /*orMore=*/true));
+  const Axes axes = axesFrom(2, std::ssize(image));
   return node.give(node.builder.reduce(reduction, node.input(0), {axes, /*keepDims=*/true}));
 }
 
