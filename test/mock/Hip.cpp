@@ -1,11 +1,14 @@
 // A HIP runtime without a GPU, written against AMD's header. Device memory is host memory, all work
 // is done at once, and a call that the real one would refuse is refused.
 //
-// MOCK_HIP_ARCH lists the GPUs, with commas between them.
+// MOCK_HIP_ARCH lists the GPUs, with commas between them. Kernels of a code object run in the
+// emulator if it carries its IR, and otherwise do nothing.
 #include "Hiprtc.h"
+#include "amdgpu/Emulator.h"
 
 #include <hip/hip_runtime_api.h>
 
+#include <dlfcn.h>
 #include <elf.h>
 
 #include <atomic>
@@ -28,6 +31,7 @@ struct ihipModule_t {
   int device;
   std::unique_ptr<mock::HostCode> hostCode; // if it came from Hiprtc.cpp
   std::map<std::string, ihipModuleSymbol_t> functions;
+  std::unique_ptr<tw::amdgpu::CodeObject> emulated;
 };
 
 struct ihipEvent_t {
@@ -54,6 +58,7 @@ std::atomic<int> liveHandles;
 
 thread_local int currentDevice = 0;
 thread_local hipError_t lastError = hipSuccess;
+thread_local std::string lastFault; // of an emulated kernel
 thread_local hipStreamCaptureMode captureMode = hipStreamCaptureModeGlobal;
 
 const std::vector<std::string> &architectures() {
@@ -86,6 +91,11 @@ bool isOnDevice(const void *pointer, size_t bytes) {
          start + bytes <= found->first + found->second.bytes;
 }
 
+tw::amdgpu::CodeObject *emulate(std::string_view hsaco) {
+  static void *const kLibrary = dlopen("libamdgpu_emulator.so", RTLD_NOW);
+  return reinterpret_cast<decltype(&tw::amdgpu::twEmulate)>(dlsym(kLibrary, "twEmulate"))(hsaco);
+}
+
 } // namespace
 
 /// Allocations, modules and events, for the tests of leaks.
@@ -100,6 +110,8 @@ hipError_t hipRuntimeGetVersion(int *version) {
 }
 
 const char *hipGetErrorString(hipError_t error) {
+  if (error == hipErrorLaunchFailure)
+    return lastFault.c_str();
   return error == hipErrorOutOfMemory      ? "out of memory"
          : error == hipErrorNoBinaryForGpu ? "no kernel image is available"
          : error == hipErrorNotFound       ? "named symbol not found"
@@ -198,6 +210,8 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
     return refuse(hipErrorNoBinaryForGpu);
   *module = new ihipModule_t{bytes, currentDevice,
                              isForGpu ? nullptr : std::make_unique<mock::HostCode>(bytes)};
+  if (isForGpu && bytes.find(".tilewright.ir") != bytes.npos)
+    (*module)->emulated.reset(emulate(bytes));
   ++liveHandles;
   return hipSuccess;
 }
@@ -226,6 +240,14 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gridX, unsigne
     return refuse(hipErrorInvalidValue);
   if (module.hostCode)
     module.hostCode->launch(gridX, blockX, parameters);
+  if (!module.emulated)
+    return hipSuccess;
+  const tw::amdgpu::Launch launch{
+      {gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes, parameters, isOnDevice};
+  if (const std::optional<std::string> fault = module.emulated->run(function->name, launch)) {
+    lastFault = *fault;
+    return refuse(hipErrorLaunchFailure);
+  }
   return hipSuccess;
 }
 

@@ -1,6 +1,6 @@
 """Options of the test suite.
 
-    pytest test/python                        a sample, on cpu, sim and opencl
+    pytest test/python                        a sample, on cpu, sim, hip and opencl
     pytest test/python --full --device sim    everything, on one device
 
 A test that takes the `device` fixture runs on each chosen device. On `sim` the chip varies from
@@ -13,6 +13,9 @@ test to test, unless it is named, as in `--device sim:sm_75`. These take the cut
 
 With `--device opencl:as-pvc` or `opencl:as-bmg`, the OpenCL runtime for CPUs passes for that GPU in
 the whole run, and has a reference definition of its matrix instructions.
+
+Without an AMD GPU, `hip` is an emulator whose chip varies too, and with --full each program is
+compiled for all its chips. `hip:gfx942` names one.
 """
 
 import os
@@ -24,21 +27,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import Device
+from harness import AMD_CHIPS, HAS_AMD_GPU, Device, emulated
 from intel_tools import pass_the_cpu_off_as
 
 import tilewright as tw
 
 SIMULATED_CHIPS = ("sm_75", "sm_80", "sm_90a", "sm_100f", "sm_120")
 ASSEMBLED_ONLY = ("cutile:sm_90", "cutile:sm_100", "cutile:sm_120")
-# tileiras and the OpenCL driver compile slowly. Unless --device asks for them, they get one case in
-# so many of the sample.
-SPARSITY = {":cutile": 29, "opencl": 23}
+# tileiras, the OpenCL driver and the emulator are slow. Unless --device asks for them, they get one
+# case in so many of the sample.
+SPARSITY = {":cutile": 29, "opencl": 23, "hip": 13}
 # Intel's OpenCL runtime for CPUs, which scripts/setup.sh installs where there is one.
 CPU_OPENCL = Path(sys.prefix, "lib", "libintelocl.so")
 # The device hip takes this for a ROCm installation, unless the machine has an AMD GPU.
 MOCK_ROCM = Path(tw.__file__).parents[2] / "mock-rocm"
-DEFAULT_DEVICES = ["cpu", "sim", "sim:cutile"] + ["opencl"] * (platform.machine() == "x86_64")
+DEFAULT_DEVICES = ["cpu", "sim", "sim:cutile", "hip"] + ["opencl"] * (
+    platform.machine() == "x86_64"
+)
 
 
 def pytest_addoption(parser):
@@ -52,7 +57,7 @@ def pytest_configure(config):
     for name in config.getoption("device") or []:
         if name.startswith("opencl:as-"):
             config.add_cleanup(pass_the_cpu_off_as(name.removeprefix("opencl:as-")).cleanup)
-    if MOCK_ROCM.exists() and not Path("/dev/kfd").exists():
+    if MOCK_ROCM.exists() and not HAS_AMD_GPU:
         os.environ["ROCM_PATH"] = str(MOCK_ROCM)
     config.addinivalue_line("markers", "sample(n): without --full, run about one case in n")
     config.addinivalue_line("markers", "full: run only with --full")
@@ -77,7 +82,8 @@ def is_in_sample(item):
     sample = item.get_closest_marker("sample")
     one_in = sample.args[0] if sample else 1
     if "device" in item.fixturenames and not item.config.getoption("device"):
-        one_in *= max((n for slow, n in SPARSITY.items() if slow in item.name), default=1)
+        name = item.callspec.params["device"]
+        one_in *= max((n for slow, n in SPARSITY.items() if slow in name), default=1)
     return not item.get_closest_marker("full") and seed_of(item) % one_in == 0
 
 
@@ -109,6 +115,13 @@ def rng(request):
 
 
 @pytest.fixture
+def amd_emulator(monkeypatch):
+    if os.environ.get("ROCM_PATH") != str(MOCK_ROCM):
+        pytest.skip("the emulator is part of the mock HIP runtime, which is not in use")
+    monkeypatch.setenv("TILEWRIGHT_ROCM_EMBED_IR", "1")
+
+
+@pytest.fixture
 def device(request):
     name, _, chip = request.param.partition(":")
     draw = np.random.default_rng([seed_of(request.node), 1])
@@ -122,6 +135,10 @@ def device(request):
         return Device(name)
     if name == "sim":
         return Device("sim", f"cuda:{chip or draw.choice(SIMULATED_CHIPS)}")
+    if name == "hip" and not HAS_AMD_GPU:
+        request.getfixturevalue("amd_emulator")
+        others = AMD_CHIPS if request.config.getoption("full") and not chip else ()
+        return emulated(chip or str(draw.choice(AMD_CHIPS)), others)
     # On a GPU, half the tests pass PyTorch's tensors, and half pass host arrays to be copied.
     return Device(request.param, uses_tensors=name in ("cuda", "hip") and draw.random() < 0.5)
 

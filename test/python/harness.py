@@ -6,12 +6,17 @@ tolerance, the reference's. NumPy's answer is held to it too, so all three agree
 
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import oracle
 from samples import ordinary
 
 import tilewright as tw
+
+# Those of the mock HIP runtime's GPUs, in order.
+AMD_CHIPS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
+HAS_AMD_GPU = Path("/dev/kfd").exists()
 
 
 def to_tensor(array, device):
@@ -38,6 +43,10 @@ class Device:
     name: str
     target: str | tuple[str, ...] | None = None
     uses_tensors: bool = False
+
+    @property
+    def is_simulated(self):
+        return self.name == "sim" or (self.name.startswith("hip") and not HAS_AMD_GPU)
 
     def jit(self, function, **options):
         return tw.jit(function, device=self.name, target=self.target, cache=False, **options)
@@ -85,3 +94,9 @@ class Device:
         tensors = tuple(to_tensor(output, self.name) for output in outputs)
         function(*inputs, out=tensors if len(tensors) > 1 else tensors[0])
         return tuple(from_tensor(t, x.dtype) for t, x in zip(tensors, outputs, strict=True))
+
+
+def emulated(chip, others=()):
+    """An AMD GPU of the mock HIP runtime. Programs are also compiled for the `others`."""
+    targets = tuple(f"rocm:{name}" for name in dict.fromkeys([chip, *others]))
+    return Device(f"hip:{AMD_CHIPS.index(chip)}", targets)

@@ -157,7 +157,7 @@ BEYOND_32_BITS = {
 @pytest.mark.full
 @pytest.mark.parametrize("name", [*BEYOND_32_BITS, "argmax"])
 def test_offsets_beyond_32_bits(device, name):
-    if device.name == "sim":
+    if device.is_simulated:
         pytest.skip("the simulator's records of two billion elements take too much memory")
     x = np.zeros((65537, 32768), np.int8)
     x[-1, -1] = 9

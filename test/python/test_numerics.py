@@ -37,7 +37,7 @@ def test_a_matmul_onto_its_own_operand(device, rng):
 
 @pytest.mark.full
 def test_offsets_beyond_32_bits(device):
-    if device.name == "sim":
+    if device.is_simulated:
         pytest.skip("simulating two billion elements takes too long")
     x = np.zeros((65537, 32768), np.int8)
     x[-1, -1] = 9
@@ -97,7 +97,7 @@ def test_narrow_floats_accumulate_in_f32(device, dtype):
 
 @pytest.mark.parametrize("shape", [(2**25,), (2**25, 2)], ids=["along_a_row", "down_columns"])
 def test_a_long_sum_is_exact(device, shape, request):
-    if device.name == "sim" and not request.config.getoption("full"):
+    if device.is_simulated and not request.config.getoption("full"):
         pytest.skip("the simulator takes long over this; it runs with --full")
     assert_array_equal(device.jit(lambda x: x.sum(axis=0))(np.ones(shape, np.float32)), 2**25)
 

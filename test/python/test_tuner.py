@@ -64,7 +64,7 @@ def tune_kind(device, kind, dtype, trials, rng):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_kernel(device, kind, rng):
-    tune_kind(device, kind, tw.float32, 3 if device.name == "sim" else 5, rng)
+    tune_kind(device, kind, tw.float32, 3 if device.is_simulated else 5, rng)
 
 
 @pytest.mark.full

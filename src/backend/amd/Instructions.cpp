@@ -69,6 +69,9 @@ public:
     return chip.architecture < Cdna4 ? LaneGroup{1, 2, 20} : kEightNeighbours;
   }
 
+  /// A lane of RDNA has 256 registers, and its fragments are two or four times those of CDNA.
+  int64_t registersForSums() const override { return chip.architecture > Cdna4 ? 88 : 128; }
+
   /// LLVM fits the registers to the block's size, and spills nothing to make room for more.
   void markKernel(LLVM::LLVMFuncOp function, ThreadBlock block, bool) const override {
     OpBuilder builder(function);

@@ -155,23 +155,42 @@ private:
     })};
   }
 
-  /// Every 8-bit float is a normal bf16, and so the upper half of its f32.
+  /// Of the two e4m3 in the upper bytes of `pair`'s halves, the f16 that are 256 times smaller.
+  Value toSmallF16(Value pair) const {
+    auto both = [&](int32_t half) { return constant(static_cast<int32_t>(half * 0x10001U)); };
+    auto only = [&](Value bits, int32_t mask) -> Value {
+      return arith::AndIOp::create(builder, bits, both(mask));
+    };
+    const Value size = arith::ShRUIOp::create(builder, only(pair, 0x7f00), constant(1));
+    // Only NaN's bits, which are all set, carry into the top of the exponent.
+    const Value nan = only(arith::AddIOp::create(builder, size, both(0x80)), 0x4000);
+    return arith::OrIOp::create(builder, arith::OrIOp::create(builder, size, nan),
+                                only(pair, 0x8000));
+  }
+
+  /// An e5m2 is the upper half of an f16. Every 8-bit float is a normal bf16, which no chip
+  /// flushes.
   Words widenToBf16(const Operand &operand) const {
-    const Type type = operand.variant == "bf8" ? Type(builder.getType<Float8E5M2Type>())
-                                               : builder.getType<Float8E4M3FNType>();
-    auto bitsOf = [&](Value word, int64_t byte) -> Value {
-      const Value bits = arith::TruncIOp::create(
-          builder, builder.getI8Type(), arith::ShRUIOp::create(builder, word, constant(8 * byte)));
-      const Value narrow = arith::BitcastOp::create(builder, type, bits);
-      const Value wide = arith::ExtFOp::create(builder, builder.getF32Type(), narrow);
-      return arith::ShRUIOp::create(
-          builder, arith::BitcastOp::create(builder, builder.getI32Type(), wide), constant(16));
+    const bool isE4m3 = operand.variant == "fp8";
+    const auto floats = VectorType::get(2, builder.getF32Type());
+    const Value scale =
+        LLVM::ConstantOp::create(builder, floats, SplatElementsAttr::get(floats, 256.0F));
+    auto as = [&](Value bits, int64_t count, Type type) -> Value {
+      return LLVM::BitcastOp::create(builder, VectorType::get(count, type), bits);
     };
     Words pairs;
     for (const Value word : operand.words)
-      for (const int64_t byte : {0, 2}) {
-        const Value upper = arith::ShLIOp::create(builder, bitsOf(word, byte + 1), constant(16));
-        pairs.push_back(arith::OrIOp::create(builder, upper, bitsOf(word, byte)));
+      for (const int shift : {8, 0}) {
+        const Value pair = arith::AndIOp::create(
+            builder, arith::ShLIOp::create(builder, word, constant(shift)), constant(~0x00ff00ff));
+        Value wide = LLVM::FPExtOp::create(
+            builder, floats, as(isE4m3 ? toSmallF16(pair) : pair, 2, builder.getF16Type()));
+        if (isE4m3)
+          wide = LLVM::FMulOp::create(builder, wide, scale);
+        const Value halves = as(wide, 4, builder.getI16Type());
+        const Value upper =
+            LLVM::ShuffleVectorOp::create(builder, halves, halves, ArrayRef<int32_t>{1, 3});
+        pairs.push_back(LLVM::BitcastOp::create(builder, word.getType(), upper));
       }
     return pairs;
   }

@@ -61,7 +61,11 @@ private:
     const bool isLean = workload.isWide(lhs) && workload.isWide(rhs) &&
                         kernel::ReadOp(dot.lhs).isPlain() && kernel::ReadOp(dot.rhs).isPlain();
     const int64_t most = workload.vendor.registersForSums();
-    const int64_t registers = instructionDepth > 0 && isLean ? most : most / 2;
+    int64_t registers = ceilPowerOfTwo(most / 2);
+    if (instructionDepth > 0 && isLean)
+      registers = floorPowerOfTwo(most);
+    else if (instructionDepth == 0 && !isa<FloatType>(sumType)) // Products take registers too.
+      registers = floorPowerOfTwo(most / 2);
     const int64_t halves = blocksItsSums() ? 2 : 1;
     return registers * 4 / std::max<int64_t>(bytesOf(sumType), 4) / halves;
   }
@@ -147,14 +151,13 @@ private:
   }
 
   void fitStages() {
-    constexpr int64_t kMostRegistersToFetch = 48;
+    const int64_t mostToFetch = workload.vendor.registersForSums() / 2 - 16;
     stages = isAsync(lhs) || isAsync(rhs) ? 3 : 2;
     // Few warps cannot hide each other's waits, so two such blocks have to fit on a core.
     const int64_t room =
         warps == kMaxWarps ? limits.sharedBytesPerGroup : limits.sharedBytesPerGroup / 2;
-    while (
-        depth() > std::max<int64_t>(instructionDepth, 4) &&
-        (stages * depth() * bytesPerDepth() > room || registersToFetch() > kMostRegistersToFetch))
+    while (depth() > std::max<int64_t>(instructionDepth, 4) &&
+           (stages * depth() * bytesPerDepth() > room || registersToFetch() > mostToFetch))
       depth() /= 2;
     // Short stages need one more to cover the same latency.
     if (stages == 3 && instructionDepth > 0 && depth() * lhs.bytes < kBankRowBytes &&

@@ -55,7 +55,8 @@ public:
     const bool isWide = llvm::all_of(std::array{scores, values}, [&](const auto &dot) {
       return !dot || (dot->rhs && workload.isWide(Stream::of(dot->rhs, kernel)));
     });
-    sumsPerThread = (usesMatrices && bytes == 2 ? 160 : 96) * 4 / sumBytes / (isWide ? 1 : 2);
+    const int64_t quarters = usesMatrices && bytes == 2 ? 5 : 3; // of what a matmul would take
+    sumsPerThread = workload.vendor.registersForSums() * quarters / sumBytes / (isWide ? 1 : 2);
   }
 
   GuardedSchedule plan() {
@@ -80,10 +81,9 @@ private:
     return std::max(rows / warps, kFewRows) * across / limits.lanesPerSubgroup;
   }
   int64_t stages() const { return walksDepth() || warps < kUsualWarps || !values ? 3 : 2; }
-  int64_t sharedBytes() const {
-    return bytes *
-           (rows * depth * (walksDepth() ? stages() : 1) + stages() * columns * (depth + width) +
-            (bytes > 2 && values ? rows * columns : 0));
+  int64_t sharedBytes(int64_t slots) const {
+    return bytes * (rows * depth * (walksDepth() ? slots : 1) + slots * columns * (depth + width) +
+                    (bytes > 2 && values ? rows * columns : 0));
   }
 
   /// A depth that is one tile lets the left operand stay in shared memory. FMA code for it is long.
@@ -105,6 +105,9 @@ private:
     if (rows > kFewRows * warps && (sumsFor(width + (usesMatrices ? 32 : 64)) > sumsPerThread ||
                                     2 * blocks() < 3 * limits.typicalCores))
       rows /= 2;
+    while (rows > kFewRows && sharedBytes(1) > limits.sharedBytesPerGroup)
+      rows /= 2;
+    warps = std::clamp<int64_t>(rows / kFewRows, 1, warps);
   }
 
   void chooseColumns() {
@@ -117,7 +120,8 @@ private:
              (!usesMatrices &&
               rows * columns * (depth + width) > kFmasPerThread * warps * limits.lanesPerSubgroup);
     };
-    while (columns > 16 && (isTooLarge() || sharedBytes() > (columns > 32 ? room : 2 * room)))
+    while (columns > 16 &&
+           (isTooLarge() || sharedBytes(stages()) > (columns > 32 ? room : 2 * room)))
       columns /= 2;
   }
 
@@ -168,7 +172,7 @@ private:
   int64_t sumsPerThread = 0;
   /// The tile: scores are rows x columns x depth, and values columns x width.
   int64_t rows = 1;
-  int64_t columns = 1;
+  int64_t columns = 16;
   int64_t depth = 0;
   int64_t width = 0;
   int64_t warps = 1;

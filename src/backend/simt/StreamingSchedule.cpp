@@ -32,6 +32,7 @@ public:
   explicit StreamingPlanner(const Workload &workload)
       : workload(workload), kernel(workload.kernel),
         lanes(workload.vendor.limits().lanesPerSubgroup),
+        mostThreads(workload.vendor.limits().maxThreadsPerGroup / 2),
         cores(workload.vendor.limits().typicalCores), tile(workload.sizes.size(), 1) {
     // Of equals the last is taken, which is the write.
     for (const Stream &stream : workload.streams)
@@ -65,9 +66,9 @@ public:
     if (kernel.contraction()) // keeps the tiler from forming a dot
       schedule.vectorAxis = kernel.axes().back().name;
     const int64_t vectors = elementsIn(kAll) / width / lanes;
-    const int64_t maxWarps = workload.vendor.limits().maxThreadsPerGroup / lanes / 2;
-    schedule.knobs[kWarpsKnob] = std::clamp<int64_t>(
-        vectors / kVectorsPerThread, std::clamp<int64_t>(vectors, 1, kUsualWarps), maxWarps);
+    schedule.knobs[kWarpsKnob] =
+        std::clamp<int64_t>(vectors / kVectorsPerThread,
+                            std::clamp<int64_t>(vectors, 1, kUsualWarps), mostThreads / lanes);
     return {workload.guards, schedule};
   }
 
@@ -155,6 +156,7 @@ private:
       total *= kVectorsPerThread;
     if (results / mostAcross < 2 * cores && terms * mostAcross >= 16 * total)
       total *= kernel.scan() ? 2 : 4; // A scan keeps its terms beside their totals.
+    total = std::min(total, mostThreads * kVectorsPerThread * width);
 
     coverTranspositions();
     if (!runsAlongReducedAxis())
@@ -185,6 +187,7 @@ private:
   const Workload &workload;
   const kernel::Kernel &kernel;
   int64_t lanes;
+  int64_t mostThreads; // More would each have fewer registers.
   int64_t cores;
   const Stream *largest = nullptr;
   int64_t width = 1;      // the elements in a thread's widest access
