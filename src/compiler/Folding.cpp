@@ -9,6 +9,7 @@
 #include "runtime/Executable.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "llvm/Support/Endian.h"
 
 using namespace mlir;
 
@@ -194,6 +195,29 @@ Status fold(ModuleOp outlined, runtime::Device &device) {
   return {};
 }
 
+bool isFiniteF32(ElementsAttr data) {
+  if (!data.getElementType().isF32())
+    return false;
+  const graph::ConstantBytes bytes(data);
+  const ArrayRef<uint8_t> all = bytes.get();
+  bool isFinite = true;
+  for (size_t place = 0; place < all.size(); place += sizeof(float))
+    isFinite &=
+        std::isfinite(llvm::support::endian::read<float>(&all[place], llvm::endianness::native));
+  return isFinite;
+}
+
+void markConstants(Step step) {
+  const UnitAttr mark = UnitAttr::get(step.kernel.getContext());
+  const bool mayPad = !step.kernel.getOps<kernel::WithinOp>().empty();
+  for (auto [index, operand] : llvm::enumerate(step.call.getOperands()))
+    if (auto constant = operand.getDefiningOp<kernel::ConstantOp>()) {
+      step.kernel.setArgAttr(index, kernel::kConstantAttr, mark);
+      if (mayPad && isFiniteF32(constant.getData()))
+        step.kernel.setArgAttr(index, kernel::kFiniteAttr, mark);
+    }
+}
+
 } // namespace
 
 Status foldConstants(ModuleOp outlined, size_t argumentCount) {
@@ -201,10 +225,7 @@ Status foldConstants(ModuleOp outlined, size_t argumentCount) {
   if (const Result<runtime::Device *> device = runtime::openDevice("cpu");
       device && argumentCount > 0)
     TW_CHECK(fold(outlined, **device));
-  for (Step step : graph::callsOf(outlined))
-    for (auto [index, operand] : llvm::enumerate(step.call.getOperands()))
-      if (operand.getDefiningOp<kernel::ConstantOp>())
-        step.kernel.setArgAttr(index, kernel::kConstantAttr, UnitAttr::get(outlined.getContext()));
+  llvm::for_each(graph::callsOf(outlined), markConstants);
   return {};
 }
 

@@ -4,6 +4,25 @@ using namespace mlir;
 
 namespace tw::tile {
 
+void prefetchRhs(const kernel::Contraction &dot, const Formulas &formulas) {
+  kernel::ReadOp read = dot.rhs;
+  if (!read || !read.isPlain() || formulas.redirectionOf(dot.rhsFactor.getDefiningOp()) != nullptr)
+    return;
+  const Array array = formulas.arrayOf(read);
+  const bool liesAlongDepth = array.strides[dot.depth] == 1;
+  formulas
+      .at(formulas.ranges(),
+          liesAlongDepth ? Dims{dot.column, dot.depth} : Dims{dot.depth, dot.column})
+      .prefetch(array);
+}
+
+void prefetchAroundDot(const kernel::Kernel &kernel, Formulas &formulas) {
+  for (kernel::ReadOp read : kernel.reads())
+    if (read.isPlain() && kernel.axesOf(read) == kernel.outerAxes())
+      formulas.prefetch(formulas.arrayOf(read));
+  formulas.prefetch(formulas.arrayOf(kernel.write()));
+}
+
 Lookahead::Lookahead(IndexBuilder &builder, const Array &panels, const Ranges &block,
                      ArrayRef<int64_t> tiles)
     : block(block), outerCount(static_cast<int>(tiles.size())), width(tiles[panels.panelAxis]),

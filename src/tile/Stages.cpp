@@ -3,6 +3,7 @@
 #include "tile/Completion.h"
 #include "tile/Lookahead.h"
 #include "tile/Packing.h"
+#include "tile/PaddedTaps.h"
 #include "tile/Windows.h"
 
 using namespace mlir;
@@ -27,19 +28,6 @@ Value valueWorthKeeping(const kernel::Kernel &kernel) {
       best = value;
   }
   return best;
-}
-
-/// Each tile of a dot asks for the same tile of the next block, which spreads the fetching evenly.
-void prefetchRhs(const kernel::Contraction &dot, const Formulas &formulas) {
-  kernel::ReadOp read = dot.rhs;
-  if (!read || !read.isPlain() || formulas.redirectionOf(dot.rhsFactor.getDefiningOp()) != nullptr)
-    return;
-  const Array array = formulas.arrayOf(read);
-  const bool liesAlongDepth = array.strides[dot.depth] == 1;
-  formulas
-      .at(formulas.ranges(),
-          liesAlongDepth ? Dims{dot.column, dot.depth} : Dims{dot.depth, dot.column})
-      .prefetch(array);
 }
 
 } // namespace
@@ -172,6 +160,8 @@ void Stages::emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *su
              formulas.constant(kernel::identityOf(scan.getCombiner(), scan.getType())));
     return;
   }
+  if (kernel.contraction())
+    prefetchAroundDot(kernel, formulas);
   rest = takeInnerLoops(rest, formulas);
   for (Pass left = kernel.reduces(); !left.empty();) {
     const Pass pass = kernel.space().hasSeveralPasses ? left.take_front() : left;
@@ -313,6 +303,11 @@ Tiles Stages::accumulate(Pass pass, Rest rest, const Formulas &formulas, const T
           builder, DenseElementsAttr::get(cast<ShapedType>(total.getType()), identityOf(reduce))));
     return joinAll(pass, sofar, accumulate(pass, rest.next(), inner, fresh));
   };
+  if (policy.peelEdges && dot != nullptr && kernel.contraction() && edge != Edge::NotLast &&
+      loop.step == 1 && loop.unroll == 1)
+    return loops.emit(loop, edge,
+                      withoutPaddedTaps(builder, kernel, formulas.ranges(), axisOf(loop.axis)),
+                      totals, body);
   return loops.emit(loop, edge, formulas.ranges(), totals, body);
 }
 

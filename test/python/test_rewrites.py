@@ -137,3 +137,20 @@ def test_large_weights_are_fetched_ahead(rng, depth, columns):
     assert "tile.prefetch" in module.emit("tile")
     for rows in 0, 1, 7, 100, 301:
         CPU.check_compiled(module, program, normal(rng, rows, depth))
+
+
+@pytest.mark.parametrize("stride, dilation, padding", [(1, 1, 1), (2, 1, 3), (1, 3, 4), (3, 2, 7)])
+@pytest.mark.parametrize("corner", [1, np.inf])
+def test_padding_is_skipped_only_beside_finite_weights(rng, stride, dilation, padding, corner):
+    weights = normal(rng, 3, 3, 16, 24)
+    weights[0, 0, 0, 0] = corner
+
+    def program(xp, x):
+        filters = constant(xp, weights)
+        return xp.nn.conv2d(x, filters, None, stride, padding, dilation, layout="NHWC")
+
+    module = CPU.compile(program, tw.Spec((2, "height", 9, 16), tw.float32))
+    assert ("kernel.finite" in module.emit("kernels")) == (corner == 1)
+    for height in 1, 8:
+        result = CPU.check_compiled(module, program, normal(rng, 2, height, 9, 16))
+        assert np.isnan(result[0, 0, 0, 0]) == (corner != 1)

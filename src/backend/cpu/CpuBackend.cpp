@@ -36,6 +36,8 @@ Result<GeneratedCode> compileTogether(ModuleOp module, std::span<const TiledKern
   TW_TRY(const auto translated, translateToLlvm(module, *target, context));
   TW_CHECK(optimize(*translated, *target, kPipeline));
   outlineMaskedAccesses(*translated, *target);
+  if (target->getTargetTriple().isX86())
+    clampBySelects(*translated);
   freezeBounds(*translated);
   if (form == CodeForm::LlvmIr) {
     llvm::raw_string_ostream(generated.code) << *translated;

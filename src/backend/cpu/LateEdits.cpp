@@ -4,6 +4,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace tw::cpu {
 namespace {
@@ -53,6 +54,25 @@ void outlineMaskedAccesses(llvm::Module &module, const llvm::TargetMachine &mach
         call->setCalledFunction(wrapper);
       }
   }
+}
+
+void clampBySelects(llvm::Module &module) {
+  using namespace llvm::PatternMatch;
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &clamp : llvm::make_early_inc_range(llvm::instructions(function))) {
+      llvm::Value *value = nullptr;
+      const llvm::APFloat *known = nullptr;
+      const bool raises = match(&clamp, m_FMaximum(m_Value(value), m_APFloat(known)));
+      if ((!raises && !match(&clamp, m_FMinimum(m_Value(value), m_APFloat(known)))) ||
+          known->isNaN())
+        continue;
+      llvm::IRBuilder<> builder(&clamp);
+      llvm::Value *limit = clamp.getOperand(1);
+      llvm::Value *isBeyond =
+          raises ? builder.CreateFCmpOGT(limit, value) : builder.CreateFCmpOLT(limit, value);
+      clamp.replaceAllUsesWith(builder.CreateSelect(isBeyond, limit, value));
+      clamp.eraseFromParent();
+    }
 }
 
 void freezeBounds(llvm::Module &module) {

@@ -18,4 +18,8 @@ void outlineMaskedAccesses(llvm::Module &module, const llvm::TargetMachine &mach
 /// computes it again, division and all, for each row in the innermost loop.
 void freezeBounds(llvm::Module &module);
 
+/// On x86 a maximum that passes NaN on takes three instructions. Against a constant, as in a relu,
+/// a select takes one.
+void clampBySelects(llvm::Module &module);
+
 } // namespace tw::cpu

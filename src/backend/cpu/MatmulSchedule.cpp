@@ -39,6 +39,8 @@ constexpr int64_t kPackedDepth = 1280;
 /// Packing an operand, or only reading it, takes as long as multiplying it with this many rows.
 constexpr int64_t kRowsWorthAPack = 8;
 constexpr int64_t kRowsWorthARead = 2;
+/// Where two threads' columns meet in a row, each one's prefetcher takes lines from the other.
+constexpr int64_t kTermsWorthASeam = 4096;
 constexpr int64_t kMostPackedRows = 1024;
 /// The longest share of a symbolic side that takes no more scratch for being longer.
 constexpr int64_t kLongestShare = 4096;
@@ -243,9 +245,15 @@ private:
   /// The loop over the rows of tiles. A costly epilogue waits until a row is done.
   Loop &addTallLoop() {
     Loop &loop = addLoop(best.tall, best.tall.tile);
-    loop.buffer = kernel.cost(kernel.write().getValue()) > kCheapEpilogue;
+    loop.buffer = hasCostlyEpilogue();
+    // A short sum does not hide the wait for the lines of a large result.
+    loop.prefetch = depth <= kTermsInABlock && !best.isAlongDepth &&
+                    best.tall.operand == Packed::Lhs && best.wide.size >= 4 * lanes &&
+                    best.tall.size * best.wide.size * stepBytes >= machine.chip.level2Bytes;
     return loop;
   }
+
+  bool hasCostlyEpilogue() const { return kernel.cost(kernel.write().getValue()) > kCheapEpilogue; }
 
   /// A tile with few results needs several sums for each, to cover the latency.
   int64_t depthTile() const {
@@ -396,7 +404,8 @@ private:
           ceilDiv(ceilDiv(wide.size, wide.tile) * ceilDiv(tall.size, tall.tile), parts);
       const double work =
           static_cast<double>(rounds * (tall.tile + kRowsWorthAPack)) *
-          static_cast<double>(wide.tile + (packsTall ? kRowsWorthAPack : kRowsWorthARead));
+          static_cast<double>(wide.tile + (packsTall ? kRowsWorthAPack : kRowsWorthARead) +
+                              (across > 1 ? kTermsWorthASeam / depth : 0));
       if (parts % across == 0 && work < least) {
         least = work;
         shares = {tall, wide, parts / across, across};
@@ -414,7 +423,11 @@ private:
 
   void planWeights() {
     const int64_t blockDepth = depthOfABlock();
-    const Side wide = inBlocks(best.wide, machine.chip.level1Bytes / (blockDepth * stepBytes), 1);
+    // A costly epilogue needs a few vectors of each row to hide its latency.
+    const Side wide = inBlocks(best.wide,
+                               std::max(machine.chip.level1Bytes / (blockDepth * stepBytes),
+                                        hasCostlyEpilogue() ? 4 * lanes : 0),
+                               1);
     const int64_t blocks = ceilDiv(wide.size, wide.tile);
     const int64_t down = blocks < 4 * machine.threads ? machine.threads : 1;
     addLoop(best.tall, inBlocks(best.tall, kRowsForWeights, down).tile).parallel = true;
@@ -422,7 +435,7 @@ private:
     Loop &panels = addLoop(wide, wide.tile);
     panels.parallel = panels.prefetch = true;
     addLoop(axes[dot.depth], blockDepth).pack = {wide.operand};
-    addTallLoop();
+    addTallLoop().prefetch = false;
     addLoop(wide, best.wide.tile);
     addLoop(axes[dot.depth], depthTile()).unroll = unroll();
   }
