@@ -126,12 +126,15 @@ Pieces Dot::elementsOf(const Operand &operand, int64_t step) const {
   return Pieces(ArrayRef(all).slice(step * countOf(registers), countOf(registers)));
 }
 
+Pieces Dot::widened(const Operand &operand, const Pieces &elements) const {
+  return llvm::map_to_vector(elements, [&](Value element) {
+    return widen(thread.builder, element, operand.factor, sumType);
+  });
+}
+
 Pieces Dot::fragmentOf(const Operand &operand, int64_t step) const {
-  CodeBuilder &builder = thread.builder;
   if (!plan.instruction)
-    return llvm::map_to_vector(elementsOf(operand, step), [&](Value element) {
-      return widen(builder, element, operand.factor, sumType);
-    });
+    return widened(operand, elementsOf(operand, step));
 
   const Digits further = digitsOf(step, plan.steps);
   Words words;
@@ -144,7 +147,7 @@ Pieces Dot::fragmentOf(const Operand &operand, int64_t step) const {
         packFirst(thread, elementsOf(operand, step), operand.fragment.registers, operand.packed);
   if (instruction.takesTf32)
     for (Value &word : words)
-      word = thread.vendor.roundToTf32(builder, word);
+      word = thread.vendor.roundToTf32(thread.builder, word);
   return words;
 }
 
@@ -187,6 +190,29 @@ Dot::Pair Dot::multiplyUpToLast(Pair first, Pieces &sums) const {
   return first;
 }
 
+/// With few registers one step's reads cannot overlap the step before, so copies would gain
+/// nothing.
+bool Dot::walksStepsInLoop() const {
+  constexpr int64_t kFewRegisters = 64;
+  return !plan.instruction && !plan.steps.empty() && operands[0].staged && operands[1].staged &&
+         thread.vendor.registersForSums() <= kFewRegisters;
+}
+
+void Dot::multiplyAll(Pieces &sums) const {
+  if (!walksStepsInLoop())
+    return multiply(multiplyUpToLast(readFragments(0), sums), sums);
+  auto body = [&](OpBuilder &, Location, Value step, ValueRange carried) {
+    Pair fragments;
+    for (auto [fragment, operand] : llvm::zip(fragments, operands))
+      fragment = widened(operand, operand.staged->readElements(plan.steps, step));
+    Pieces next = carried;
+    multiply(fragments, next);
+    scf::YieldOp::create(thread.builder, next);
+  };
+  const std::array range{thread.i32(0), thread.i32(countOf(plan.steps)), thread.i32(1)};
+  sums = scf::ForOp::create(thread.builder, range[0], range[1], range[2], sums, body).getResults();
+}
+
 bool Dot::isSliced() const { return plan.sums.threads != plan.resultLayout().threads; }
 
 Pieces Dot::startSums(const Pieces &accumulator) const {
@@ -219,7 +245,7 @@ Pieces Dot::emit(const Pieces &accumulator) {
     own.finishFetch(own.beginFetch());
     own.await(0);
   }
-  multiply(multiplyUpToLast(readFragments(0), sums), sums);
+  multiplyAll(sums);
   own.placeAt({}); // An unrolled loop emits the dot again.
   return finishSums(sums, accumulator);
 }
@@ -252,9 +278,11 @@ Pieces Dot::emitPipeline(const Pipeline::Loop &loop, const Pieces &accumulator) 
     }
     const TileGroup::Held held = pipeline.beginFetchAhead(position, writeSlot);
     tiles.selectSlot(readSlot);
-    const Pair last = multiplyUpToLast(readsAhead ? fragments : readFragments(0), sums);
-    if (!readsAhead)
-      multiply(last, sums);
+    Pair last;
+    if (readsAhead)
+      last = multiplyUpToLast(fragments, sums);
+    else
+      multiplyAll(sums);
     tiles.finishFetch(held, writeSlot);
     pipeline.await();
     const Value nextSlot = pipeline.slotAfter(readSlot);

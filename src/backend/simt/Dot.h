@@ -57,6 +57,9 @@ private:
   void multiply(const Pair &fragments, Pieces &sums) const;
   /// Multiplies all steps but the last, and gives that one's fragments.
   Pair multiplyUpToLast(Pair first, Pieces &sums) const;
+  void multiplyAll(Pieces &sums) const;
+  bool walksStepsInLoop() const;
+  Pieces widened(const Operand &operand, const Pieces &elements) const;
 
   bool isSliced() const;
   Pieces startSums(const Pieces &accumulator) const;

@@ -151,9 +151,24 @@ Words StagedTile::read(const Digits &further) const {
       .read(getElementTypeOrSelf(tile), further);
 }
 
-Pieces StagedTile::readElements(const Digits &further) const {
-  return rearrange(thread.unpack(read(further), getElementTypeOrSelf(tile)), reads.registers(),
+Pieces StagedTile::unpack(const Words &words) const {
+  return rearrange(thread.unpack(words, getElementTypeOrSelf(tile)), reads.registers(),
                    reader.layout.registers);
+}
+
+Pieces StagedTile::readElements(const Digits &further) const { return unpack(read(further)); }
+
+/// For its addresses, the step is just more bits of the thread's number.
+Pieces StagedTile::readElements(const Digits &steps, Value step) const {
+  CodeBuilder &builder = thread.builder;
+  Thread stepping = thread;
+  stepping.id = arith::OrIOp::create(
+      builder, thread.id,
+      arith::ShLIOp::create(builder, step, thread.i32(thread.block.threadBits())));
+  SharedAccess all = reads;
+  all.addresses.threads = reads.addresses.threads + steps;
+  return unpack(
+      SharedAddresses(stepping, shared, all, start, slot).read(getElementTypeOrSelf(tile)));
 }
 
 Words StagedTile::readPacked(const Digits &packed, const Digits &further) const {

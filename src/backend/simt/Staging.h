@@ -55,6 +55,8 @@ public:
   /// The reader's elements that have the digits `further` too: one by one, or in words that hold
   /// those with the first digits of its layout, `packed`.
   Pieces readElements(const Digits &further = {}) const;
+  /// Here the further digits are those of `steps` that are set in `step`, an i32.
+  Pieces readElements(const Digits &steps, mlir::Value step) const;
   Words readPacked(const Digits &packed, const Digits &further) const;
 
 private:
@@ -63,6 +65,7 @@ private:
   /// Whether the threads should transpose a fetched tile on its way to shared memory.
   bool isReadAcrossRows() const;
   Words read(const Digits &further) const;
+  Pieces unpack(const Words &words) const;
 
   const Thread &thread;
   const Values &values;
