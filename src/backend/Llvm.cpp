@@ -173,10 +173,15 @@ Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_
 
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
                              llvm::CodeGenFileType type) {
+  llvm::legacy::PassManager passes;
+  return emitCode(module, machine, type, passes);
+}
+
+Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
+                             llvm::CodeGenFileType type, llvm::legacy::PassManager &passes) {
   const SharedOptions sharing;
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
-  llvm::legacy::PassManager passes;
   if (machine.addPassesToEmitFile(passes, stream, nullptr, type))
     return fail(ErrorKind::Internal, "LLVM cannot write this kind of file for {}",
                 machine.getTargetTriple().str());

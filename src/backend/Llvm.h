@@ -10,6 +10,10 @@
 #include <memory>
 #include <shared_mutex>
 
+namespace llvm::legacy {
+class PassManager;
+} // namespace llvm::legacy
+
 namespace tw {
 
 /// Loads the dialects that translateToLlvm takes. A vendor's own dialect is the back end's to add.
@@ -33,6 +37,9 @@ Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_
 
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
                              llvm::CodeGenFileType type);
+/// The code generator's passes are added to `passes`, which is empty.
+Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
+                             llvm::CodeGenFileType type, llvm::legacy::PassManager &passes);
 
 /// lld resets LLVM's global options, so it holds this alone while optimize and emitCode share it.
 std::shared_mutex &llvmOptionsMutex();

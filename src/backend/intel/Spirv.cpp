@@ -1,6 +1,7 @@
 #include "backend/intel/Spirv.h"
 
 #include "backend/Llvm.h"
+#include "backend/intel/CodeGenerator.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/BuiltinAttributes.h"
@@ -144,7 +145,7 @@ Result<std::string> emitSpirv(llvm::Module &module, llvm::TargetMachine &machine
         old.eraseFromParent();
       }
   annotateLargeKernels(module);
-  TW_TRY(std::string code, emitCode(module, machine, type));
+  TW_TRY(std::string code, runCodeGenerator(module, machine, type));
   return type == llvm::CodeGenFileType::ObjectFile ? withPlainZeros(code) : code;
 }
 
