@@ -54,9 +54,22 @@ install_driverless_cupti() {
   ln -sfn "$home/cupti/nvidia/cu13" "${packages[0]}/cupti_13_0"
 }
 
+# Debian's ocloc with conda-forge's newer graphics compiler, which knows TF32 and 2D block loads.
+# That is taken without its dependencies, since Debian's packages have all of them but one.
+install_intel_graphics_compiler() {
+  [ ! -e "$home/igc/lib/libigc.so.1" ] && command -v micromamba >/dev/null || return 0
+  local package urls=()
+  for package in intel-graphics-compiler=1.0.17537.20 spirv-tools=2024; do
+    urls+=("$(micromamba search --json --channel conda-forge "$package" |
+      python3 -c 'import json, sys; print(json.load(sys.stdin)["result"]["pkgs"][0]["url"])')")
+  done
+  micromamba create --quiet --yes --prefix "$home/igc" "${urls[@]}"
+}
+
 stages=(build "$@")
 toolkit_has ptxas || stages+=(ptxas)
 toolkit_has nvdisasm || stages+=(nvdisasm)
+[[ " $* " == *" test "* && $(uname -m) == x86_64 ]] && stages+=(ocloc)
 
 debian=()
 python=()
@@ -75,3 +88,4 @@ flock 9
 install_debian_packages "${debian[@]}"
 install_python_packages "${python[@]}"
 case " $* " in *" test "*) install_driverless_cupti ;; esac
+case " ${stages[*]} " in *" ocloc "*) install_intel_graphics_compiler ;; esac

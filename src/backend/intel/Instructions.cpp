@@ -46,9 +46,11 @@ public:
     function.setReqdWorkGroupSize(ArrayRef<int32_t>{block.threads(), 1, 1});
   }
 
-  /// OpenCL does not say which local ids share a subgroup. The mask lets the driver see that a
-  /// warp's own digits are the same in all its lanes.
+  /// Block loads need addresses that the driver sees to be the same in all lanes. Without them the
+  /// local id is better, since the driver for CPUs sees that it counts up.
   Value threadId(CodeBuilder &builder) const override {
+    if (!chip.hasDpas)
+      return alongX(builder, "get_local_id");
     const int lanes = chip.limits.lanesPerSubgroup;
     const Value warp = callBuiltin(builder, builder.getI32Type(), "get_sub_group_id", "v");
     const Value lane = callBuiltin(builder, builder.getI32Type(), "get_sub_group_local_id", "v");

@@ -4,11 +4,11 @@
 #include "backend/intel/Instructions.h"
 #include "backend/intel/Spirv.h"
 #include "backend/intel/Xmx.h"
-#include "backend/simt/DotPlan.h"
 #include "backend/simt/GpuBackend.h"
 #include "backend/simt/Lowering.h"
 #include "backend/simt/MathFunctions.h"
 #include "backend/simt/PlainVendor.h"
+#include "backend/simt/Schedules.h"
 #include "backend/simt/SearchSpace.h"
 #include "graph/Diagnostics.h"
 
@@ -63,13 +63,17 @@ public:
   IntelBackend(const Target &target, const BackendOptions &options)
       : GpuBackend(target, options, createVendor(*target.intel)), chip(*target.intel) {}
 
-  /// The schedules for aligned sizes are also those for block loads.
   std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel) const override {
     std::vector<GuardedSchedule> schedules = GpuBackend::defaultSchedules(kernel);
+    // The schedules for aligned sizes are also those for block loads.
     if (chip.hasDpas)
       for (GuardedSchedule &choice : llvm::drop_end(schedules))
         llvm::append_range(choice.guards,
                            simt::guardsForBlocks(kernel, *vendor, options.allowTf32));
+    if (wouldSpill(kernel))
+      for (GuardedSchedule &choice : schedules)
+        if (const int64_t warps = choice.schedule.knob(simt::kWarpsKnob, 1); warps > 1)
+          choice.schedule.knobs[simt::kWarpsKnob] = 2 * warps;
     return schedules;
   }
 
@@ -84,6 +88,15 @@ public:
   }
 
 private:
+  /// Whether the usual tiles need twice the warps: in attention, whose rows are shared by half as
+  /// many lanes as elsewhere, and where DPAS takes other factors than 16-bit floats.
+  bool wouldSpill(const kernel::Kernel &kernel) const {
+    if (simt::isNested(kernel) || !simt::isMatmul(kernel))
+      return simt::isNested(kernel);
+    const simt::MatrixTypes types = simt::matrixTypesOf(*kernel.contraction(), options.allowTf32);
+    return !types.lhs.isFloat(16) && !vendor->matrixInstructions(types).empty();
+  }
+
   Result<LaunchNeeds> lower(const TiledKernel &kernel) const override {
     func::FuncOp source = kernel.function;
     loadXeVM(source.getContext());

@@ -36,14 +36,26 @@ MatrixInstruction dpas(std::string_view lhs, std::string_view rhs, int64_t bytes
           .takesTf32 = bytes == 4};
 }
 
-/// The same bits as a vector of `element`.
-Value recast(CodeBuilder &builder, Value bits, Type element) {
-  const auto from = dyn_cast<VectorType>(bits.getType());
-  const int64_t bytes =
-      (from ? from.getNumElements() : 1) * simt::bytesOf(getElementTypeOrSelf(bits));
-  const int64_t count = bytes / simt::bytesOf(element);
-  return builder.createOrFold<LLVM::BitcastOp>(
-      count == 1 ? element : VectorType::get(count, element), bits);
+/// In the registers, halves of words lie apart from each other. So a word is made and taken apart
+/// by itself, where LLVM cancels the two, and never with a cast of the whole vector, which the
+/// driver would carry out.
+Words wordsOf(CodeBuilder &builder, Value vector) {
+  const Pieces parts = splitIntoPieces(builder, vector);
+  if (parts.front().getType().isInteger(32))
+    return parts;
+  Words words;
+  for (ArrayRef<Value> rest = parts; !rest.empty(); rest = rest.drop_front(2))
+    words.push_back(LLVM::BitcastOp::create(builder, builder.getI32Type(),
+                                            joinPieces(builder, rest.take_front(2))));
+  return words;
+}
+
+Value vectorOf(CodeBuilder &builder, const Words &words, Type part) {
+  const Type asParts = part.isInteger(16) ? VectorType::get(2, part) : part;
+  Pieces parts;
+  for (const Value word : words)
+    parts.append(splitIntoPieces(builder, builder.createOrFold<LLVM::BitcastOp>(asParts, word)));
+  return joinPieces(builder, parts);
 }
 
 /// The matrix that the hardware is told of. It must start at a multiple of 64 bytes, and be at
@@ -113,7 +125,7 @@ public:
         surface.start, surface.width, block.rows, block.pitch, surface.column, block.row,
         8 * unitBytes, across * bytes / unitBytes / count, rows, count, form.kind == Transposed,
         form.kind == Packed, nullptr);
-    return splitIntoPieces(builder, recast(builder, loaded, builder.getI32Type()));
+    return wordsOf(builder, loaded);
   }
 
   void prefetch(CodeBuilder &builder, int64_t rows, const BlockPlace &block) const override {
@@ -166,8 +178,7 @@ Pieces emitDpas(CodeBuilder &builder, const MatrixInstruction &instruction, cons
   const xevm::ElemType sumType =
       accumulator.front().getType().isF32() ? xevm::ElemType::F32 : xevm::ElemType::S32;
   auto operand = [&](const Words &words, Type part) {
-    return recast(builder, joinPieces(builder, words),
-                  instruction.takesTf32 ? builder.getF32Type() : part);
+    return vectorOf(builder, words, instruction.takesTf32 ? builder.getF32Type() : part);
   };
   const Value left = operand(lhs, builder.getI16Type());
   const Value right = operand(rhs, builder.getI32Type());
