@@ -173,19 +173,20 @@ Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_
 
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
                              llvm::CodeGenFileType type) {
-  llvm::legacy::PassManager passes;
-  return emitCode(module, machine, type, passes);
+  return emitCode(module, machine, type, std::make_unique<llvm::legacy::PassManager>());
 }
 
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
-                             llvm::CodeGenFileType type, llvm::legacy::PassManager &passes) {
+                             llvm::CodeGenFileType type,
+                             std::unique_ptr<llvm::legacy::PassManager> manager) {
   const SharedOptions sharing;
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
-  if (machine.addPassesToEmitFile(passes, stream, nullptr, type))
+  const auto passes = std::move(manager); // which must end before the stream that they write to
+  if (machine.addPassesToEmitFile(*passes, stream, nullptr, type))
     return fail(ErrorKind::Internal, "LLVM cannot write this kind of file for {}",
                 machine.getTargetTriple().str());
-  passes.run(module);
+  passes->run(module);
   return std::string(code);
 }
 

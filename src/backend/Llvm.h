@@ -37,9 +37,10 @@ Status optimize(llvm::Module &module, llvm::TargetMachine &machine, std::string_
 
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
                              llvm::CodeGenFileType type);
-/// The code generator's passes are added to `passes`, which is empty.
+/// The code generator's passes are added to `manager`, which is empty.
 Result<std::string> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
-                             llvm::CodeGenFileType type, llvm::legacy::PassManager &passes);
+                             llvm::CodeGenFileType type,
+                             std::unique_ptr<llvm::legacy::PassManager> manager);
 
 /// lld resets LLVM's global options, so it holds this alone while optimize and emitCode share it.
 std::shared_mutex &llvmOptionsMutex();

@@ -31,7 +31,7 @@ struct Compile {
     TW_TRY(const std::vector<Artifact> artifacts, stagesOfGpuModules());
     if (!artifacts.empty())
       return writeArtifacts(artifacts);
-    if (isBinaryStage(stage) && stage != "cubin" && stage != "hsaco")
+    if (stage == "binary")
       return fail(ErrorKind::Input, "only gpu.modules have the stage '{}'", stage);
     if (!stage.empty()) {
       TW_TRY(const std::string bytes, produceStage());

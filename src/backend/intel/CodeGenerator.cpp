@@ -53,8 +53,7 @@ Result<std::string> runCodeGenerator(llvm::Module &module, llvm::TargetMachine &
   static std::mutex mutex;
   const auto lock = std::make_unique<Lock>(mutex);
   const llvm::CrashRecoveryContextCleanupRegistrar<Lock> onCrash(lock.get());
-  Passes passes;
-  return emitCode(module, machine, type, passes);
+  return emitCode(module, machine, type, std::make_unique<Passes>());
 }
 
 } // namespace tw::intel
