@@ -18,7 +18,7 @@ int64_t changeTimeOf(const struct stat &status) {
 } // namespace
 
 Result<std::shared_ptr<const MappedFile>> MappedFile::open(const std::filesystem::path &path) {
-  const std::shared_ptr<MappedFile> file(new MappedFile);
+  std::shared_ptr<MappedFile> file(new MappedFile);
   file->name = path;
   file->descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   struct stat status{};
