@@ -159,9 +159,7 @@ Result<runtime::Module> withLinesOf(std::span<const graph::Program> programs,
                                     runtime::Module module) {
   const auto lines = llvm::map_to_vector<1>(
       programs, [](const graph::Program &program) { return SourceLines(program.function()); });
-  return relocate(std::move(module), [&](size_t function, size_t index, const SourceLocation &) {
-    return lines[function].all()[index];
-  });
+  return relocate(std::move(module), lines);
 }
 
 /// The key has only those records that are for the programs' own kernels, so tuning one program

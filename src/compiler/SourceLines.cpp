@@ -48,7 +48,7 @@ void addLine(format::FunctionT &function, const SourceLocation &place) {
   stored.line = place.line;
 }
 
-Result<runtime::Module> relocate(runtime::Module module, Relocation relocation) {
+Result<runtime::Module> relocate(runtime::Module module, ArrayRef<SourceLines> present) {
   const format::Module *root = &module.storage().tables();
   std::unique_ptr<format::ModuleT> moved; // only if a line has
   for (size_t function = 0; function < flatbuffers::VectorLength(root->functions()); ++function) {
@@ -56,7 +56,7 @@ Result<runtime::Module> relocate(runtime::Module module, Relocation relocation) 
     for (size_t index = 0; index < flatbuffers::VectorLength(lines); ++index) {
       const SourceLocation stored{flatbuffers::GetString(lines->Get(index)->file()),
                                   lines->Get(index)->line()};
-      const SourceLocation now = relocation(function, index, stored);
+      const SourceLocation &now = present[function].all()[index];
       if (now.file == stored.file && now.line == stored.line)
         continue;
       if (!moved)

@@ -37,11 +37,7 @@ private:
 
 void addLine(format::FunctionT &function, const SourceLocation &place);
 
-/// Gives the place that line `index` of a module's function has now.
-using Relocation =
-    llvm::function_ref<SourceLocation(size_t function, size_t index, const SourceLocation &stored)>;
-
-/// A module from the cache, with its lines in their present places.
-Result<runtime::Module> relocate(runtime::Module module, Relocation relocation);
+/// A module from the cache, with the lines that each of its functions has now.
+Result<runtime::Module> relocate(runtime::Module module, llvm::ArrayRef<SourceLines> present);
 
 } // namespace tw

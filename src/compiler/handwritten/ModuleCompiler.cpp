@@ -234,9 +234,7 @@ Result<runtime::Module> compileGpuModules(const frontend::Source &source,
   }
   const Cache cache = Cache::standard();
   if (std::optional<runtime::Module> found = key ? cache.findModule(*key) : std::nullopt)
-    return relocate(std::move(*found), [&](size_t, size_t, const SourceLocation &stored) {
-      return SourceLocation{source.name, stored.line}; // The key has the text, but not its name.
-    });
+    return std::move(*found);
   TW_TRY(runtime::Module module, handwritten::ModuleCompiler(std::move(builds), options).compile());
   if (key)
     cache.store(*key, module);
