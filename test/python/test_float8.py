@@ -53,6 +53,13 @@ def test_every_value_widens_exactly(device, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
+@pytest.mark.parametrize("source", [tw.float16, tw.bfloat16], ids=str)
+def test_narrowing_from_16_bits(device, source, dtype, rng):
+    x = ordinary(rng, 100, source)
+    assert_same(device.jit(lambda x: tw.astype(x, dtype))(x), x.astype(np.float32).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
 def test_narrowing_rounds_to_the_nearest_even(device, dtype):
     exact = np.unique(every_value(dtype).astype(np.float32))
     exact = exact[np.isfinite(exact)]

@@ -89,6 +89,8 @@ Expr fromFloat8(Expr x) {
 Expr narrow(Expr x, mlir::Type element) {
   if (x.bits() == 64)
     x = roundedToOdd(x);
+  else if (x.bits() == 16)
+    x = x.elementType().isBF16() ? fromBFloat16(x) : x.to(x.builder().getF32Type());
   if (element.isF16())
     return x.to(element);
   if (element.isFloat(8))
