@@ -54,6 +54,18 @@ Axes axesFrom(int64_t first, int64_t rank) {
   return axes;
 }
 
+// The greatest element's 1 is kept out of the sum, which would round the others away.
+Term logSoftmax(const Term &x, const Axes &axes) {
+  if (!x)
+    return x;
+  const graph::ReduceOptions rows{.axes = axes, .keepDims = true, .allowEmpty = true};
+  const Term shifted = x - x.reduce("max", rows);
+  const Term isGreatest = shifted.apply("equal", 0);
+  const Term others = isGreatest.apply("where", 0, shifted.apply("exp")).reduce("sum", rows);
+  const Term ties = isGreatest.to(x.value().type()).reduce("sum", rows) - 1;
+  return shifted - (others + ties).apply("log1p");
+}
+
 Result<Shape> shapeOfRank(const Node &node, size_t index, int64_t rank, bool orMore) {
   Shape shape = node.shape(index);
   if (std::ssize(shape) == rank || (orMore && std::ssize(shape) > rank))

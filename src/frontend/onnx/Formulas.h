@@ -36,6 +36,9 @@ Term stack(const Terms &parts, int64_t axis);
 /// The axes from `first` up to `rank`.
 Axes axesFrom(int64_t first, int64_t rank);
 
+/// Unlike the builder's, it is precise where a probability is within a rounding of 1.
+Term logSoftmax(const Term &x, const Axes &axes);
+
 Term clamp(const Term &x, const auto &lowest, const auto &highest) {
   return x.apply("maximum", lowest).apply("minimum", highest);
 }

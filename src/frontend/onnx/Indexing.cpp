@@ -2,6 +2,7 @@
 #include "frontend/onnx/Formulas.h"
 #include "frontend/onnx/Tables.h"
 #include "frontend/onnx/Windows.h"
+#include "graph/builder/Types.h"
 
 namespace tw::frontend::onnx {
 namespace {
@@ -28,22 +29,33 @@ Status gatherElements(Node &node) {
   return node.give(node.builder.takeAlongAxis(data, node.input(1), axis));
 }
 
-/// The builder's name for the attribute "reduction".
-Result<std::optional<std::string_view>> reductionOf(const Node &node) {
-  TW_TRY(const std::string name, choice(node, "reduction", {"none", "add", "mul", "max", "min"}));
+/// Puts `updates` into `x`, as the attribute "reduction" says.
+Result<Value> scattered(const Node &node, const Term &x, const Term &indices, const Term &updates,
+                        int64_t axis) {
+  TW_TRY(const std::string name,
+         choice(node, "reduction", {"none", "add", "mul", "max", "min", "mean"}));
+  const auto put = [&](const Term &target, const Result<Value> &values,
+                       std::optional<std::string_view> reduction) {
+    return target.then(&Builder::putAlongAxis, indices, values, axis, reduction);
+  };
   if (name == "none")
-    return std::nullopt;
-  if (name == "add" || name == "mul")
-    return name == "add" ? "sum" : "prod";
-  return name == "max" ? "max" : "min";
+    return put(x, updates, std::nullopt);
+  if (name != "mean")
+    return put(x, updates, name == "add" ? "sum" : (name == "mul" ? "prod" : name.c_str()));
+  TW_TRY(const Value data, x);
+  const ElementType type = graph::wideType(graph::sumType(data.type()));
+  const Value one = node.builder.literalInteger(1);
+  const Term counts = put({node.builder, node.builder.full(data.shape(), one, type)}, one, "sum");
+  return put(x.to(type), updates, "sum")
+      .apply(isFloat(type) ? "divide" : "floor_divide", counts)
+      .to(data.type());
 }
 
 Status scatterElements(Node &node) {
   Builder &builder = node.builder;
   TW_TRY(const int64_t axis, axisAttribute(node, 0));
-  TW_TRY(const auto reduction, reductionOf(node));
   TW_TRY(const Value part, reachedPart(node, axis));
-  Term result(builder, builder.putAlongAxis(part, node.input(1), node.input(2), axis, reduction));
+  Term result(builder, scattered(node, {builder, part}, term(node, 1), term(node, 2), axis));
   // What the indices do not reach is joined on again, one axis at a time.
   graph::Subscripts reached;
   for (const SizeExpr &size : part.shape())
@@ -85,7 +97,6 @@ Status gatherND(Node &node) {
 Status scatterND(Node &node) {
   Builder &builder = node.builder;
   TW_TRY(const int64_t count, coordinateCount(node, 0));
-  TW_TRY(const auto reduction, reductionOf(node));
   const Shape data = node.shape(0);
   const Shape indices = node.shape(1);
   const SizeExpr updates = elementCount(std::span(indices).first(indices.size() - 1));
@@ -96,11 +107,9 @@ Status scatterND(Node &node) {
     TW_TRY(const Value coordinate, coordinates.at(1, dim));
     rows = rows * data[dim] + builder.checkedIndices("ScatterND", coordinate, dim, data[dim]);
   }
-  return node.give(term(node, 0)
-                       .reshape({elementCount(std::span(data).first(count)), width})
-                       .then(&Builder::putAlongAxis, asLine(rows, 1),
-                             term(node, 2).reshape({updates, width}), 0, reduction)
-                       .reshape(data));
+  const Term matrix = term(node, 0).reshape({elementCount(std::span(data).first(count)), width});
+  const Term fresh = term(node, 2).reshape({updates, width});
+  return node.give(Term(builder, scattered(node, matrix, asLine(rows, 1), fresh, 0)).reshape(data));
 }
 
 Status tensorScatter(Node &node) {

@@ -21,18 +21,20 @@ Status gemm(Node &node) {
   Values factors;
   for (const char *isTransposed : {"transA", "transB"}) {
     const Value factor = node.input(factors.size());
-    if (factor.rank() != 2)
+    const bool takesAnyRank = node.opset >= 29 && factors.empty();
+    if (takesAnyRank ? factor.rank() == 0 : factor.rank() != 2)
       return fail(ErrorKind::Shape, "Gemm takes matrices, not the shape {}",
                   formatShape(factor.shape(), builder.symbolNames()));
     TW_TRY(factors.emplace_back(),
-           node.flag(isTransposed) ? builder.matrixTranspose(factor) : factor);
+           node.flag(isTransposed) && factor.rank() > 1 ? builder.matrixTranspose(factor) : factor);
   }
   TW_TRY(const Value product, builder.matmul(factors[0], factors[1]));
   Term result = scaled(Term(builder, product), node.attribute("alpha", 1.0));
   if (const double beta = node.attribute("beta", 1.0); node.has(2) && beta != 0)
     result = result + scaled(term(node, 2), beta);
-  if (result && result->rank() != 2)
-    return fail(ErrorKind::Shape, "what Gemm adds cannot have more than 2 dimensions");
+  if (result && result->rank() != product.rank())
+    return fail(ErrorKind::Shape, "what Gemm adds cannot have more than {} dimensions",
+                product.rank());
   return node.give(result.to(product.type()));
 }
 
@@ -45,7 +47,8 @@ Result<Axes> trailingAxes(const Node &node, int usual) {
 Status softmax(Node &node, bool givesLogarithm) {
   TW_TRY(const Axes axes,
          node.opset < 13 ? trailingAxes(node, 1) : Axes{node.attribute("axis", -1)});
-  return node.give(node.builder.softmax(node.input(0), axes, givesLogarithm));
+  return givesLogarithm ? giveRounded(node, logSoftmax(wide(node, 0), axes))
+                        : node.give(node.builder.softmax(node.input(0), axes, false));
 }
 
 Result<graph::NormOptions> normOptionsOf(const Node &node) {

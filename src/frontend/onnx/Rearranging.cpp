@@ -8,16 +8,22 @@ namespace {
 
 using graph::Margins;
 
-/// The first input without the elements that negative margins cut off. Those margins become 0.
+/// The first input without the elements that negative margins cut off. Those margins become 0, and
+/// what one cuts beyond the elements comes off the other.
 Term cutOff(const Node &node, std::vector<Margins> &margins) {
   const Shape shape = node.shape(0);
-  const auto cut = [](SizeExpr &width) {
-    return isAlwaysAtMost(width, 0) ? 0 - std::exchange(width, 0) : 0;
-  };
   graph::Subscripts ranges;
-  for (size_t dim = 0; dim < shape.size(); ++dim)
-    ranges.emplace_back(
-        graph::Slice{cut(margins[dim].first), greater(shape[dim] - cut(margins[dim].second), 0)});
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    const auto cut = [&](SizeExpr &width, SizeExpr &other) -> SizeExpr {
+      if (!isAlwaysAtMost(width, 0))
+        return 0;
+      other = other - greater(0 - width - shape[dim], 0);
+      return 0 - std::exchange(width, 0);
+    };
+    auto &[before, after] = margins[dim];
+    const SizeExpr start = cut(before, after);
+    ranges.emplace_back(graph::Slice{start, greater(shape[dim] - cut(after, before), 0)});
+  }
   return term(node, 0).then(&Builder::index, ranges);
 }
 

@@ -42,8 +42,10 @@ Operator plain(std::string_view name, std::string_view reduction, std::string_vi
             const Integers axes = options.axes.value_or(Integers{0});
             if (x.rank() == 1 && Folder::canFold(x) &&
                 (axes == Integers{0} || axes == Integers{-1}))
-              if (const std::optional<Shape> elements = x.sizes(); elements && !elements->empty())
-                return fold(node, function, *elements, options.keepDims);
+              if (const std::optional<Shape> elements = x.sizes();
+                  elements && (!elements->empty() || reduction == "prod"))
+                return fold(node, function, elements->empty() ? Shape{1} : *elements,
+                            options.keepDims);
             return node.give(term(node, 0).reduce(reduction, options).to(x.type()));
           }};
 }

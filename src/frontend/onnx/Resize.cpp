@@ -179,7 +179,8 @@ private:
     if (repeats() && factor && factor->constant() &&
         (!axis.scale || *axis.scale == static_cast<double>(*factor->constant())))
       return x.then(&Builder::repeat, {*factor}, axis.dim);
-    const Term at = coordinates(axis);
+    // A scale is only as precise as f32, and 3.5 / 0.7 is meant to be 5.
+    const Term at = coordinates(axis).to(axis.scale ? ElementType::F32 : ElementType::F64);
     if (rounding == "round_prefer_floor")
       return gathered(x, axis, (at - 0.5).apply("ceil"));
     if (rounding == "round_prefer_ceil")

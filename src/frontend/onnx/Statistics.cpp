@@ -143,7 +143,7 @@ Status giveLoss(Node &node, const Term &logarithms) {
 }
 
 Status softmaxCrossEntropyLoss(Node &node) {
-  const Term logarithms = wide(node, 0).then(&Builder::softmax, {1}, /*givesLogarithm=*/true);
+  const Term logarithms = logSoftmax(wide(node, 0), {1});
   TW_CHECK(giveLoss(node, logarithms));
   return giveRounded(node, logarithms);
 }
