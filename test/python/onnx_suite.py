@@ -43,7 +43,9 @@ def operator_of(case):
     return cases().get(case.name.partition("_expanded")[0], case).model.graph.node[-1].op_type
 
 
-def oracle_of(case):
+def oracle_of(case, device="cpu"):
+    if device != "cpu" and re.fullmatch(r"test_attention_4d(_causal)?_fp16(_expanded)?", case.name):
+        return "float64"
     return next(
         (DISPUTED[name] for name in DISPUTED if re.fullmatch(f"test_{name}", case.name)), None
     )
@@ -53,10 +55,10 @@ def arrays(values):
     return [onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in values]
 
 
-def expected_outputs(case, inputs, given):
-    if oracle_of(case) == "ONNX Runtime":
+def expected_outputs(case, oracle, inputs, given):
+    if oracle == "ONNX Runtime":
         return session_of(case.model).run(None, {"x": inputs[0]})
-    if oracle_of(case) == "float64":
+    if oracle == "float64":
         exact = cases()[case.name.removesuffix("_expanded")].model
         wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in inputs]
         feeds = {value.name: x for value, x in zip(exact.graph.input, wide, strict=True)}
@@ -70,7 +72,9 @@ def run(case, device="cpu", **options):
         prepared = onnx_backend.prepare(case.model, device, cache=False, **options)
         for inputs, outputs in case.data_sets:
             results = prepared.run(arrays(inputs))
-            expected = expected_outputs(case, arrays(inputs), arrays(outputs))
+            expected = expected_outputs(
+                case, oracle_of(case, device), arrays(inputs), arrays(outputs)
+            )
             Runner.assert_similar_outputs(expected, results, case.rtol, case.atol)
     except tw.UnsupportedError as error:
         return str(error)

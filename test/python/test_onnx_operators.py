@@ -70,13 +70,22 @@ def test_transposed_convolution_of_symbolic_sizes(device, window, attributes, rn
     check_node(device, "ConvTranspose", operands, symbols=IMAGE, **attributes)
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(3)
+@pytest.mark.parametrize("largest", [0, 1])
 @pytest.mark.parametrize(
-    "length, count, symbols", [(5000, 5, {}), (1500, 300, {}), (90, 7, {90: "n"})], ids=str
+    "length, count, symbols", [(5003, 40, {}), (2100, 300, {}), (90, 7, {90: "n"})], ids=str
 )
-def test_top_k_with_ties(device, length, count, symbols, rng):
+def test_top_k_with_ties(device, length, count, symbols, largest, rng):
     x = rng.integers(0, 200, (2, length)).astype(np.float32)
-    check_node(device, "TopK", [x, [count]], outputs=2, symbols=symbols)
+    check_node(device, "TopK", [x, [count]], outputs=2, symbols=symbols, largest=largest)
+
+
+def test_top_k_puts_nan_after_infinity(device):
+    text = "(float[2203] x) => (float[] y, int64[] i) { y, i = TopK<largest = 0>(x, k) }"
+    x = np.full(2203, np.nan, np.float32)
+    x[[900, 2202, 1500]] = np.inf, np.inf, 3
+    _, indices = compile_for(device, parse(text, k=[5]))(x)
+    assert indices.tolist() == [1500, 900, 2202, 0, 1]
 
 
 @pytest.mark.sample(2)

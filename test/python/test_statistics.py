@@ -130,7 +130,7 @@ def test_searchsorted_with_a_sorter_and_symbolic_sizes(device, rng):
     [
         ((3, 37), 1, tw.float32),
         ((20, 2, 3), 0, tw.uint8),
-        ((2, 1100), -1, tw.float32),
+        ((2, 2100), -1, tw.float32),
         ((2, 0), 1, tw.int32),
     ],
     ids=str,

@@ -5,8 +5,13 @@
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
 
+#include <cmath>
+#include <limits>
+
 namespace tw::graph {
 namespace {
+
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 Expr isNaN(Expr x) { return x != x; } // NOLINT(misc-redundant-expression)
 
@@ -82,11 +87,59 @@ Term sortByMerging(Builder &builder, Emitter &emitter, const Rows &rows, int64_t
   return Term(builder, runs).reshape({shape[0], count});
 }
 
+/// The element of each block, (rows, blocks, size), that sorts first. NaN is the greatest.
+Term bestOf(const Term &blocks, ElementType type, bool descends) {
+  const ReduceOptions within{.axes = Axes{2}};
+  if (descends || !isFloat(type))
+    return blocks.reduce(descends ? "max" : "min", within);
+  const Term missing = blocks.apply("isnan");
+  const Value highest = limitOf(blocks.builder(), type, /*isHighest=*/true);
+  return missing.reduce("all", within)
+      .apply("where", kNaN, missing.apply("where", highest, blocks).reduce("min", within));
+}
+
+/// The first `count` elements lie in the `count` blocks whose best elements come first. With blocks
+/// of sqrt(length / count), that leaves two short sorts.
+Term selectFromBlocks(Builder &builder, const Rows &rows, int64_t count) {
+  const ElementType type = rows.keys.type();
+  const SizeExpr lines = rows.keys.shape()[0];
+  const int64_t length = *rows.keys.shape()[1].constant();
+  const auto size = static_cast<int64_t>(std::sqrt(length / count));
+  const int64_t blocks = ceilDiv(length, size);
+  const Value last = isFloat(type) && !rows.descends ? builder.literalFloat(kNaN)
+                                                     : limitOf(builder, type, !rows.descends);
+  const Term keys(builder, builder.pad(rows.keys, {{0, 0}, {0, blocks * size - length}}, last));
+  const auto first = [&](const Term &x, bool descends) {
+    return x.then(&Builder::sortedPositions, 1, count, descends);
+  };
+  const auto pick = [](const Term &x, const Term &at) {
+    return x.then(&Builder::takeAlongAxis, at, 1);
+  };
+  const Term best =
+      first(bestOf(keys.reshape({lines, blocks, size}), type, rows.descends), rows.descends);
+  // In their own order, so that equal elements keep theirs.
+  const Term starts = pick(best, first(best, /*descends=*/false)).expandDims({2}) * size;
+  const Term candidates =
+      (starts + builder.arange(0, size, 1, ElementType::I64)).reshape({lines, count * size});
+  return pick(candidates, first(pick(keys, candidates), rows.descends));
+}
+
+Term sortRows(Builder &builder, Emitter &emitter, const Rows &rows, const SizeExpr &count) {
+  constexpr int64_t kLongestCounted = 2048;
+  constexpr int64_t kSmallestBlock = 4;
+  const int64_t length = rows.keys.shape()[1].constant().value_or(0);
+  const int64_t kept = count.constant().value_or(0);
+  if (length <= kLongestCounted || kept == 0)
+    return sortByCounting(builder, emitter, rows, count);
+  return length / kept >= kSmallestBlock * kSmallestBlock
+             ? selectFromBlocks(builder, rows, kept)
+             : sortByMerging(builder, emitter, rows, kept);
+}
+
 } // namespace
 
 Result<Value> Builder::sortedPositions(Value x, int64_t axis, const SizeExpr &count,
                                        bool descends) {
-  constexpr int64_t kLongestCounted = 1024;
   TW_TRY(const int dim, emitter->normalizeAxis(axis, x));
   TW_TRY(const Value moved, moveAxes(x, {dim}, {-1}));
   Shape shape = emitter->shapeOf(moved);
@@ -97,10 +150,7 @@ Result<Value> Builder::sortedPositions(Value x, int64_t axis, const SizeExpr &co
   shape.pop_back();
   TW_TRY(const Value keys, reshape(moved, {elementCount(shape), length}));
   shape.push_back(count);
-  const bool merges =
-      length.constant().value_or(0) > kLongestCounted && count.constant().value_or(0) > 0;
-  const Term sorted = merges ? sortByMerging(*this, *emitter, {keys, descends}, *count.constant())
-                             : sortByCounting(*this, *emitter, {keys, descends}, count);
+  const Term sorted = sortRows(*this, *emitter, {keys, descends}, count);
   return sorted.to(ElementType::I64).reshape(shape).then(&Builder::moveAxes, {-1}, {dim});
 }
 

@@ -6,7 +6,6 @@
 #include "graph/builder/Emitter.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Windows.h"
-#include "support/SizeBounds.h"
 
 namespace tw::graph {
 namespace {
@@ -19,7 +18,6 @@ struct Axis {
   SizeExpr span; // of the dilated window
 
   SizeExpr tapsPerPhase() const { return ceilDiv(span, SizeExpr(stride)); }
-  SizeExpr places() const { return size + tapsPerPhase() - 1; }
 };
 
 Term withZerosAfter(const Term &x, size_t rank, size_t dim, const SizeExpr &count) {
@@ -57,32 +55,26 @@ Term weightsOfPhases(Term weights, Shape shape, int64_t groups, std::span<const 
   return weights.reshape(split).then(&Builder::flip, taps).permute(order).reshape(merged);
 }
 
-/// From (batch, filters * phases, places...) to (batch, filters, places * stride...).
-Term interleaved(const Term &phases, const Shape &leading, std::span<const Axis> axes) {
-  Shape split = leading;
-  Shape merged = leading;
-  Axes order{0, 1};
-  for (auto [number, axis] : llvm::enumerate(axes)) {
-    const int64_t dim = 2 + number;
-    split.insert(split.begin() + dim, axis.stride);
-    split.push_back(axis.places());
-    merged.push_back(axis.places() * axis.stride);
-    order.insert(order.end(), {dim + std::ssize(axes), dim});
+/// From (batch, filters * phases, places...) to the result. It is a gather, since a transpose would
+/// join the convolution and put a few phases along its vectors.
+Result<Value> interleaved(Builder &builder, Emitter &emitter, Value phases, Shape shape,
+                          std::span<const Axis> axes) {
+  std::vector<Operand> starts;
+  for (const Axis &axis : axes) {
+    shape.push_back((axis.size - 1) * axis.stride + axis.span - axis.cut.first - axis.cut.second);
+    starts.push_back({builder.size(axis.cut.first), ElementType::I64});
   }
-  return phases.reshape(split).permute(order).reshape(merged);
-}
-
-Result<Value> cropped(Emitter &emitter, Value whole, std::span<const Axis> axes) {
-  std::vector<Range> ranges = wholeRanges(emitter.shapeOf(whole));
-  bool extends = false;
-  for (auto [range, axis] : llvm::zip_equal(llvm::drop_begin(ranges, 2), axes)) {
-    const SizeExpr stop = (axis.size - 1) * axis.stride + axis.span - axis.cut.second;
-    extends |= !isAlwaysAtMost(0, axis.cut.first) || !isAlwaysAtMost(stop, range.count);
-    range = {axis.cut.first, stop - axis.cut.first};
-    TW_CHECK(emitter.checkShape({range.count}));
-  }
-  const mlir::TypedAttr zero = emitter.builder.getZeroAttr(emitter.mlirType(whole.type()));
-  return emitter.slice(whole, ranges, extends ? zero : mlir::TypedAttr());
+  TW_CHECK(emitter.checkShape(shape));
+  return emitter.map(shape, phases.type(), starts, [&](std::span<const Expr> start) {
+    llvm::SmallVector<Expr> indices{emitter.loopIndex(0), emitter.position(1)};
+    for (auto [number, axis] : llvm::enumerate(axes)) {
+      // Read as unsigned, a place before the start is out of range too, and so gives 0.
+      const Expr place = (emitter.position(2 + number) + start[number]).asUnsigned();
+      indices[1] = indices[1] * axis.stride + place % axis.stride;
+      indices.push_back(place / axis.stride);
+    }
+    return emitter.extract(phases, indices);
+  });
 }
 
 } // namespace
@@ -115,9 +107,9 @@ Result<Value> Builder::transposedConvolution(Value image, Value weights, int64_t
     full.margins.emplace_back(axes.back().tapsPerPhase() - 1, axes.back().tapsPerPhase() - 1);
   }
   const Term filters = weightsOfPhases(Term(*this, weights), window, groups, axes);
-  const Term phases = Term(*this, image).then(&Builder::convolution, filters, {}, groups, full, {});
-  TW_TRY(const Value whole, interleaved(phases, {shape[0], window[1] * groups}, axes));
-  return cropped(*emitter, whole, axes);
+  TW_TRY(const Value phases,
+         Term(*this, image).then(&Builder::convolution, filters, {}, groups, full, {}));
+  return interleaved(*this, *emitter, phases, {shape[0], window[1] * groups}, axes);
 }
 
 } // namespace tw::graph
