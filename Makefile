@@ -3,7 +3,7 @@ VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilewright-dev/venv
 PYTHON := PYTHONPATH="$(CURDIR)/build/python" "$(VENV)/bin/python"
 JOBS ?= $(shell nproc)
 
-.PHONY: build demo test test-unit test-lit test-python lint format bench gpu-archive clean
+.PHONY: build demo test test-unit test-lit test-python test-sanitizers lint format bench gpu-archive clean
 .NOTPARALLEL:
 
 build:
@@ -27,6 +27,15 @@ test-lit: build
 test-python: build
 	@scripts/setup.sh test peers models
 	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+
+# One test runs out of memory on purpose, and another forks.
+test-sanitizers: export ASAN_OPTIONS = allocator_may_return_null=1
+test-sanitizers: export TSAN_OPTIONS = allocator_may_return_null=1:die_after_fork=0
+test-sanitizers: build
+	@scripts/setup.sh test
+	cmake --build build --parallel $(JOBS) --target runtime_test_address runtime_test_thread
+	build/bin/runtime_test_address --gtest_brief=1
+	build/bin/runtime_test_thread --gtest_brief=1
 
 lint: build
 	@scripts/setup.sh lint

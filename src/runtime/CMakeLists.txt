@@ -11,5 +11,5 @@ target_sources(tw_runtime PRIVATE ${generated})
 # At -O2, each place that passes an error on gets its own copy of Error's moves and destructor, and
 # those are most of the code. The runtime library's size counts, so only a CPU's calls pay for that.
 file(GLOB gpu_sources gpu/*.cpp cuda/*.cpp hip/*.cpp opencl/*.cpp)
-set_source_files_properties(${gpu_sources} Module.cpp PROPERTIES COMPILE_OPTIONS -Os)
-set_source_files_properties(Device.cpp Timer.cpp cpu/SharedObject.cpp PROPERTIES COMPILE_OPTIONS -Oz)
+set_source_files_properties(${gpu_sources} Device.cpp Module.cpp Timer.cpp cpu/SharedObject.cpp
+                            PROPERTIES COMPILE_OPTIONS -Oz)

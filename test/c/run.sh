@@ -7,6 +7,11 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 cmake --install "$1" --prefix "$work/prefix"
+library=$(find "$work/prefix" -type f -name 'libtilewright_runtime.so*')
+if [ "$(strip -o "$work/stripped" "$library" && stat -c %s "$work/stripped")" -ge 2000000 ]; then
+  echo "error: the runtime library must stay under 2 MB" >&2
+  exit 1
+fi
 for name in product lookup; do
   "$work/prefix/bin/tilewright" compile "$here/$name.mlir" --no-cache -t cpu -t cuda:sm_80 \
     -o "$work/$name.twm"

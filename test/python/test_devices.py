@@ -3,6 +3,7 @@
 opencl is Intel's runtime for CPUs, and hip is the mock of test/mock.
 """
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import CPU_OPENCL, MOCK_ROCM
-from tuning import run
+from tuning import matmul, operands, run, stored_trials
 
 import tilewright as tw
 
@@ -140,3 +141,74 @@ def test_a_forked_child_is_told_that_the_gpu_stays_behind():
     said = subprocess.check_output([sys.executable, "-c", FORK, SAXPY], text=True, timeout=120)
     assert "cannot be used after it" in said
     assert said.endswith("0 4.0\n")
+
+
+@pytest.mark.parametrize("name", ["opencl", "hip:1"])
+def test_the_profiler_times_each_kernel(name):
+    def layer(x, w):
+        return tw.exp(x @ w / 1e6) @ w
+
+    function = tw.jit(layer, device=name)
+    report = tw.profile(function, ramp(16, 16), ramp(16, 16), counters=["cycles"], seconds=0.001)
+    assert report.device.startswith(name)
+    assert len(report.kernels) > 1
+    for kernel in report.kernels:
+        assert kernel.spread.least > 0
+        assert kernel.roofline.share > 0
+    assert "cycles unavailable: only the CPU has it" in str(report)
+    with pytest.raises(tw.UnsupportedError, match="counters are read only on"):
+        tw.list_counters(device=name)
+
+
+def test_the_tuner_times_candidates_on_opencl(records):
+    a, b = operands()
+    function = tw.jit(matmul, device="opencl")
+    tw.tune(function, a, b, trials=3)
+    assert sum(bool(seconds) for _, _, seconds in stored_trials(records)) >= 2
+    assert tw.reference.check(function, (a, b), (function(a, b),)).passed
+
+
+def empty(shape, dtype, device):
+    """With from_dlpack, it makes this module the namespace of RocmArray."""
+    return RocmArray(np.empty(shape, dtype), device)
+
+
+from_dlpack = np.from_dlpack
+
+
+class RocmArray:
+    """An array on one of the mock's GPUs, whose memory the host can read too."""
+
+    def __init__(self, values, device):
+        hip, address = ctypes.CDLL(MOCK_ROCM / "lib" / "libamdhip64.so.7"), ctypes.c_void_p()
+        assert hip.hipSetDevice(device) == 0
+        assert hip.hipMalloc(ctypes.byref(address), ctypes.c_size_t(values.nbytes)) == 0
+        assert hip.hipSetDevice(0) == 0
+        memory = (ctypes.c_char * values.nbytes).from_address(address.value)
+        self.values = np.ndarray(values.shape, values.dtype, memory, strides=values.strides)
+        self.values[...] = values
+        self.device = device
+
+    def __dlpack__(self):
+        capsule = self.values.__dlpack__()
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = (10, self.device)  # kDLROCM
+        return capsule
+
+
+def test_rocm_arrays_choose_the_device_and_stay_on_it(amd_emulator):
+    add, x = tw.jit(tw.add), RocmArray(ramp(4, 4), 3)
+    total = add(x, x)
+    assert total.device == 3
+    np.testing.assert_array_equal(total.values, 2 * ramp(4, 4))
+
+    module = add.compile(x, x)
+    assert module.targets == ["rocm:gfx1100"]
+    transposed = module(x, RocmArray(ramp(4, 4).T, 3))
+    np.testing.assert_array_equal(transposed.values, ramp(4, 4) + ramp(4, 4).T)
+
+    with pytest.raises(tw.DeviceError, match="is on hip:1"):
+        add(x, RocmArray(ramp(4, 4), 1))
+    with pytest.raises(tw.DeviceError, match="the arrays are on hip:3, but the device is 'cuda'"):
+        tw.jit(tw.add, device="cuda")(x, x)

@@ -19,7 +19,7 @@ def compiled(name, device_name, target, **dims):
     return tw.compile(SOURCES / name, device=device_name, target=target, dims=dims, cache=False)
 
 
-@pytest.fixture(params=["sim", "cuda"])
+@pytest.fixture(params=["sim", "opencl", "cuda"])
 def gpu(request):
     if request.param == "cuda" and "cuda" not in (request.config.getoption("device") or []):
         pytest.skip("it needs a GPU, and --device cuda")
@@ -162,9 +162,9 @@ def test_arithmetic_that_feeds_no_size_wraps(memory, a, b):
         memory["wrapping"](a, 0, wide, out)
 
 
-def test_an_llvm_kernel_takes_bare_pointers(hosts):
-    source = np.arange(8, dtype=np.int32)
-    np.testing.assert_array_equal(hosts["pointers"](np.zeros_like(source), source, -3), source - 3)
+def test_an_llvm_kernel_takes_bare_pointers(gpu):
+    pointers = compiled("pointers.mlir", gpu, None)
+    assert pointers(np.array(0, np.int32), np.array(10, np.int32), -3) == 7
 
 
 def test_three_dimensions(hosts):
@@ -226,9 +226,10 @@ func.func @main(%x: memref<i32>) {
 def test_the_cache_follows_a_librarys_contents(gpu, tmp_path):
     source, library = tmp_path / "caller.mlir", tmp_path / "my library.ll"
     source.write_text(CALLER)
+    backend = "xe" if gpu == "opencl" else "cuda"
     for amount in (10, 20):
         library.write_text(f"define i32 @shift(i32 %x) {{ %y = add i32 %x, {amount} ret i32 %y }}")
-        module = tw.compile(source, device=gpu, attach=f'cuda l="{library}"')
+        module = tw.compile(source, device=gpu, attach=f'{backend} l="{library}"')
         assert module(np.array(1, np.int32)) == 1 + amount
     with pytest.raises(tw.InputError, match=r"caller.mlir:8:\d+: error: .* symbol 'shift'"):
         tw.compile(source, device=gpu)

@@ -27,16 +27,6 @@ module attributes {gpu.container_module} {
       vector.store %all, %out[%c0] : memref<8xf64>, vector<8xf64>
       gpu.return
     }
-
-    llvm.func @bare(%to: !llvm.ptr, %from: !llvm.ptr, %add: i32) attributes {gpu.kernel, nvvm.kernel} {
-      %i = nvvm.read.ptx.sreg.tid.x : i32
-      %source = llvm.getelementptr %from[%i] : (!llvm.ptr, i32) -> !llvm.ptr, i32
-      %target = llvm.getelementptr %to[%i] : (!llvm.ptr, i32) -> !llvm.ptr, i32
-      %x = llvm.load %source : !llvm.ptr -> i32
-      %y = llvm.add %x, %add : i32
-      llvm.store %y, %target : i32, !llvm.ptr
-      llvm.return
-    }
   }
 
   func.func private @scale(%factor: f32, %from: memref<?xf32>, %to: memref<?xf32>) {
@@ -173,14 +163,6 @@ module attributes {gpu.container_module} {
     %seven = arith.constant 7 : i32
     gpu.memset %filled, %seven : memref<2x3xi32>, i32
     return %counts, %filled : memref<4xf32>, memref<2x3xi32>
-  }
-
-  func.func @pointers(%to: memref<8xi32>, %from: memref<8xi32>, %add: i32) {
-    %c1 = arith.constant 1 : index
-    %c8 = arith.constant 8 : index
-    gpu.launch_func @kernels::@bare blocks in (%c1, %c1, %c1) threads in (%c8, %c1, %c1)
-        args(%to : memref<8xi32>, %from : memref<8xi32>, %add : i32)
-    return
   }
 
   // Each thread of a three-dimensional launch writes its own number.
