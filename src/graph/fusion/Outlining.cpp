@@ -279,8 +279,10 @@ const char *kindOf(const kernel::Kernel &kernel) {
 struct Lessons {
   Vetoes vetoes;
   FusedOperands fused;
-  /// The root of each kernel's group. Kernels keep their numbers when a schedule fuses some away.
-  std::vector<Value> roots;
+  /// The root of each kernel's group, by the kernel's number.
+  std::map<size_t, Value> roots;
+  /// The first number that each root had before a schedule fused some kernels away. It keeps that.
+  DenseMap<Value, size_t> numbers;
 };
 
 /// The module is of no use if this adds to the vetoes.
@@ -295,29 +297,26 @@ Result<OwningOpRef<ModuleOp>> tryOutlining(const Program &program, int64_t cores
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(program.function().getLoc());
   Host host(program, plan.placements, *module);
-  const std::vector<Value> earlier = lessons.fused.empty() ? std::vector<Value>() : lessons.roots;
-  std::vector<Value> roots;
+  lessons.roots.clear();
+  size_t number = 0;
   for (size_t index = plan.groups.size(); index-- > 0;) {
     const Group &group = plan.groups[index];
     if (elementCount(shapeOf(group.root.getType())) == 0)
       continue;
-    if (const auto known = llvm::find(earlier, group.root); known != earlier.end())
-      roots.resize(std::max<size_t>(roots.size(), known - earlier.begin()));
+    number = std::max(number, lessons.numbers.lookup(group.root));
     KernelWriter writer(plan, group, host, *module);
     for (auto [op, site] : members[index])
       TW_CHECK(writer.add(op, *site));
     for (func::FuncOp function : writer.finish(cores)) {
       const kernel::Kernel kernel(function);
-      function.setName(fmt::format("{}_{}", kindOf(kernel), roots.size()));
-      roots.push_back(group.root);
+      function.setName(fmt::format("{}_{}", kindOf(kernel), number));
+      lessons.roots[number++] = group.root;
       host.call(function, writer.arguments());
       vetoFailedTrials(group, kernel, cores, lessons.vetoes);
       relaxRounding(kernel);
       widenNarrowSums(kernel::Kernel(function));
     }
   }
-  if (lessons.fused.empty())
-    lessons.roots = std::move(roots);
   return module;
 }
 
@@ -340,6 +339,8 @@ Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program, int64_t cor
     lessons.fused[lessons.roots[number]] = operands;
   if (lessons.fused.empty())
     return module;
+  for (const auto &[number, root] : lessons.roots)
+    lessons.numbers.try_emplace(root, number);
   TW_TRY(module, outline(program, cores, lessons));
   TW_CHECK(checkFusions(*module, schedules));
   return module;
