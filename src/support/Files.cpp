@@ -1,5 +1,7 @@
 #include "support/Files.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -18,8 +20,13 @@ Failure cannot(std::string_view verb, const fs::path &path, std::error_code caus
 
 std::error_code lastError() { return {errno, std::generic_category()}; }
 
-std::error_code writeInPlace(const fs::path &path, std::initializer_list<std::string_view> pieces) {
-  FILE *file = std::fopen(path.c_str(), "wbe");
+constexpr auto kReadAndWrite = static_cast<fs::perms>(0666);
+
+std::error_code writeInPlace(const fs::path &path, std::initializer_list<std::string_view> pieces,
+                             fs::perms ifNew = kReadAndWrite) {
+  const int descriptor =
+      open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, static_cast<mode_t>(ifNew));
+  FILE *file = descriptor < 0 ? nullptr : fdopen(descriptor, "wb");
   if (file == nullptr)
     return lastError();
   const bool written = std::ranges::all_of(pieces, [&](std::string_view bytes) {
@@ -55,7 +62,12 @@ Status writeFile(const fs::path &path, std::initializer_list<std::string_view> p
   } else {
     const fs::path target = fs::is_symlink(path, cause) ? fs::weakly_canonical(path, cause) : path;
     const fs::path draft = target.parent_path() / fmt::format(".{:x}.part", std::random_device()());
-    cause = writeInPlace(draft, pieces);
+    // A private file stays private, also while it is written.
+    const fs::file_status earlier = fs::status(target, cause);
+    cause =
+        writeInPlace(draft, pieces, fs::exists(earlier) ? earlier.permissions() : kReadAndWrite);
+    if (!cause && fs::exists(earlier))
+      fs::permissions(draft, earlier.permissions(), cause);
     if (!cause)
       fs::rename(draft, target, cause);
     std::error_code ignored;

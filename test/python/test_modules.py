@@ -136,3 +136,12 @@ def test_an_error_in_a_file_has_its_place(tmp_path):
     (tmp_path / "m.toy").write_text("def main() {\n  print(b);\n}")
     with pytest.raises(tw.Error, match=r"m\.toy:2:9: error"):
         tw.compile(tmp_path / "m.toy")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_saving_over_a_file_keeps_its_permissions(tmp_path, mode):
+    path = tmp_path / "private.twm"
+    path.touch()
+    path.chmod(mode)
+    tw.jit(lambda x: x + 1).compile(np.ones(3, "f4")).save(path)
+    assert path.stat().st_mode & 0o777 == mode

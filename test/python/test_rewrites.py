@@ -154,3 +154,13 @@ def test_padding_is_skipped_only_beside_finite_weights(rng, stride, dilation, pa
     for height in 1, 8:
         result = CPU.check_compiled(module, program, normal(rng, 2, height, 9, 16))
         assert np.isnan(result[0, 0, 0, 0]) == (corner != 1)
+
+
+@pytest.mark.parametrize("extreme", [np.inf, -3.4e38, 0])
+def test_an_extreme_scale_is_not_folded(extreme):
+    weights = np.float32([[30, 30], [-20, -20]])
+    scale = np.float32([2, extreme])
+    x = np.ones((3, 2), "f4")
+    with np.errstate(all="ignore"):
+        for program in (lambda x: x @ weights * scale), (lambda x: x @ weights / scale):
+            np.testing.assert_allclose(CPU.jit(program)(x), program(x), rtol=1e-6)

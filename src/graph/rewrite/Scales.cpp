@@ -1,4 +1,5 @@
 #include "graph/fusion/Ops.h"
+#include "graph/rewrite/Numbers.h"
 #include "graph/rewrite/Rewrites.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -48,12 +49,22 @@ Columns columnsOf(linalg::GenericOp product, OpOperand &weights) {
   return columns;
 }
 
+/// An extreme scale would take the terms of a sum out of range, and infinite terms can make a NaN.
+bool isModerate(const Indexed &scale) {
+  constexpr double kLargest = 0x1p20;
+  const auto numbers = numbersOf(scale.value);
+  return numbers && llvm::all_of(*numbers, [](double number) {
+           return std::abs(number) >= 1 / kLargest && std::abs(number) <= kLargest;
+         });
+}
+
 void foldScales(Editor &editor, linalg::GenericOp product, OpOperand &weights) {
   const Columns columns = columnsOf(product, weights);
   SmallVector<Adjustment> chain;
   Value last = product.getResult(0);
-  for (std::optional<Adjustment> next;
-       (next = editor.adjustmentOf(last)) && columns.explain(next->amount);) {
+  for (std::optional<Adjustment> next; (next = editor.adjustmentOf(last)) &&
+                                       columns.explain(next->amount) &&
+                                       (!next->scales() || isModerate(next->amount));) {
     chain.push_back(*next);
     last = next->op.getResult(0);
   }
@@ -92,7 +103,7 @@ std::optional<Adjustment> scalingBehind(const Editor &editor, Value factor) {
     return scalingBehind(editor, op->getOperand(0));
   const std::optional<Adjustment> found = editor.asAdjustment(op);
   const bool isOneNumber = found && elementCount(shapeOf(found->amount.value.getType())) == 1;
-  return isOneNumber && found->scales() ? found : std::nullopt;
+  return isOneNumber && found->scales() && isModerate(found->amount) ? found : std::nullopt;
 }
 
 } // namespace
