@@ -63,6 +63,7 @@ def attention(xp, q, k, v):
 
 def assert_no_scratch(assembly):
     assert set(re.findall(r"\.private_segment_fixed_size: (\d+)", assembly)) == {"0"}
+    assert set(re.findall(r"\.uses_dynamic_stack: (\w+)", assembly)) == {"false"}
 
 
 @pytest.mark.parametrize("chip", AMD_CHIPS)
@@ -115,6 +116,16 @@ def test_a_fused_dot_needs_no_scratch(name, dtype, chip):
     assert_no_scratch(assembly)
 
 
+@pytest.mark.parametrize("chip", ["gfx90a", "gfx1201"])
+@pytest.mark.parametrize("dtype", [E4M3, E5M2], ids=str)
+def test_a_dot_keeps_every_8_bit_float(dtype, chip):
+    a, ones = np.zeros((256, 32), np.uint8), np.ones((32, 16), dtype)
+    a[np.arange(256), np.arange(256) % 32] = np.arange(256)
+    result = emulated(chip).jit(lambda *x: product_of("f8")(tw, *x))(a.view(dtype), ones)
+    expected = np.arange(256, dtype=np.uint8).view(dtype).astype(np.float32)
+    np.testing.assert_array_equal(np.asarray(result)[:, 0], expected)
+
+
 @pytest.mark.parametrize("chip", AMD_CHIPS)
 def test_attention(chip, rng):
     emulated(chip).check(attention, *(ordinary(rng, (2, 100, 64), F16) for _ in "qkv"))
@@ -149,9 +160,10 @@ def test_math_needs_no_library(rng):
     def program(xp, x):
         return xp.sin(x * 1e9) + xp.exp(x) + xp.pow(xp.abs(x), x)
 
-    module = emulated("gfx90a").compile(program, x := ordinary(rng, 300, F64))
+    module = emulated("gfx90a").compile(program, x := ordinary(rng, 300))
     emulated("gfx90a").check_compiled(module, program, x)
     assert all("@llvm." in line for line in re.findall(r"declare .*", module.emit("llvm")))
+    assert_no_scratch(module.emit("asm"))
 
 
 @pytest.mark.parametrize(

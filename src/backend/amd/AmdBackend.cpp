@@ -13,10 +13,11 @@ using namespace mlir;
 namespace tw::amd {
 namespace {
 
-/// The attributor finds which of the runtime's hidden arguments a kernel can do without.
+/// The last two passes find what a kernel can do without: a stack for calls that might recurse, and
+/// the runtime's hidden arguments.
 constexpr std::string_view kPipeline =
     "always-inline,globaldce,function(early-cse,instsimplify,simplifycfg,loop-mssa(licm),early-cse,"
-    "adce),amdgpu-attributor";
+    "adce),cgscc(function-attrs),amdgpu-attributor";
 
 class AmdBackend : public simt::GpuBackend {
 public:

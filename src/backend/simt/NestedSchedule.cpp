@@ -52,7 +52,7 @@ public:
       sumBytes = std::max(sumBytes, bytesOf(types.sums));
     }
     // Narrow accesses take a register for each address and for each element.
-    const bool isWide = llvm::all_of(std::array{scores, values}, [&](const auto &dot) {
+    isWide = llvm::all_of(std::array{scores, values}, [&](const auto &dot) {
       return !dot || (dot->rhs && workload.isWide(Stream::of(dot->rhs, kernel)));
     });
     const int64_t quarters = usesMatrices && bytes == 2 ? 5 : 3; // of what a matmul would take
@@ -92,7 +92,8 @@ private:
       width = std::clamp<int64_t>(rounded(values->column), 8, floorPowerOfTwo(sumsPerThread) * 2);
     if (!scores)
       return;
-    const int64_t longest = usesMatrices || values ? 512 / bytes : 32;
+    const int64_t rowBytes = isWide ? 512 : floorPowerOfTwo(4 * workload.vendor.registersForSums());
+    const int64_t longest = usesMatrices || values ? rowBytes / bytes : 32;
     depth = std::max<int64_t>(rounded(scores->depth), usesMatrices ? 16 : 1);
     if (depth > longest)
       depth = usesMatrices ? kBankRowBytes / bytes : 16;
@@ -105,7 +106,7 @@ private:
     if (rows > kFewRows * warps && (sumsFor(width + (usesMatrices ? 32 : 64)) > sumsPerThread ||
                                     2 * blocks() < 3 * limits.typicalCores))
       rows /= 2;
-    while (rows > kFewRows && sharedBytes(1) > limits.sharedBytesPerGroup)
+    while (rows > kFewRows && sharedBytes(walksDepth() ? stages() : 1) > limits.sharedBytesPerGroup)
       rows /= 2;
     warps = std::clamp<int64_t>(rows / kFewRows, 1, warps);
   }
@@ -168,6 +169,7 @@ private:
   int rowAxis;
   int columnAxis;
   bool usesMatrices = true;
+  bool isWide = true;
   int64_t bytes = 1; // of an operand's element
   int64_t sumsPerThread = 0;
   /// The tile: scores are rows x columns x depth, and values columns x width.
