@@ -155,17 +155,29 @@ private:
       });
   }
 
-  /// Halves the longest outer range with one more loop. Each sum keeps its order.
-  void walkInSmallerBlocks(Rest rest, const Formulas &formulas) {
+  /// The lengths of outer ranges whose sums fit in scratch. It halves the longest until they do.
+  SmallVector<int64_t> blockThatFits(const Ranges &ranges) const {
     constexpr int64_t kBlockOfSymbolicAxis = 256;
-    auto lengthOf = [&](int axis) {
-      return formulas.ranges()[axis].limit.constant().value_or(INT64_MAX);
-    };
-    const int axis = *llvm::max_element(llvm::to_vector(llvm::seq(kernel.outerCount())),
-                                        [&](int a, int b) { return lengthOf(a) < lengthOf(b); });
-    const int64_t step =
-        lengthOf(axis) == INT64_MAX ? kBlockOfSymbolicAxis : llvm::PowerOf2Ceil(lengthOf(axis)) / 2;
-    loops.emit({axes[axis].name, step}, Edge::NotLast, formulas.ranges(), {},
+    SmallVector<int64_t> block;
+    for (const Range &range : ArrayRef(ranges).take_front(kernel.outerCount()))
+      block.push_back(range.limit.constant().value_or(kBlockOfSymbolicAxis));
+    const auto bytes = static_cast<double>(
+        std::ssize(kernel.reduces()) *
+        graph::storageBytes(kernel::ReduceOp(kernel.reduces().front()).getType()));
+    while (llvm::product_of(block, bytes) > static_cast<double>(policy.maxScratchBytes)) {
+      int64_t &longest = *llvm::max_element(block);
+      longest = static_cast<int64_t>(llvm::PowerOf2Ceil(longest) / 2);
+    }
+    return block;
+  }
+
+  /// Cuts one outer range with one more loop. Each sum keeps its order.
+  void walkInSmallerBlocks(Rest rest, const Formulas &formulas) {
+    const SmallVector<int64_t> block = blockThatFits(formulas.ranges());
+    const int axis = *llvm::find_if(llvm::seq(kernel.outerCount()), [&](int outer) {
+      return formulas.ranges()[outer].limit != block[outer];
+    });
+    loops.emit({axes[axis].name, block[axis]}, Edge::NotLast, formulas.ranges(), {},
                [&](const Ranges &ranges, const Tiles &) {
                  walkWithSumsInMemory(rest, formulas.at(ranges, {}), true);
                  return Tiles();
