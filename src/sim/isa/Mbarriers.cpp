@@ -13,6 +13,8 @@ namespace {
 using enum Type;
 
 constexpr uint32_t kMbarrierBytes = 8;
+/// As the arrivals of an invalidated barrier that is kept for its copier.
+constexpr int64_t kRetired = -1;
 
 /// The table of the block that the address lies in. To the race detector, using a barrier is a
 /// read, which its initialization must come before. Invalidating it stores zeros, so threads may do
@@ -68,19 +70,35 @@ bool takeOrdering(Decoder &d, std::string_view strong) {
   return d.takeOneOf({strong, "relaxed"}) == 1;
 }
 
+/// Threads remember each copier that they have waited for, so a loop that initializes a barrier in
+/// each iteration gets the same one, from its next even phase on.
+Actor copierAfter(const Mbarrier &earlier, RaceDetector &races) {
+  if (earlier.expected != kRetired)
+    return races.newActor();
+  return {earlier.copier.warp, earlier.phase() + earlier.phase() % 2};
+}
+
 void decodeInit(Decoder &d) {
   emitForEachLane(d, 0, [slot = d.source(1, B32)](Warp &warp, int lane, Address address) {
     const int64_t count = warp.registers.row<uint32_t>(slot)[lane];
     if (count < 1 || count > Mbarrier::kMaxCount)
       return reject(warp, lane, fmt::format("its count is {}, not from 1 to 2^20 - 1", count));
-    if (auto *table = tableAt(warp, lane, address, AccessKind::Write))
-      (*table)[withinBlock(address)] = {warp.block.races.newActor(), count, count};
+    if (auto *table = tableAt(warp, lane, address, AccessKind::Write)) {
+      Mbarrier &barrier = (*table)[withinBlock(address)];
+      barrier = {copierAfter(barrier, warp.block.races), count, count};
+    }
   });
 }
 
 void decodeInvalidate(Decoder &d) {
   emitForEachLane(d, 0, [](Warp &warp, int lane, Address address) {
-    if (auto *table = tableAt(warp, lane, address, AccessKind::Write, /*invalidates=*/true))
+    auto *table = tableAt(warp, lane, address, AccessKind::Write, /*invalidates=*/true);
+    if (table == nullptr || !table->contains(withinBlock(address)))
+      return;
+    Mbarrier &barrier = table->at(withinBlock(address));
+    if (barrier.pending == barrier.expected && barrier.pendingBytes == 0)
+      barrier.pending = barrier.expected = kRetired;
+    else // The copies of an unfinished phase must never count as complete.
       table->erase(withinBlock(address));
   });
 }
@@ -170,7 +188,8 @@ Mbarrier *reachMbarrier(Warp &warp, int lane, Address address) {
   auto *table = tableAt(warp, lane, address, AccessKind::StrongRead);
   if (!table)
     return nullptr;
-  if (const auto found = table->find(withinBlock(address)); found != table->end())
+  if (const auto found = table->find(withinBlock(address));
+      found != table->end() && found->second.expected != kRetired)
     return &found->second;
   reject(warp, lane, "none has been initialized at that address");
   return nullptr;
