@@ -214,6 +214,13 @@ def test_sums_wait_in_scratch_of_each_programs_own(rng):
     SIMULATED.check_compiled(module, matmul, *args)
 
 
+def test_loads_beside_sums_in_memory_are_waited_for(rng):
+    """Left free to move them, tileiras 13.5 reads their copies too early."""
+    a, b = ordinary(rng, (13, 40), tw.float32), ordinary(rng, (40, 50), tw.float32)
+    SIMULATED.check(matmul, a, b, schedule=Path(__file__).with_name("stored") / "matmul-v1.json")
+    SIMULATED.check(matmul, a, b, schedule={"loops": [*loops(j=16, k=1), {"axis": "i"}]})
+
+
 # Errors
 
 
@@ -256,6 +263,12 @@ def test_a_knob_takes_only_its_values():
     schedule = {"loops": [], "knobs": {"worker_warps": 2}}
     with pytest.raises(tw.ScheduleError, match="worker_warps must be one of 4, 8, not 2"):
         compile_for("sm_80", matmul, (8, 8), (8, 8), schedule=schedule)
+
+
+def test_a_grid_beyond_the_limit_of_cuda_tile_is_refused():
+    schedule = {"loops": [{"axis": "i", "step": 1, "parallel": True}]}
+    with pytest.raises(tw.DeviceError, match="16777216 blocks, and CUDA Tile launches at most"):
+        SIMULATED.jit(tw.negative, schedule=schedule)(np.zeros(1 << 24, np.int8))
 
 
 def test_the_chips_that_do_not_work_are_refused():

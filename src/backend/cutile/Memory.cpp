@@ -154,21 +154,21 @@ void Memory::emitAccess(Operation *op) {
   const Place place = start ? inTensorView(access, *start) : atPointers(access);
   const ValueType tile{.element = emitter.convert(access.elementType).element,
                        .shape = emitter.typeOf(place.source).shape};
-  const bool isOrdered = needsOrder(access.buffer());
-  // tileiras 13.5 fetches a loop's loads an iteration ahead, and beside ordered accesses it can
-  // forget to wait for them. A load that follows the token stays where it is.
-  const bool waits = isOrdered || (isLoad && !token.empty());
-  const Ids after = waits ? token : Ids();
+  // Beside ordered accesses tileiras 13.5 can forget to wait for the copy of a load that is free to
+  // move. So there every load takes its turn.
+  const bool isOrdered = needsOrder(access.buffer()) || (isLoad && !token.empty());
+  const Ids after = isOrdered ? token : Ids();
   // Several threads load each element of a small tile while one of them stores it. The others drop
   // what they read, but only between relaxed accesses is that no data race.
   constexpr int64_t kMostThreads = 256;
-  const bool isRelaxed = isOrdered && ShapedType::getNumElements(access.shape) < kMostThreads;
+  const bool isRelaxed =
+      needsOrder(access.buffer()) && ShapedType::getNumElements(access.shape) < kMostThreads;
   const bool hasMask = place.mask.has_value();
 
   Ids results;
   if (start && isLoad) {
     results = emitter.add(op::kLoadView, {tile, kTokenType}, {{place.source}, place.indices, after},
-                          optionsFor(isRelaxed, {waits}));
+                          optionsFor(isRelaxed, {isOrdered}));
   } else if (start) {
     const Id value = emitter.reshape(emitter.of(access.tile), tile.shape);
     results =
@@ -179,7 +179,7 @@ void Memory::emitAccess(Operation *op) {
     if (hasMask)
       llvm::append_values(operands, *place.mask, emitter.constant(access.padding, tile.shape));
     results = emitter.add(op::kLoadPointers, {tile, kTokenType}, {operands, after},
-                          optionsFor(isRelaxed, {hasMask, hasMask, waits}));
+                          optionsFor(isRelaxed, {hasMask, hasMask, isOrdered}));
   } else {
     Ids operands{place.source, emitter.of(access.tile)};
     if (hasMask)

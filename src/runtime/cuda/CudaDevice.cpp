@@ -11,6 +11,8 @@ using namespace runtime;
 
 /// With fewer kernels, a graph saves less than its updates cost.
 constexpr size_t kFewestStepsOfGraph = 4;
+/// Along one side of its grid. Beyond that, CUDA Tile may give blocks wrong numbers.
+constexpr int64_t kMostTileBlocks = (1 << 24) - 1;
 
 /// Adds tensor maps, CUDA Tile's scratch, and graphs.
 class CudaVariant final : public GpuVariant {
@@ -19,10 +21,13 @@ public:
       : GpuVariant(variant, device), nvidia(nvidiaGpuOf(device)) {}
 
 private:
+  bool isTile(const Launch &launch) const {
+    return (launch.binary ? launch.binary->target : variant.target).backend == BackendKind::CuTile;
+  }
+
   /// A CUDA Tile kernel declares all its shared memory, and has its scratch in global memory.
   int64_t sharedBytesOf(const Launch &launch) const override {
-    const Target &target = launch.binary ? launch.binary->target : variant.target;
-    return target.backend == BackendKind::CuTile ? 0 : launch.scratchBytes;
+    return isTile(launch) ? 0 : launch.scratchBytes;
   }
 
   Status launchPlan(Call &call, CallMemory &memory, const PlanMemory &addresses) const override {
@@ -41,6 +46,10 @@ private:
 
   Status launchOne(const Launch &launch, std::span<uint64_t> operands, int64_t programs, Call &call,
                    CallMemory &memory, Launcher &launcher) const {
+    if (programs > kMostTileBlocks && isTile(launch))
+      return fail(ErrorKind::Device, "{} needs {} blocks, and CUDA Tile launches at most {}",
+                  launch.symbol, programs, kMostTileBlocks)
+          .note("schedule it with larger tiles, or use the cuda target");
     std::pmr::vector<void *> parameters = parametersOf(operands, call);
     std::byte *scratch = nullptr;
     if (launch.scratchBytes > sharedBytesOf(launch)) {
