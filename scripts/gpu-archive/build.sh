@@ -66,8 +66,8 @@ for chip in "${chips[@]}"; do (
   "$venv/bin/python" "$OLDPWD/scripts/gpu-archive/precompile.py" "cutile:$chip"
 ); done
 
-# The first preset is several times faster, and mostly small enough.
-for preset in 0 6; do
+# The first preset is many times faster. The last also finds what the cubins have in common.
+for preset in 0 9; do
   tar --create --file "$folder.tar.xz" --use-compress-program "xz --x86 --lzma2=preset=$preset -T0" \
     --exclude __pycache__ --owner 0 --group 0 --directory dist "${folder#dist/}"
   bytes=$(stat --format %s "$folder.tar.xz")
