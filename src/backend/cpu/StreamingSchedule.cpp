@@ -196,6 +196,10 @@ private:
     const double all = volumeOf(Shape(axes.size(), 1));
     double total = all / size * std::ceil(size / static_cast<double>(lanes)) *
                    static_cast<double>(bodyCost) / 2;
+    // A symbolic axis along which nothing is contiguous is most often a batch, which may be 1.
+    if (!axes[axis].size.constant() &&
+        llvm::none_of(accesses, [&](const Shape &strides) { return strides[axis] == 1; }))
+      total *= 2;
     for (const Shape &strides : accesses)
       if (strides[axis] != 0 && strides[axis] != 1)
         total += volumeOf(strides) * (strides[axis] == -1 ? 0.1 : kCyclesToRearrange);
