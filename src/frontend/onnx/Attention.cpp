@@ -108,7 +108,7 @@ private:
     TW_TRY(const Shape shape, shapeOfRank(node, kMask, 1, /*orMore=*/true));
     const ElementType type = node.tensor(kMask).type();
     const bool isBool = type == ElementType::Bool;
-    const Term mask = term(node, kMask).to(isBool || isFloat(type) ? type : q.type());
+    Term mask = term(node, kMask).to(isBool || isFloat(type) ? type : q.type());
     const SizeExpr missing = builder.resolve(k.shape()[2]) - shape.back();
     if (node.opset < 24 || missing == 0)
       return mask;

@@ -69,7 +69,7 @@ Status setScales(const Node &node, size_t index, std::vector<Axis> &axes) {
          node.has(index) ? node.numbers(index) : node.required<Numbers>("scales"));
   TW_CHECK(checkCount(node, scales.size(), axes.size(), "scales"));
   for (size_t number = 0; number < axes.size(); ++number) {
-    if (!(scales[number] > 0 && scales[number] < 0x1p31))
+    if (std::isnan(scales[number]) || scales[number] <= 0 || scales[number] >= 0x1p31)
       return fail(ErrorKind::Input, "{} cannot have the scale {}", node.type(), scales[number]);
     axes[number].scale = scales[number];
     axes[number].to = scaledSize(axes[number].from, scales[number]);
@@ -124,8 +124,9 @@ public:
     if (mode != "nearest")
       x = x.to(isFloat(type) ? graph::wideType(type) : ElementType::F32);
     // The last axis is the slowest to gather along, so it goes first, before the image has grown.
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-      x = mode == "nearest" ? nearest(x, *axis) : Term(builder, interpolated(x, *axis));
+    std::ranges::sort(axes, std::greater(), &Axis::dim);
+    for (const Axis &axis : axes)
+      x = mode == "nearest" ? nearest(x, axis) : Term(builder, interpolated(x, axis));
     if (mapping == kCrop)
       for (const Axis &axis : axes)
         x = extrapolated(x, axis);
@@ -145,8 +146,8 @@ private:
       return axis.scale ? x / *axis.scale : x * axis.from / axis.to;
     };
     const Term isSingle = real(axis.to).apply("equal", 1);
-    const Term stretched = index * (axis.from - 1) / max(axis.to - 1, 1);
-    const Term centered = unscaled(index + 0.5) - 0.5;
+    Term stretched = index * (axis.from - 1) / max(axis.to - 1, 1);
+    Term centered = unscaled(index + 0.5) - 0.5;
     if (mapping == "asymmetric")
       return unscaled(index);
     if (mapping == "align_corners")
