@@ -142,7 +142,8 @@ int main(int argc, char **argv) {
   CHECK(tw_function_call(product, arguments, 2, &result, 1, NULL) == TW_OK);
   CHECK(tw_function_synchronize(product, NULL) == TW_OK);
   CHECK(c[0] == 4 && c[1] == 32 && c[2] == 10 && c[3] == 65);
-  profile(product, arguments, strcmp(argv[3], "sim") == 0);
+  if (strcmp(argv[3], "cpu") == 0 || strcmp(argv[3], "sim") == 0) /* Others have no counters. */
+    profile(product, arguments, strcmp(argv[3], "sim") == 0);
 
   CHECK(tw_function_call(product, arguments, 1, &result, 1, NULL) == TW_ERROR_INPUT);
   shape[0] = 1;

@@ -8,7 +8,6 @@
 namespace tw::test {
 namespace {
 
-using runtime::Gpu;
 using testing::HasSubstr;
 
 class HipDevice : public testing::Test {
