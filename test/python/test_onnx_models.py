@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from harness import HAS_AMD_GPU
 from onnx_text import assert_agrees, compile_for, session_of
 
 from bench import models
@@ -15,8 +16,8 @@ TOLERANCE = 1e-4
 
 @pytest.fixture
 def hardware(device):
-    if device.name == "sim":
-        pytest.skip("a whole model takes too long in the simulator")
+    if device.name == "sim" or (device.name == "hip" and not HAS_AMD_GPU):
+        pytest.skip("a whole model takes too long in a simulator")
     return device
 
 
@@ -24,7 +25,7 @@ def hardware(device):
     ("name", "sizes"),
     [
         ("minilm", [(1, 7), (2, 32), (3, 129)]),
-        pytest.param("resnet18", [(1,), (3,)], marks=pytest.mark.full),
+        ("resnet18", [(1,), (3,)]),
         pytest.param("resnet50", [(1,), (3,)], marks=pytest.mark.full),
         pytest.param("vit", [(1,), (2,)], marks=pytest.mark.full),
         pytest.param("distilgpt2", [(1, 9, 0), (2, 1, 30), (3, 5, 17)], marks=pytest.mark.full),

@@ -240,7 +240,7 @@ MaybeTensor foldConcat(const Tensors &parts, int64_t axis) {
 
 /// The builder's division rounds down.
 Result<Value> truncatedQuotient(graph::Builder &builder, Value a, Value b) {
-  const graph::Term floored = graph::Term(builder, a).apply("floor_divide", b);
+  graph::Term floored = graph::Term(builder, a).apply("floor_divide", b);
   if (!floored || isUnsigned(floored->type()))
     return floored;
   const graph::Term isInexact = (floored * b).apply("not_equal", a);

@@ -52,7 +52,7 @@ std::string takeData(proto::TensorProto &tensor, ElementType type) {
 }
 
 Result<Shape> shapeOf(const google::protobuf::RepeatedField<int64_t> &dims, int64_t mostElements) {
-  const Shape shape(dims.begin(), dims.end());
+  Shape shape(dims.begin(), dims.end());
   SizeExpr count = 1;
   for (const int64_t size : dims)
     count = count * (size < 0 ? INT64_MAX : std::max<int64_t>(size, 1));

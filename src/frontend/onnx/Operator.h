@@ -132,7 +132,5 @@ using Operators = std::vector<Operator>;
 
 /// Null if there is none.
 const Operator *findOperator(std::string_view name);
-/// In alphabetical order.
-std::vector<std::string_view> operatorNames();
 
 } // namespace tw::frontend::onnx

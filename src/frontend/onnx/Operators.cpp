@@ -31,11 +31,4 @@ const Operator *findOperator(std::string_view name) {
   return found != operatorsByName().end() ? &found->second : nullptr;
 }
 
-std::vector<std::string_view> operatorNames() {
-  std::vector<std::string_view> names;
-  for (const auto &[name, row] : operatorsByName())
-    names.push_back(name);
-  return names;
-}
-
 } // namespace tw::frontend::onnx

@@ -76,7 +76,7 @@ Result<Value> positionsOfMaxima(const Node &node, const Pool &pool, Value maxima
   }
   const Term isGreatest = windows.apply("equal", builder.expandDims(maxima, taps))
                               .apply("logical_or", windows.apply("isnan"));
-  const Term found = isGreatest.apply("where", positions, INT64_MAX).reduce("min", {taps});
+  Term found = isGreatest.apply("where", positions, INT64_MAX).reduce("min", {taps});
   if (!node.flag("storage_order"))
     return found;
   // Within a channel, the first spatial axis then counts fastest.
