@@ -120,6 +120,39 @@ def test_slices_of_known_static_and_symbolic_tensors(step):
         check(model, {"static": counting(5), "symbolic": counting(5)})
 
 
+def test_constant_bounds_are_clamped_on_a_symbolic_axis():
+    model = parse(
+        """(float[n] x) => (float[] a, float[] b, float[] c) {
+          n = Shape(x)
+          half = Div(n, two)
+          a = Slice(x, half, far)
+          b = Slice(x, back, n)
+          c = Slice(x, back, front, zero, down) }""",
+        **{"two": [2], "far": [512], "back": [-5], "front": [-END], "zero": [0], "down": [-1]},
+    )
+    check(model, *({"x": counting(n)} for n in (1, 2, 3, 6, 600)))
+
+
+def test_sizes_in_32_bits_wrap_or_are_refused():
+    def hashing(factor):
+        return parse(
+            """(float[n] x) => (int32[] y) {
+              n = Shape(x) narrow = Cast<to=6>(n) product = Mul(narrow, k) y = Mod(product, m) }""",
+            k=np.int32(factor),
+            m=np.int32(1000),
+        )
+
+    check(hashing(1_103_515_245), {"x": counting(7)})
+    module = check(hashing(1_000_000), {"x": counting(7)})
+    with pytest.raises(tw.ShapeError, match="2147483647"):
+        module(counting(3000))
+
+
+def test_an_exponent_is_not_rounded_to_the_type_of_the_base():
+    model = parse("(float16[2] x, int64[2] e) => (float16[] y) { y = Pow(x, e) }")
+    assert_array_equal(tw.compile(model)(np.float16([-1, -1]), np.int64([2049, 2048])), [-1, 1])
+
+
 def test_a_table_is_cut_to_the_length_of_the_input():
     model = parse(
         """(float[length] x) => (float[] y) {

@@ -3,6 +3,8 @@
 #include "frontend/onnx/Formulas.h"
 #include "frontend/onnx/Tables.h"
 
+#include <algorithm>
+
 namespace tw::frontend::onnx {
 namespace {
 
@@ -72,14 +74,20 @@ Status mean(Node &node) {
   return node.give(Term(node.builder, sum.valueIn(node.builder)) / std::ssize(node.inputs()));
 }
 
+/// The type of the base, if that surely holds the exponent.
+ElementType workingTypeOfPower(ElementType type, const Tensor &exponent) {
+  const auto whole = Folder::canFold(exponent) ? exponent.wholeNumbers() : std::nullopt;
+  const auto isTiny = [](const SizeExpr &it) { return it.constant() && it >= 0 && it <= 8; };
+  if (type == exponent.type() || (whole && std::ranges::all_of(*whole, isTiny)))
+    return type;
+  return isFloat(type) || isFloat(exponent.type()) ? ElementType::F64 : ElementType::I64;
+}
+
 /// The exponent may have any type. The result has that of the base.
 Status power(Node &node) {
   Folder folder(node.builder);
   const ElementType type = node.tensor(0).type();
-  const ElementType ofExponent = node.tensor(1).type();
-  const ElementType working = isFloat(type) || type == ofExponent
-                                  ? type
-                                  : (isFloat(ofExponent) ? ElementType::F64 : ElementType::I64);
+  const ElementType working = workingTypeOfPower(type, node.tensor(1));
   TW_TRY(const Tensor base, folder.astype(node.tensor(0), working));
   TW_TRY(Tensor exponent, secondOperand(node));
   TW_TRY(exponent, folder.astype(exponent, working));

@@ -41,10 +41,14 @@ Integers constantsOf(const Shape &sizes) {
 
 int64_t countOf(std::span<const SizeExpr> shape) { return elementCount(shape).constantTerm(); }
 
-/// A symbolic size is taken to fit in 32 bits.
+/// A symbolic size is taken to fit in an i32 if it does for modest symbols. Each call checks it.
 bool fitsIn(const SizeExpr &size, ElementType type) {
   const std::optional<int64_t> value = size.constant();
   const int bits = 8 * bytesOf(type);
+  if (!value && type == ElementType::I32) {
+    constexpr int64_t kModest = 256;
+    return llvm::isInt<32>(size.evaluate(Integers(size.symbols().back() + 1, kModest)));
+  }
   if (!value)
     return (bits >= 32 && !isUnsigned(type)) || type == ElementType::Bool;
   if (type == ElementType::Bool)
@@ -247,6 +251,18 @@ Result<Value> truncatedQuotient(graph::Builder &builder, Value a, Value b) {
   return floored + floored.apply("less", 0).apply("logical_and", isInexact);
 }
 
+/// Sizes do not wrap, so a call is refused where a folded i32 would.
+Result<Tensor> checkedForWrapping(graph::Builder &builder, const Tensor &folded) {
+  if (folded.type() != ElementType::I32)
+    return folded;
+  const Shape sizes = *folded.sizes();
+  for (const SizeExpr &size : sizes) {
+    TW_CHECK(builder.require({Guard::Kind::AtMost, INT32_MIN, size}));
+    TW_CHECK(builder.require({Guard::Kind::AtMost, size, INT32_MAX}));
+  }
+  return folded;
+}
+
 Result<Tensor> tensorOf(const Result<Value> &value) {
   return value.map([](Value each) { return Tensor(each); });
 }
@@ -276,7 +292,7 @@ Values Folder::valuesOf(std::string_view name, const Tensors &operands) {
 
 Result<Tensor> Folder::elementwise(std::string_view name, const Tensors &operands) {
   if (MaybeTensor folded = foldElementwise(name, operands))
-    return *folded;
+    return checkedForWrapping(builder, *folded);
   const Values values = valuesOf(name, operands);
   if (name == "divide" && !isFloat(operands.front().type()))
     return tensorOf(truncatedQuotient(builder, values[0], values[1]));
@@ -287,7 +303,7 @@ Result<Tensor> Folder::astype(const Tensor &x, ElementType type) {
   if (x.type() == type)
     return x;
   if (MaybeTensor folded = canFold(x) ? foldCast(x, type) : std::nullopt)
-    return *folded;
+    return checkedForWrapping(builder, *folded);
   return tensorOf(builder.astype(x.valueIn(builder), type));
 }
 

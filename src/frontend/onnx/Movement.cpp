@@ -68,14 +68,16 @@ bool isEndless(const SizeExpr &bound) {
   return bound.constant() && (bound >= kEndless || bound <= -kEndless);
 }
 
-/// A slice's bound counted from the front, and clamped to `lowest` and `highest`. Where the symbols
-/// leave open whether that changes it, each call checks that it does not. So `positions[:length]`
+/// A slice's bound counted from the front, and clamped to `lowest` and `highest`. Of a symbolic
+/// bound each call checks that it needs no clamping, where that is open. So `positions[:length]`
 /// has the size `length`, which other sizes equal, and not min(length, 512).
 Result<SizeExpr> boundWithin(graph::Builder &builder, SizeExpr bound, const SizeExpr &size,
                              const SizeExpr &lowest, const SizeExpr &highest) {
   if (isEndless(bound) && !size.constant())
-    return bound > 0 ? highest : lowest;
-  if (bound.constant() ? bound < 0 : isAlwaysAtMost(bound, 0)) {
+    return bound > 0 ? highest : lesser(lowest, highest);
+  if (bound.constant())
+    return lesser(greater(bound < 0 ? bound + size : bound, lowest), highest);
+  if (isAlwaysAtMost(bound, 0)) {
     TW_CHECK(builder.require({Guard::Kind::AtMost, bound, -1}));
     bound = bound + size;
   } else {
@@ -94,8 +96,8 @@ Result<Tensor> sliceAlong(graph::Builder &builder, const Tensor &x, int64_t axis
                           const SizeExpr &first, const SizeExpr &limit, int64_t step) {
   const SizeExpr size = builder.resolve(x.shape()[axis]);
   const bool ascends = step > 0;
-  if (!size.constant() && first.constant() && limit.constant()) {
-    // As x[:, :512] or x[:, -128:], which do count on being clamped.
+  // NumPy's rules give simpler sizes. They differ only for a descent that starts before the front.
+  if (!size.constant() && first.constant() && limit.constant() && (ascends || first >= -1)) {
     const auto unlessOpen = [](const SizeExpr &bound, bool isAtEnd) {
       return isEndless(bound) && (bound > 0) == isAtEnd ? std::nullopt : std::optional(bound);
     };
