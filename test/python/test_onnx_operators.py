@@ -6,7 +6,7 @@ Those tests have small, fixed shapes, and often weights that are all the same.
 import numpy as np
 import pytest
 from onnx import helper
-from onnx_text import assert_agrees, compile_for, parse, session_of
+from onnx_text import assert_agrees, check, compile_for, parse, session_of
 from samples import ordinary
 
 import tilewright as tw
@@ -38,6 +38,7 @@ def check_node(device, op, operands, outputs=1, symbols=None, **attributes):
     assert_agrees(compile_for(device, model), session_of(model), inputs)
 
 
+FLOOR = 'coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"'
 IMAGE = {2: "batch", 9: "height", 10: "width"}
 
 
@@ -162,6 +163,46 @@ def test_attention_with_a_cache_of_symbolic_length(device, rng):
 def test_negative_pads_cut(device, mode, rng):
     operands = [ordinary(rng, (2, 3, 9, 10)), [0, 0, -2, 3, 0, 0, 1, -4]]
     check_node(device, "Pad", operands, symbols=IMAGE, mode=mode)
+
+
+@pytest.mark.parametrize(
+    "opset, call, size, scale",
+    [
+        (18, f'Resize<{FLOOR}>(x, "", s)', 12, 1 / 3),
+        (10, "Resize(x, s)", 7, 0.6),
+    ],
+    ids=["thirds", "opset 10"],
+)
+def test_which_elements_a_shrinking_resize_keeps(opset, call, size, scale):
+    model = parse(f"(float[n] x) => (float[] y) {{ y = {call} }}", opset, s=np.float32([scale]))
+    check(model, {"x": np.arange(size, dtype=np.float32)})
+
+
+def test_pads_of_either_sign_and_past_the_elements():
+    text = """(float[n] x) => (float[] y, float[] z) {
+        size = Shape(x)
+        missing = Sub(six, size)
+        pads = Concat<axis = 0>(one, missing)
+        y = Pad(x, pads)
+        z = Pad(x, past)
+    }"""
+    module = tw.compile(parse(text, one=[1], six=[6], past=[-5, 3]))
+    short, long = (module(np.arange(1, size + 1, dtype=np.float32)) for size in (4, 8))
+    assert [x.tolist() for x in short] == [[0, 1, 2, 3, 4, 0, 0], [0, 0]]
+    assert [x.tolist() for x in long] == [[0, 1, 2, 3, 4, 5, 6], [6, 7, 8, 0, 0, 0]]
+
+
+def test_no_variance_normalizes_to_zero():
+    model = parse("(float[2, 2, 2, 2] x) => (float[] y) { y = MeanVarianceNormalization(x) }")
+    assert not tw.compile(model)(np.full((2, 2, 2, 2), 3, np.float32)).any()
+
+
+@pytest.mark.parametrize(
+    "call", ["GatherND<batch_dims = -1>(x, one)", "ReverseSequence<time_axis = 0>(x, two)"]
+)
+def test_indices_that_do_not_fit_are_refused(call):
+    with pytest.raises(tw.ShapeError):
+        tw.compile(parse(f"(float[2, 1] x) => (float[] y) {{ y = {call} }}", one=0, two=[1, 1]))
 
 
 def test_sequences_in_a_loop(device, rng):

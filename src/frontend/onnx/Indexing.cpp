@@ -71,7 +71,8 @@ Status scatterElements(Node &node) {
 
 /// The number of coordinates in each index of GatherND or ScatterND, which skip `batchRank` axes.
 Result<int64_t> coordinateCount(const Node &node, int64_t batchRank) {
-  TW_TRY(const Shape indices, shapeOfRank(node, 1, batchRank + 1, /*orMore=*/true));
+  TW_TRY(const Shape indices,
+         shapeOfRank(node, 1, std::clamp<int64_t>(batchRank, 0, INT32_MAX) + 1, /*orMore=*/true));
   const int64_t count = indices.back().constant().value_or(-1);
   if (batchRank < 0 || count < 0 || count > node.tensor(0).rank() - batchRank)
     return fail(ErrorKind::Shape, "{} cannot index {} with indices of the shape {}", node.type(),

@@ -8,23 +8,30 @@ namespace {
 
 using graph::Margins;
 
-/// The first input without the elements that negative margins cut off. Those margins become 0, and
-/// what one cuts beyond the elements comes off the other.
+/// The first input without the elements that negative margins cut off. Those margins become 0.
 Term cutOff(const Node &node, std::vector<Margins> &margins) {
   const Shape shape = node.shape(0);
+  const auto cut = [](SizeExpr &width) {
+    return greater(0 - std::exchange(width, greater(width, 0)), 0);
+  };
   graph::Subscripts ranges;
-  for (size_t dim = 0; dim < shape.size(); ++dim) {
-    const auto cut = [&](SizeExpr &width, SizeExpr &other) -> SizeExpr {
-      if (!isAlwaysAtMost(width, 0))
-        return 0;
-      other = other - greater(0 - width - shape[dim], 0);
-      return 0 - std::exchange(width, 0);
-    };
-    auto &[before, after] = margins[dim];
-    const SizeExpr start = cut(before, after);
-    ranges.emplace_back(graph::Slice{start, greater(shape[dim] - cut(after, before), 0)});
-  }
+  for (size_t dim = 0; dim < shape.size(); ++dim)
+    ranges.emplace_back(
+        graph::Slice{cut(margins[dim].first), greater(shape[dim] - cut(margins[dim].second), 0)});
   return term(node, 0).then(&Builder::index, ranges);
+}
+
+/// It pads first and cuts then, so a negative margin may reach into the other one.
+Term padOrCut(const Node &node, const std::vector<Margins> &margins, const Result<Value> &value) {
+  std::vector<Margins> added;
+  for (const auto &[before, after] : margins)
+    added.emplace_back(greater(before, 0), greater(after, 0));
+  Term x = term(node, 0).then(&Builder::pad, added, value);
+  for (int64_t dim = 0; dim < std::ssize(margins); ++dim)
+    if (const auto &[before, after] = margins[dim]; margins[dim] != added[dim])
+      x = x.then(&Builder::sliceExactly, dim, greater(0 - before, 0),
+                 node.shape(0)[dim] + before + after, 1);
+  return x;
 }
 
 Result<std::vector<Margins>> marginsOf(const Node &node) {
@@ -59,9 +66,10 @@ Result<Value> paddingOf(const Node &node) {
 Status pad(Node &node) {
   TW_TRY(const std::string mode, choice(node, "mode", {"constant", "edge", "reflect", "wrap"}));
   TW_TRY(std::vector<Margins> margins, marginsOf(node));
+  if (mode == "constant")
+    return node.give(padOrCut(node, margins, paddingOf(node)));
   const Term x = cutOff(node, margins);
-  return node.give(mode == "constant" ? x.then(&Builder::pad, margins, paddingOf(node))
-                                      : x.then(&Builder::padWithElements, margins, mode));
+  return node.give(x.then(&Builder::padWithElements, margins, mode));
 }
 
 Status centerCropPad(Node &node) {
@@ -116,7 +124,7 @@ Status reverseSequence(Node &node) {
   TW_TRY(const Shape shape, shapeOfRank(node, 0, 2, /*orMore=*/true));
   TW_TRY(const int64_t time, node.axis(node.attribute("time_axis", 0), 2));
   const int64_t rank = std::ssize(shape);
-  const Term lengths = asLine(term(node, 1), rank - 2 + time);
+  const Term lengths = asLine(term(node, 1).reshape({shape[1 - time]}), rank - 2 + time);
   const Term steps = positions(node.builder, shape[time], rank - 1 - time);
   const Term sources = steps.apply("less", lengths).apply("where", lengths - steps - 1, steps);
   return node.give(term(node, 0).then(&Builder::takeAlongAxis, sources, time));

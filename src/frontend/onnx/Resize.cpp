@@ -186,7 +186,9 @@ private:
       return gathered(x, axis, (at - 0.5).apply("ceil"));
     if (rounding == "round_prefer_ceil")
       return gathered(x, axis, (at + 0.5).apply("floor"));
-    return gathered(x, axis, at.apply(rounding));
+    // Before there was a choice, a shrinking axis rounded up.
+    const bool roundsUp = node.opset < 11 && axis.scale.value_or(1) < 1;
+    return gathered(x, axis, at.apply(roundsUp ? "ceil" : rounding));
   }
 
   /// What distances are multiplied by: antialiasing widens the filter where the image shrinks.
