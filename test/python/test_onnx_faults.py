@@ -173,6 +173,15 @@ def test_external_weights(folder, monkeypatch):
         tw.compile((folder / "m.onnx").read_bytes())
 
 
+def test_a_module_does_not_depend_on_the_files_that_it_came_from(tmp_path):
+    weights = np.arange(50_000, dtype=np.float32)
+    model = parse("(float[50000] x) => (float[] y) { y = Add(x, w) }", w=weights)
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="data")
+    module = tw.compile(tmp_path / "m.onnx")
+    (tmp_path / "data").write_bytes(bytes(weights.nbytes))
+    assert_array_equal(tw.reference.evaluate(module, (weights,))[0], 2 * weights)
+
+
 def test_a_model_and_its_weights_may_both_be_links_into_one_folder(folder, tmp_path):
     (tmp_path / "snapshot").mkdir()
     (tmp_path / "snapshot/m.onnx").symlink_to(save_with_weights_at(folder / "m", "data", offset=3))

@@ -1,7 +1,9 @@
 #include "frontend/onnx/ExternalData.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <fstream>
 
 namespace fs = std::filesystem;
 
@@ -50,18 +52,18 @@ Result<Bytes> readExternalData(const fs::path &model, std::map<std::string, std:
   TW_TRY(const fs::path file, findBeside(model, location));
   std::error_code error;
   const uint64_t available = fs::file_size(file, error);
-  if (!error && (offset > available || size > available - offset))
+  if (error)
+    return fail(ErrorKind::Input, "cannot read the weights in '{}': {}", location, error.message());
+  if (offset > available || size > available - offset)
     return fail(ErrorKind::Input, "'{}' has {} bytes, too few for {} at the offset {}", location,
                 available, size, offset);
   // Read and not mapped: a module keeps its source, which a new export must not change under it.
-  auto buffer = error ? error
-                      : llvm::MemoryBuffer::getFileSlice(file.native(), size, offset,
-                                                         /*IsVolatile=*/true);
-  if (!buffer)
+  const std::shared_ptr<char[]> bytes(new (std::nothrow) char[size]);
+  std::ifstream stream(file, std::ios::binary);
+  if (!bytes || !stream.seekg(offset).read(bytes.get(), size))
     return fail(ErrorKind::Input, "cannot read the weights in '{}': {}", location,
-                buffer.getError().message());
-  const std::string_view view = (*buffer)->getBuffer();
-  return Bytes{view, std::move(*buffer)};
+                std::generic_category().message(errno));
+  return Bytes{{bytes.get(), size}, bytes};
 }
 
 } // namespace tw::frontend::onnx
