@@ -117,8 +117,9 @@ private:
     for (const runtime::Variant &variant : function->variants) {
       const std::string_view portable =
           stage == "tilebc" ? variant.tileBytecode : variant.portableCode;
-      const bool hasStage =
-          stage == "hsaco" ? variant.target.backend == BackendKind::Rocm : !portable.empty();
+      const bool hasStage = stage == "hsaco"   ? variant.target.backend == BackendKind::Rocm
+                            : stage == "spirv" ? variant.target.backend == BackendKind::Xe
+                                               : !portable.empty();
       if (!hasStage || (!source.targets.empty() && source.targets.front() != variant.target.str()))
         continue;
       if (stage == "sass")
@@ -129,6 +130,7 @@ private:
                 !source.targets.empty() ? source.targets.front()
                 : stage == "tilebc"     ? "cutile"
                 : stage == "hsaco"      ? "an AMD GPU"
+                : stage == "spirv"      ? "an Intel GPU"
                                         : "an NVIDIA GPU")
         .at({.file = source.file});
   }

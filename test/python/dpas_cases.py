@@ -60,7 +60,7 @@ def test_bytes(device, types, layout, rng):
     check(device, product_of(TYPES[types]), a, b, blocks=True, schedule=tiled(16, 32, 64, warps=1))
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(8)
 @pytest.mark.parametrize("layouts", ORDERS, ids="-".join)
 @pytest.mark.parametrize("sizes", [(40, 48, 48), (19, 37, 45)], ids=["narrow", "odd"])
 @pytest.mark.parametrize("dtype", [BF16, F32, tw.int8], ids=str)

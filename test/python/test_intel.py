@@ -14,6 +14,7 @@ from harness import Device
 from intel_tools import NEWER_COMPILER, compile_for_pvc
 from test_gpu_code import matmul, tiled
 from test_narrow_dots import TYPES, product_of
+from tuning import COMMAND
 
 import tilewright as tw
 
@@ -111,6 +112,15 @@ def test_a_module_does_not_depend_on_those_before_or_beside_it():
     with ThreadPoolExecutor(2) as pool:
         all_code = pool.map(lambda _: jit(programs.layer_norm, *specs).emit("spirv"), range(60))
     assert len(set(all_code)) == 1
+
+
+def test_the_command_finds_the_spirv_in_a_module_for_several_vendors(tmp_path):
+    device = Device("cpu", ("cpu", "cuda:sm_80", "rocm:gfx942", "xe:pvc"))
+    module = device.compile(matmul, *squares(32, F16, F16))
+    module.save(tmp_path / "all.twm")
+    command = [COMMAND, "compile", "all.twm", "--emit", "spirv", "-o", "out.spv"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert (tmp_path / "out.spv").read_bytes() == spirv_of(module)
 
 
 def test_f32_is_true_f32_unless_tf32_is_asked_for():

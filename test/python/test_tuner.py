@@ -53,7 +53,9 @@ def tune_kind(device, kind, dtype, trials, rng):
     program, shapes = KINDS[kind]
     function = device.jit(functools.partial(program, tw))
     arrays = [ordinary(rng, shape, dtype) for shape in shapes]
-    result = tw.tune(function, *arrays, trials=trials, seed=int(rng.integers(1000)))
+    # OpenCL's driver compiles a candidate as it first runs.
+    limit = {"time_limit": 300} if device.name == "opencl" else {}
+    result = tw.tune(function, *arrays, trials=trials, seed=int(rng.integers(1000)), **limit)
     assert_all_right(result)
     assert len(result.trials) == trials or trials > 20
     for kernel in result.kernels:

@@ -105,7 +105,7 @@ private:
     auto module = source->getParentOfType<ModuleOp>();
     const StringAttr name = source.getNameAttr();
     const int64_t sums = sumsOf(source);
-    TW_TRY(const LaunchNeeds needs,
+    TW_TRY(LaunchNeeds needs,
            simt::lowerToThreads(kernel, *createVendor(chip, module, fenceFor(source))));
 
     auto lowered = module.lookupSymbol<LLVM::LLVMFuncOp>(name);

@@ -53,6 +53,12 @@ llvm::Value *replacementFor(llvm::Instruction &old) {
     llvm::Value *wins = isMaximum ? builder.CreateFCmpOGT(a, b) : builder.CreateFCmpOLT(a, b);
     return builder.CreateSelect(builder.CreateOr(isNan, wins), a, b);
   }
+  // A NaN must give 0, and the runtime for CPUs has another answer for unsigned integers.
+  if (match(&old, m_Intrinsic<llvm::Intrinsic::fptoui_sat>(m_Value(a)))) {
+    llvm::Value *isNumber = builder.CreateFCmpORD(a, a);
+    llvm::Value *converted = builder.Insert(old.clone());
+    return builder.CreateSelect(isNumber, converted, llvm::Constant::getNullValue(old.getType()));
+  }
   // SPIR-V allows contraction for a whole kernel or not at all.
   if (llvm::Value *sum = nullptr;
       match(&old, m_c_FAdd(m_OneUse(m_FMul(m_Value(a), m_Value(b))), m_Value(sum))) &&

@@ -40,7 +40,7 @@ MatrixInstruction dpas(std::string_view lhs, std::string_view rhs, int64_t bytes
 /// by itself, where LLVM cancels the two, and never with a cast of the whole vector, which the
 /// driver would carry out.
 Words wordsOf(CodeBuilder &builder, Value vector) {
-  const Pieces parts = splitIntoPieces(builder, vector);
+  Pieces parts = splitIntoPieces(builder, vector);
   if (parts.front().getType().isInteger(32))
     return parts;
   Words words;
