@@ -271,6 +271,15 @@ def test_a_grid_beyond_the_limit_of_cuda_tile_is_refused():
         SIMULATED.jit(tw.negative, schedule=schedule)(np.zeros(1 << 24, np.int8))
 
 
+def test_a_small_transposed_operand_is_loaded_aligned(rng):
+    weights = rng.standard_normal((8, 8), np.float32)
+
+    def program(xp, x):
+        return x @ (tw.constant(weights) if xp is tw else weights).T
+
+    SIMULATED.check_shapes(program, [("n", 8)], [[(2, 8)], [(70, 8)]], rng)
+
+
 def test_the_chips_that_do_not_work_are_refused():
     with pytest.raises(tw.Error, match="needs sm_80 or later"):
         compile_two_kernels("sm_75")

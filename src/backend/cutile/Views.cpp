@@ -108,6 +108,12 @@ std::optional<ViewStart> asTensorView(const simt::Access &access, std::span<cons
         !isPositive(stride))
       return std::nullopt;
 
+  // Through a view, tileiras 13.5 can load a small column-major tile with misaligned vectors.
+  constexpr int64_t kSmallTile = 128;
+  if (access.shape.size() > 1 && !isOneInteger(view.getStrides().back()) &&
+      ShapedType::getNumElements(access.shape) <= kSmallTile)
+    return std::nullopt;
+
   ViewStart start;
   for (const Value term : termsOf(view.getOffset())) {
     const std::optional<Batch> batch = asBatch(term);

@@ -36,18 +36,17 @@ Status fold(Node &node, std::string_view function, const Shape &elements, bool k
 
 /// The builder's `reduction`, which joins elements with the elementwise `function`.
 Operator plain(std::string_view name, std::string_view reduction, std::string_view function) {
-  return {name, [=](Node &node) -> Status {
-            TW_TRY(const ReduceOptions options, optionsOf(node));
-            const Tensor x = node.tensor(0);
-            const Integers axes = options.axes.value_or(Integers{0});
-            if (x.rank() == 1 && Folder::canFold(x) &&
-                (axes == Integers{0} || axes == Integers{-1}))
-              if (const std::optional<Shape> elements = x.sizes();
-                  elements && (!elements->empty() || reduction == "prod"))
-                return fold(node, function, elements->empty() ? Shape{1} : *elements,
-                            options.keepDims);
-            return node.give(term(node, 0).reduce(reduction, options).to(x.type()));
-          }};
+  return {
+      name, [=](Node &node) -> Status {
+        TW_TRY(const ReduceOptions options, optionsOf(node));
+        const Tensor x = node.tensor(0);
+        const Integers axes = options.axes.value_or(Integers{0});
+        if (x.rank() == 1 && Folder::canFold(x) && (axes == Integers{0} || axes == Integers{-1}))
+          if (const std::optional<Shape> elements = x.sizes();
+              elements && (!elements->empty() || reduction == "prod"))
+            return fold(node, function, elements->empty() ? Shape{1} : *elements, options.keepDims);
+        return node.give(term(node, 0).reduce(reduction, options).to(x.type()));
+      }};
 }
 
 Operator composed(std::string_view name, const Formula &formula) {
