@@ -73,8 +73,10 @@ Result<bool> capi::areOnDevice(const TwFunction &function, std::span<const DLTen
   std::optional<bool> onDevice;
   for (size_t index = 0; index < arguments.size() + results.size(); ++index) {
     const bool isArgument = index < arguments.size();
-    const std::optional<Place> place =
-        Place::of((isArgument ? arguments[index] : results[index - arguments.size()]).device);
+    DLDevice where = (isArgument ? arguments[index] : results[index - arguments.size()]).device;
+    if (where.device_type == kDLCUDAManaged) // Every GPU reaches it, and its number is always 0.
+      where.device_id = own.gpuOrdinal().value_or(0);
+    const std::optional<Place> place = Place::of(where);
     const bool onHost = place && place->isHost();
     if (isArgument && index < function.arguments.size() && function.arguments[index].is_scalar) {
       if (!onHost)

@@ -15,7 +15,8 @@
 namespace tw::amd {
 
 inline constexpr std::string_view kTriple = "amdgcn-amd-amdhsa";
-inline constexpr int kCodeObjectVersion = 600;
+/// The next version loads only from ROCm 6.3 on, and has nothing that we use.
+inline constexpr int kCodeObjectVersion = 500;
 
 /// `features` are LLVM's, such as "+xnack,-sramecc". One that it does not know is an error.
 Result<std::unique_ptr<llvm::TargetMachine>> createMachine(const AmdChip &chip,

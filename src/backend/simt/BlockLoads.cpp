@@ -78,11 +78,18 @@ std::optional<BlockOperand> BlockOperand::plan(const Thread &thread, const Value
   const Layout whole = operand.inMemory(fragment);
   const Digits inWord = operand.inMemory({packed}).registers;
 
+  // Some chips check bounds for whole words, so a packed load must not end within one.
+  const int down = 1 - operand.access.fastDim;
+  const int64_t rowBytes = tile::knownDivisor(operand.access.view.getSizes()[down]) % kWordBytes *
+                           bytesOf(operand.access.elementType);
+  const bool mayPack = !operand.access.masked[down] || rowBytes % kWordBytes == 0;
+
   std::optional<BlockForm> best;
   for (const BlockForm &form :
        thread.vendor.blockLoads()->forms(bytesOf(operand.access.elementType))) {
     const auto &[registers, lanes] = form.layout;
-    if (llvm::equal(ArrayRef(whole.threads).take_front(lanes.size()), lanes) &&
+    if ((mayPack || form.kind != BlockForm::Kind::Packed) &&
+        llvm::equal(ArrayRef(whole.threads).take_front(lanes.size()), lanes) &&
         llvm::equal(ArrayRef(registers).take_front(inWord.size()), inWord) &&
         without(registers, whole.registers).empty() &&
         (!best || registers.size() > best->layout.registers.size()))

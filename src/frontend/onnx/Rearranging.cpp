@@ -24,6 +24,7 @@ Term cutOff(const Node &node, std::vector<Margins> &margins) {
 /// It pads first and cuts then, so a negative margin may reach into the other one.
 Term padOrCut(const Node &node, const std::vector<Margins> &margins, const Result<Value> &value) {
   std::vector<Margins> added;
+  added.reserve(margins.size());
   for (const auto &[before, after] : margins)
     added.emplace_back(greater(before, 0), greater(after, 0));
   Term x = term(node, 0).then(&Builder::pad, added, value);

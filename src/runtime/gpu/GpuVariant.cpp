@@ -91,9 +91,13 @@ Status GpuVariant::queueOnHostArrays(Call &call, const Aliases &aliases, CallMem
   };
   std::pmr::vector<Mirror> mirrors(call.memory());
   for (Slot &slot : call.slots) {
-    const Extent extent = slot.parameter->isScalar ? Extent() : extentOf(slot.array);
-    if (extent.bytes() == 0)
+    if (slot.parameter->isScalar)
       continue;
+    const Extent extent = extentOf(slot.array);
+    if (extent.bytes() == 0) {
+      slot.array.data = nullptr; // Some OpenCL drivers refuse an address that is not theirs.
+      continue;
+    }
     std::byte *const host = static_cast<std::byte *>(slot.array.data) + extent.begin;
     const size_t offset = reinterpret_cast<uintptr_t>(host) % kBufferAlignment;
     TW_TRY(std::byte *const device, memory.allocateAt(offset, extent.bytes()));
