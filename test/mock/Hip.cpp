@@ -87,7 +87,10 @@ bool isOnDevice(const void *pointer, size_t bytes) {
   const auto *start = static_cast<const char *>(pointer);
   const std::scoped_lock lock(mutex);
   auto found = allocations.upper_bound(start);
-  return found != allocations.begin() && (--found)->second.device == currentDevice &&
+  if (found == allocations.begin())
+    return false;
+  --found;
+  return found->second.device == currentDevice &&
          start + bytes <= found->first + found->second.bytes;
 }
 
