@@ -1,5 +1,7 @@
 #include "backend/cutile/Memory.h"
 
+#include "backend/simt/Facts.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 #include <numeric>
@@ -76,10 +78,10 @@ Memory::Place Memory::inTensorView(const simt::Access &access, const ViewStart &
     operands.push_back(isBounded ? emitter.bounded(emit(), 1, kLargestViewExtent) : emit());
   };
   auto addStride = [&](Value stride) {
-    add(type.strides, strides, sizeOf(stride), [&] { return aligned(stride); });
+    add(type.strides, strides, simt::sizeOf(stride), [&] { return aligned(stride); });
   };
   for (const Batch &batch : start.batches) {
-    const std::optional<SizeExpr> last = sizeOf(batch.last);
+    const std::optional<SizeExpr> last = simt::sizeOf(batch.last);
     add(type.sizes, sizes, last ? std::optional(*last + 1) : std::nullopt,
         [&] { return emitter.apply(op::kAddI, {emitter.of(batch.last), emitter.index(1)}); });
     addStride(batch.stride);
@@ -88,7 +90,7 @@ Memory::Place Memory::inTensorView(const simt::Access &access, const ViewStart &
   tile::ViewOp view = access.view;
   for (auto [dim, extent] : llvm::enumerate(access.shape)) {
     const Value size = view.getSizes()[dim];
-    add(type.sizes, sizes, sizeOf(size), [&] { return aligned(size); });
+    add(type.sizes, sizes, simt::sizeOf(size), [&] { return aligned(size); });
     addStride(view.getStrides()[dim]);
     indices.push_back(
         emitter.apply(op::kDivUI, {emitter.of(access.indices[dim]), emitter.index(extent)}));

@@ -1,5 +1,7 @@
 #include "backend/cutile/Views.h"
 
+#include "backend/simt/Facts.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -57,27 +59,6 @@ bool isKnownExtent(const SizeExpr &extent, std::span<const Guard> guards) {
                       [&](const Guard &guard) { return llvm::is_contained(guards, guard); });
 }
 
-std::optional<SizeExpr> sizeOf(Value index) {
-  if (const std::optional<int64_t> constant = getConstantIntValue(index))
-    return *constant;
-  if (auto argument = dyn_cast<BlockArgument>(index)) {
-    auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
-    if (!function)
-      return std::nullopt;
-    auto symbol =
-        function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), tile::kSymbolAttr);
-    return SizeExpr::symbol(static_cast<int>(symbol.getInt()));
-  }
-  Operation *op = index.getDefiningOp();
-  if (!isa<arith::AddIOp, arith::MulIOp>(op))
-    return std::nullopt;
-  const std::optional<SizeExpr> a = sizeOf(op->getOperand(0));
-  const std::optional<SizeExpr> b = sizeOf(op->getOperand(1));
-  if (!a || !b)
-    return std::nullopt;
-  return isa<arith::AddIOp>(op) ? *a + *b : *a * *b;
-}
-
 void markBatches(func::FuncOp function) {
   function.walk([](tile::ViewOp view) {
     for (const Value term : termsOf(view.getOffset())) {
@@ -95,7 +76,7 @@ void markBatches(func::FuncOp function) {
 
 std::optional<ViewStart> asTensorView(const simt::Access &access, std::span<const Guard> guards) {
   auto isPositive = [&](Value stride) {
-    const std::optional<SizeExpr> size = sizeOf(stride);
+    const std::optional<SizeExpr> size = simt::sizeOf(stride);
     return size && (size->constant() > 0 || isKnownExtent(*size, guards));
   };
   tile::ViewOp view = access.view;

@@ -22,9 +22,6 @@ inline constexpr int64_t kLargestViewExtent = INT32_MAX;
 std::array<Guard, 2> guardsOfExtent(const SizeExpr &extent);
 bool isKnownExtent(const SizeExpr &extent, std::span<const Guard> guards);
 
-/// An index as a function of the symbols, if it is a plain one.
-std::optional<SizeExpr> sizeOf(mlir::Value index);
-
 /// Clamps each loop counter that moves a view to its last value. That changes nothing, but it keeps
 /// the loop's length in sight once programs have replaced the loop.
 void markBatches(mlir::func::FuncOp function);
