@@ -1,6 +1,4 @@
-// A matmul's vectors lie along its columns, its rows or its depth, whichever is estimated cheapest.
-// Below, "wide" is the outer axis along the vectors, and "tall" the other one. The loops then take
-// one of five forms:
+// Once a matmul has its orientation (MatmulOrientation.h), its loops take one of five forms:
 //
 //   deep       The result is small and the depth long. Threads share out the depth.
 //   resident   The wide operand fits in cache as it is. Each tile takes its whole depth.
@@ -12,6 +10,7 @@
 //
 // Narrow factors have to be converted: floats are widened, and integers grouped into words. Packing
 // does that once, so both of those operands are packed wherever they are used often enough.
+#include "backend/cpu/MatmulOrientation.h"
 #include "backend/cpu/RegisterTile.h"
 #include "backend/cpu/SearchSpace.h"
 #include "graph/KernelConstants.h"
@@ -22,15 +21,10 @@
 namespace tw::cpu {
 namespace {
 
-constexpr double kCyclesToTransposeElement = 0.7;
 constexpr double kCyclesForAThreadToJoin = 1000;
 
-/// Up to this many rows, packing costs more than it saves.
-constexpr int64_t kFewRows = 16;
 /// Up to this many, a register tile has all rows, and room to be wider.
 constexpr int64_t kFewestRows = 4;
-constexpr int64_t kShortDepth = 16;
-constexpr int64_t kRowsForAShortDepth = 6;
 constexpr int64_t kStreamedDepth = 12;
 constexpr int64_t kTermsWorthAPart = 48; // for each row
 constexpr int64_t kPageBytes = 4096;
@@ -49,30 +43,6 @@ constexpr int64_t kRowsForWeights = 288;
 /// An epilogue that costs more would crowd the accumulators out of their registers.
 constexpr int64_t kCheapEpilogue = 10;
 
-/// An outer axis, and the operand that varies along it.
-struct Side {
-  const Axis *axis;
-  Packed operand;
-  int64_t size;
-  bool isContiguousAcross;
-  bool isContiguousInDepth;
-  bool isContiguousInResult;
-  bool isConstant; // and so is packed ahead of time
-  int64_t tile = 1;
-};
-
-struct Plan {
-  Side tall;
-  Side wide;
-  bool isAlongDepth;
-  double cycles = INFINITY; // for one batch
-
-  /// Whether vectors can be loaded from the wide operand as it lies.
-  bool isReadable() const {
-    return isAlongDepth ? wide.isContiguousInDepth : wide.isContiguousAcross;
-  }
-};
-
 enum class Form : uint8_t { Deep, Resident, Streamed, Packed, Weights };
 
 class MatmulPlanner {
@@ -89,19 +59,16 @@ public:
     stepBytes = converts ? graph::storageBytes(dot.reduce.getType()) : bytes;
   }
 
-  /// With the vectors along the columns, the rows and the depth.
-  std::array<Plan, 3> orientations() const {
-    const bool rowsAreMore = row.size >= column.size;
-    return {outerProducts(row, column), outerProducts(column, row),
-            innerProducts(rowsAreMore ? row : column, rowsAreMore ? column : row)};
+  std::array<Orientation, 3> orientations() const {
+    return orientationsOf(row, column, {depth, group, bytes, lanes}, machine.chip);
   }
 
   Schedule plan() {
-    const Plan cheapest = std::ranges::min(orientations(), {}, &Plan::cycles);
+    const Orientation cheapest = std::ranges::min(orientations(), {}, &Orientation::cycles);
     return plan(cheapest, formFor(cheapest));
   }
 
-  Schedule plan(const Plan &orientation, Form form) {
+  Schedule plan(const Orientation &orientation, Form form) {
     best = orientation;
     schedule = {.vectorAxis = best.isAlongDepth ? axes[dot.depth].name : best.wide.axis->name};
     if (form == Form::Deep)
@@ -117,7 +84,7 @@ public:
     return schedule;
   }
 
-  bool allows(const Plan &plan, Form form) const {
+  bool allows(const Orientation &plan, Form form) const {
     if (form == Form::Weights)
       return hasThreeAxes() && !plan.isAlongDepth && !converts && plan.tall.isContiguousInDepth &&
              comesFromMemory(plan.wide.operand == Packed::Lhs ? dot.lhs : dot.rhs,
@@ -127,7 +94,7 @@ public:
   }
 
 private:
-  Form formFor(const Plan &plan) const {
+  Form formFor(const Orientation &plan) const {
     const bool staysNear = plan.wide.size * depth * bytes <= machine.chip.level1Bytes ||
                            plan.wide.size <= 2 * plan.wide.tile;
     // Bytes that are widened ahead of time are twice as much to read.
@@ -155,46 +122,6 @@ private:
             kernel::strideOf(read, dot.depth) == 1,
             isSingle || kernel::strideOf(kernel.write(), axis) == 1,
             kernel::readsConstant(read)};
-  }
-
-  /// Picks the register tile for a grid of accumulators, and gives its cycles for one step.
-  double chooseTile(Plan &plan, int64_t width) const {
-    const RegisterTile tile =
-        chooseRegisterTile(machine.chip, plan.tall.size, width, plan.isAlongDepth);
-    // Each row needs an address of its own, which a few terms of one vector do not repay.
-    const bool isBrief = !plan.isAlongDepth && width == 1 && depth <= kShortDepth;
-    plan.tall.tile = isBrief ? std::min(tile.rows, kRowsForAShortDepth) : tile.rows;
-    plan.wide.tile = tile.vectors;
-    return tile.cycles;
-  }
-
-  static double transposing(bool isNeeded, int64_t rows, int64_t columns) {
-    return isNeeded ? kCyclesToTransposeElement * static_cast<double>(rows) *
-                          static_cast<double>(columns)
-                    : 0;
-  }
-
-  Plan outerProducts(const Side &tall, const Side &wide) const {
-    Plan plan{tall, wide, false};
-    plan.cycles =
-        chooseTile(plan, ceilDiv(wide.size, lanes)) * static_cast<double>(ceilDiv(depth, group)) +
-        transposing(!wide.isContiguousAcross && !wide.isConstant, wide.size, depth) +
-        transposing(!wide.isContiguousInResult, 2 * tall.size, wide.size);
-    plan.wide.tile *= lanes;
-    return plan;
-  }
-
-  Plan innerProducts(const Side &tall, const Side &wide) const {
-    Plan plan{tall, wide, true};
-    // The wide operand is read again for each tile of rows, so it has to stay in cache.
-    if (!tall.isContiguousInDepth ||
-        (wide.size > kFewRows && wide.size * depth * bytes > machine.chip.level1Bytes))
-      return plan;
-    plan.cycles =
-        chooseTile(plan, wide.size) * static_cast<double>(ceilDiv(depth, lanes)) +
-        transposing(!wide.isContiguousInDepth, wide.size, depth) +
-        kCyclesToReduceLanes * static_cast<double>(tall.size) * static_cast<double>(wide.size);
-    return plan;
   }
 
   Loop &addLoop(const Side &side, int64_t step) { return addLoop(*side.axis, step); }
@@ -491,7 +418,7 @@ private:
   bool converts = false;
   Side row;
   Side column;
-  Plan best{};
+  Orientation best{};
   Schedule schedule;
 };
 
@@ -500,7 +427,7 @@ private:
 std::vector<Schedule> matmulForms(const kernel::Kernel &kernel, const Machine &machine) {
   std::vector<Schedule> forms;
   MatmulPlanner planner(kernel, machine, std::nullopt);
-  for (const Plan &orientation : planner.orientations())
+  for (const Orientation &orientation : planner.orientations())
     for (const Form form :
          {Form::Deep, Form::Resident, Form::Streamed, Form::Packed, Form::Weights})
       if (planner.allows(orientation, form))
