@@ -151,3 +151,10 @@ def test_the_cpu_runtime_gets_kernels_without_dpas():
     module = tw.jit(lambda x: x @ x.T, target="xe", device="opencl").compile(ones)
     assert list(module.targets) == ["xe:generic"]
     np.testing.assert_array_equal(module(ones), 32)
+
+
+@on_x86
+def test_the_weight_of_an_only_key_is_exactly_one(rng):
+    q, k, v = (rng.normal(size=(length, 16)).astype(F16) for length in (4, 40, 40))
+    result = Device("opencl").jit(tw.nn.attention)(q, k, v, np.eye(4, 40, dtype=bool))
+    np.testing.assert_array_equal(result, v[:4])

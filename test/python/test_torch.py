@@ -12,7 +12,7 @@ import tilewright as tw
 @pytest.fixture
 def place(device):
     """Where tensors are kept."""
-    return "cpu" if device.is_simulated else device.name
+    return "cpu" if device.is_simulated or device.name == "opencl" else device.name
 
 
 @pytest.mark.sample(2)

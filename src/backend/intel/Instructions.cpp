@@ -67,8 +67,9 @@ public:
     return emitDpas(builder, instruction, lhs, rhs, accumulator);
   }
 
+  /// OpenCL promises no accuracy for `native_exp2`, and on CPUs it is too coarse even for f16.
   Value approximateExp2(CodeBuilder &builder, Value exponent) const override {
-    return callBuiltin(builder, exponent.getType(), "native_exp2", "f", exponent);
+    return callBuiltin(builder, exponent.getType(), "exp2", "f", exponent);
   }
 
   Value shuffleXor(CodeBuilder &builder, Value word, int laneBits) const override {
