@@ -116,6 +116,21 @@ def test_a_fused_dot_needs_no_scratch(name, dtype, chip):
     assert_no_scratch(assembly)
 
 
+@pytest.mark.sample(2)
+@pytest.mark.parametrize("chip", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize(
+    ("program", "shapes", "dtype"),
+    [
+        (*FUSED["attention_128"], tw.float64),
+        (FUSED["convolution"][0], [(1, 16, 14, 14), (32, 16, 3, 3)], tw.int32),
+    ],
+    ids=["attention", "convolution"],
+)
+def test_a_dot_without_matrix_units_needs_no_scratch(program, shapes, dtype, chip):
+    module = emulated(chip).compile(program, *(tw.Spec(s, dtype) for s in shapes))
+    assert_no_scratch(module.emit("asm"))
+
+
 @pytest.mark.parametrize("chip", ["gfx90a", "gfx1201"])
 @pytest.mark.parametrize("dtype", [E4M3, E5M2], ids=str)
 def test_a_dot_keeps_every_8_bit_float(dtype, chip):

@@ -127,12 +127,14 @@ private:
   void chooseDepth() {
     constexpr int64_t kStageBytes = 16 << 10;
     constexpr int64_t kFmasPerStage = 1 << 15; // more only make the code longer
+    const int64_t shallowest = 64 / std::max<int64_t>(bytesOf(sumType), 4);
     depth() = std::min<int64_t>(floorPowerOfTwo(kStageBytes / bytesPerDepth()), 256);
     if (instructionDepth > 0)
       depth() = std::max(depth(), kBankRowBytes / lhs.bytes);
-    else
-      depth() = std::max(std::min(depth(), kFmasPerStage / sums()),
-                         64 / std::max<int64_t>(bytesOf(sumType), 4));
+    else if (isa<FloatType>(sumType))
+      depth() = std::max(std::min(depth(), kFmasPerStage / sums()), shallowest);
+    else // LLVM reorders integer sums, and may hold all of their factors in registers.
+      depth() = shallowest;
     depth() =
         std::max(std::min(depth(), ceilPowerOfTwo(workload.sizes[dot.depth])), instructionDepth);
   }

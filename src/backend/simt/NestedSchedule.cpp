@@ -17,6 +17,7 @@ constexpr int64_t kLongestRun = 256;
 constexpr int64_t kFewRows = 16;
 /// What a symbolic depth, or a symbolic width of the values, is taken to be.
 constexpr int64_t kUsualHead = 64;
+constexpr int64_t kSumsBesideAnExp = 48;
 
 std::optional<kernel::Contraction> valuesOf(const kernel::Kernel &kernel) {
   return kernel.online() ? kernel.online()->values : std::nullopt;
@@ -42,7 +43,6 @@ public:
       : workload(workload), kernel(workload.kernel), limits(workload.vendor.limits()),
         scores(kernel.innerDot()), values(valuesOf(kernel)), rowAxis(rowAxisOf(kernel)),
         columnAxis(kernel.outerCount()) {
-    int64_t sumBytes = 4;
     for (const std::optional<kernel::Contraction> &dot : {scores, values}) {
       if (!dot)
         continue;
@@ -63,6 +63,9 @@ public:
     chooseDepthAndWidth();
     chooseRows();
     chooseColumns();
+    // A thread with few registers cannot hold the f64 sums of 16 rows beside an exp's own values.
+    if (!usesMatrices && values && sumBytes == 8 && sumsPerThread < kSumsBesideAnExp)
+      warps *= 2;
     return {workload.guards,
             {.nest = {loops()}, .knobs = {{kWarpsKnob, warps}, {kStagesKnob, stages()}}}};
   }
@@ -170,6 +173,7 @@ private:
   int columnAxis;
   bool usesMatrices = true;
   bool isWide = true;
+  int64_t sumBytes = 4;
   int64_t bytes = 1; // of an operand's element
   int64_t sumsPerThread = 0;
   /// The tile: scores are rows x columns x depth, and values columns x width.
