@@ -48,6 +48,11 @@ bool Adjustment::scales() const { return isa<arith::MulFOp, arith::DivFOp>(arith
 
 Editor::Editor(func::FuncOp function)
     : builder(function.getLoc(), function.getContext()), body(function.front()) {
+  findKnownValues();
+}
+
+void Editor::findKnownValues() {
+  known.clear();
   for (Operation &op : body) {
     const auto needsNothingElse = [&](Operation *part) {
       return llvm::all_of(part->getOperands(),
@@ -152,11 +157,12 @@ Value Editor::adjust(OperationName arithmetic, Value source, const Indexed &amou
 }
 
 void Editor::finish() {
-  if (!isEdited)
+  if (!std::exchange(isEdited, false))
     return;
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
     if (op.getNumResults() == 1 && op.use_empty())
       op.erase();
+  findKnownValues();
 }
 
 } // namespace tw::graph

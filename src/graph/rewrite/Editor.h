@@ -46,12 +46,13 @@ public:
   mlir::Value zeros(const Shape &shape, mlir::Type elementType);
   /// Applies the binary op `arithmetic` to `source` and `amount`.
   mlir::Value adjust(mlir::OperationName arithmetic, mlir::Value source, const Indexed &amount);
-  /// Erases what is no longer used.
+  /// Erases what is no longer used, and makes ready for the next rewrite.
   void finish();
 
   mlir::ImplicitLocOpBuilder builder;
 
 private:
+  void findKnownValues();
   mlir::Value empty(const Shape &shape, mlir::Type elementType);
 
   mlir::Block &body;

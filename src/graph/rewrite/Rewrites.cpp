@@ -3,8 +3,8 @@
 namespace tw::graph {
 
 void rewriteGraph(mlir::func::FuncOp function) {
+  Editor editor(function);
   for (const auto rewrite : {foldScalesIntoWeights, gatherScalesOfFactors, mergeSiblingProducts}) {
-    Editor editor(function);
     rewrite(editor);
     editor.finish();
   }

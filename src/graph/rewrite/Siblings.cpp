@@ -81,6 +81,8 @@ void merge(Editor &editor, MutableArrayRef<Projection> siblings) {
 
   Shape starts(shape.size());
   for (Projection &sibling : siblings) {
+    // A slice joins the kernel of the view that takes it, which must not be named for the product.
+    builder.setLoc(sibling.result.user_begin()->getLoc());
     sibling.result.replaceAllUsesWith(SliceOp::create(
         builder, sibling.result.getType(), all, SizesAttr::get(builder.getContext(), starts),
         SmallVector<int64_t>(shape.size(), 1), TypedAttr()));
