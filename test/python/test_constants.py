@@ -29,7 +29,7 @@ def stored_bytes(module, tmp_path):
 
 
 def test_a_kernel_of_constants_runs_when_compiling(device, rng, tmp_path):
-    a, b = normal(rng, 24, 4000), normal(rng, 4000, 20)
+    a, b = normal(rng, 24, 9000), normal(rng, 9000, 20)
 
     def program(xp, x):
         return x @ xp.tanh(constant(xp, a) @ constant(xp, b) / 64)

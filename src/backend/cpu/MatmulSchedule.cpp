@@ -173,11 +173,14 @@ private:
   Loop &addTallLoop() {
     Loop &loop = addLoop(best.tall, best.tall.tile);
     loop.buffer = hasCostlyEpilogue();
-    // A short sum does not hide the wait for the lines of a large result.
-    loop.prefetch = depth <= kTermsInABlock && !best.isAlongDepth &&
-                    best.tall.operand == Packed::Lhs && best.wide.size >= 4 * lanes &&
-                    best.tall.size * best.wide.size * stepBytes >= machine.chip.level2Bytes;
     return loop;
+  }
+
+  /// A short sum does not hide the wait for the lines of a large result.
+  bool waitsForResults() const {
+    return depth <= kTermsInABlock && !best.isAlongDepth && best.tall.operand == Packed::Lhs &&
+           best.wide.size >= 4 * lanes &&
+           best.tall.size * best.wide.size * stepBytes >= machine.chip.level2Bytes;
   }
 
   bool hasCostlyEpilogue() const { return kernel.cost(kernel.write().getValue()) > kCheapEpilogue; }
@@ -216,12 +219,12 @@ private:
   }
 
   /// Of two short programs the caller's starts first, so it takes more rows. A lower tile may let
-  /// the two end together.
+  /// the two end together. With more programs one step cannot favour the first alone.
   void balanceTwoPrograms() {
     std::vector<Loop> &loops = schedule.nest.loops;
     const int64_t rows = best.tall.size;
-    if (machine.threads != 2 || !hasThreeAxes() || best.isAlongDepth || loops.size() != 1 ||
-        best.tall.axis->size != rows || ceilDiv(rows, loops.front().step) != 2)
+    if (!hasThreeAxes() || best.isAlongDepth || loops.size() != 1 || best.tall.axis->size != rows ||
+        ceilDiv(rows, loops.front().step) != 2)
       return;
     double least = INFINITY;
     for (int64_t height = best.tall.tile; height > 0; --height) {
@@ -243,7 +246,7 @@ private:
   void planResident() {
     addProgramLoops({best.tall, best.wide});
     balanceTwoPrograms();
-    addTallLoop();
+    addTallLoop().prefetch = waitsForResults();
     addLoop(best.wide, best.wide.tile);
     addEarlierReducedLoops();
     addReductionLoops(schedule.nest, axes[dot.depth], depthTile(), unroll());
@@ -362,7 +365,7 @@ private:
     Loop &panels = addLoop(wide, wide.tile);
     panels.parallel = panels.prefetch = true;
     addLoop(axes[dot.depth], blockDepth).pack = {wide.operand};
-    addTallLoop().prefetch = false;
+    addTallLoop();
     addLoop(wide, best.wide.tile);
     addLoop(axes[dot.depth], depthTile()).unroll = unroll();
   }
@@ -399,6 +402,7 @@ private:
       addLoop(axes[dot.depth], blockDepth).pack = {wide.operand};
     }
     Loop &rows = addTallLoop();
+    rows.prefetch = waitsForResults();
     if (converts && !packsTall && !best.isAlongDepth)
       rows.pack = {tall.operand};
     addLoop(wide, best.wide.tile);
