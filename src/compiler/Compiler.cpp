@@ -116,11 +116,12 @@ auto withOrWithout(const Tunings &tunings, Make make) {
 }
 
 /// What a profile needs to know of the kernels.
-void describeKernels(format::VariantT &variant, const Outlined &function, bool allowTf32) {
+void describeKernels(format::VariantT &variant, const Outlined &function, bool allowTf32,
+                     bool isForCpu) {
   for (auto [step, source] : llvm::zip(variant.steps, graph::callsOf(*function.module))) {
     const kernel::Kernel kernel(source.kernel);
     step->work = std::make_unique<format::WorkT>(
-        workOf(kernel, source.call, function.program.signature, allowTf32));
+        workOf(kernel, source.call, function.program.signature, allowTf32, isForCpu));
     step->lines = function.lines.indicesOf(kernel.function());
   }
 }
@@ -139,7 +140,7 @@ Status compileFor(ModuleDraft &module, const Outlined &function, const Target &t
   TW_TRY(format::VariantT *const variant, addVariant(module, *function.module, *backend,
                                                      options.schedules, CodeForm::Binary, tuning));
   variant->target = target.str();
-  describeKernels(*variant, function, options.allowTf32);
+  describeKernels(*variant, function, options.allowTf32, target.cpu != nullptr);
   return {};
 }
 

@@ -109,7 +109,7 @@ SizeExpr bytesOf(const kernel::Kernel &kernel, func::CallOp call, const Signatur
   return bytes;
 }
 
-format::Arithmetic arithmeticOf(const kernel::Kernel &kernel, bool allowTf32) {
+format::Arithmetic arithmeticOf(const kernel::Kernel &kernel, bool allowTf32, bool isForCpu) {
   using enum format::Arithmetic;
   if (llvm::any_of(kernel.function().front(), [](Operation &op) {
         return flopsOf(&op) > 0 && op.getResult(0).getType().isF64();
@@ -119,6 +119,8 @@ format::Arithmetic arithmeticOf(const kernel::Kernel &kernel, bool allowTf32) {
   if (!dot)
     return F32;
   const Type factor = kernel::beforeWidening(dot->rhsFactor).getType();
+  if (isForCpu) // which widens all floats
+    return factor.isInteger(8) ? Dot8 : factor.isInteger(16) ? Dot16 : F32;
   if (factor.getIntOrFloatBitWidth() == 8)
     return Dot8;
   return factor.isF16() || factor.isBF16() ? Dot16 : factor.isF32() && allowTf32 ? DotTf32 : F32;
@@ -127,11 +129,11 @@ format::Arithmetic arithmeticOf(const kernel::Kernel &kernel, bool allowTf32) {
 } // namespace
 
 format::WorkT workOf(const kernel::Kernel &kernel, func::CallOp call, const Signature &signature,
-                     bool allowTf32) {
+                     bool allowTf32, bool isForCpu) {
   format::WorkT work;
   work.flops = flopsOf(kernel).str();
   work.bytes = bytesOf(kernel, call, signature).str();
-  work.arithmetic = arithmeticOf(kernel, allowTf32);
+  work.arithmetic = arithmeticOf(kernel, allowTf32, isForCpu);
   return work;
 }
 

@@ -15,6 +15,6 @@ namespace tw {
 
 /// `call` is the host function's call of the kernel.
 format::WorkT workOf(const kernel::Kernel &kernel, mlir::func::CallOp call,
-                     const Signature &signature, bool allowTf32);
+                     const Signature &signature, bool allowTf32, bool isForCpu);
 
 } // namespace tw

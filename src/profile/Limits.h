@@ -15,7 +15,7 @@ public:
   virtual Result<double> bandwidth(int64_t footprint) = 0;
 };
 
-/// On all threads of the pool. Every kind of arithmetic but f64 has the peak of f32.
+/// On all threads of the pool. Its 8- and 16-bit dots are those of integers.
 std::unique_ptr<Limits> cpuLimits(const CpuChip &chip);
 
 } // namespace tw::profile

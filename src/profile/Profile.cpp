@@ -87,7 +87,8 @@ public:
       kernel.arithmetic = step.work->arithmetic;
     }
     const NvidiaChip *chip = executable.device().target().nvidia;
-    if (chip == nullptr && matrixInstructionsOf(executable.variant().target).empty() &&
+    const bool isCpu = executable.device().target().cpu != nullptr;
+    if (!isCpu && chip == nullptr && matrixInstructionsOf(executable.variant().target).empty() &&
         kernel.arithmetic != Arithmetic::F64)
       kernel.arithmetic = Arithmetic::F32;
     if (chip != nullptr && !chosen.launches.empty()) // A second launch only joins the parts.

@@ -131,6 +131,21 @@ def test_figures_follow_from_each_other():
         assert roofline.bound == ("compute" if compute > memory else "memory")
 
 
+@pytest.mark.parametrize(
+    ("factor", "total", "roof"),
+    [
+        (tw.int8, tw.int32, "8-bit dots"),
+        (tw.int16, tw.int32, "16-bit dots"),
+        (tw.float16, tw.float32, "f32"),
+        (tw.float8_e5m2, tw.float32, "f32"),
+    ],
+)
+def test_only_integer_dots_have_their_own_peak_on_a_cpu(factor, total, roof, tmp_path):
+    x = ones(K, K, dtype=factor)
+    tw.profile(tw.jit(tw.matmul), x, x, dtype=total, **BRIEFLY).plot(tmp_path / "roofline.svg")
+    assert f">{roof}: " in (tmp_path / "roofline.svg").read_text()
+
+
 @pytest.mark.parametrize("where", ["cpu", "sim"])
 def test_the_arguments_are_left_alone(where):
     module = tw.compile(ROOT / "examples" / "matmul.mlir", device=where)

@@ -114,13 +114,24 @@ Prober proberFor(const CpuChip &chip) {
 #endif
 }
 
+/// What one instruction sums in each 32 bits. No chip issues those faster than its FMAs.
+int productsInWord(const CpuChip &chip, Arithmetic arithmetic) {
+  const auto has = [&](std::string_view feature) {
+    return chip.features.find(feature) != std::string_view::npos;
+  };
+  if (arithmetic == Arithmetic::Dot8 && (has("vnni") || has("dotprod")))
+    return 4;
+  return (arithmetic == Arithmetic::Dot8 || arithmetic == Arithmetic::Dot16) && has("avx2") ? 2 : 1;
+}
+
 class CpuLimits final : public Limits {
 public:
-  explicit CpuLimits(const CpuChip &chip) : prober(proberFor(chip)) {}
+  explicit CpuLimits(const CpuChip &chip) : chip(chip), prober(proberFor(chip)) {}
 
   Result<double> peak(Arithmetic arithmetic) override {
-    const int lanes = prober.vectorBytes / (arithmetic == Arithmetic::F64 ? 8 : 4);
-    return 2.0 * kRounds * chainsOf(prober.vectorRegisters) * lanes * threads /
+    const int products = prober.vectorBytes / (arithmetic == Arithmetic::F64 ? 8 : 4) *
+                         productsInWord(chip, arithmetic);
+    return 2.0 * kRounds * chainsOf(prober.vectorRegisters) * products * threads /
            leastSeconds(arithmetic, nullptr);
   }
 
@@ -151,6 +162,7 @@ private:
     return std::chrono::duration<double>(least).count();
   }
 
+  CpuChip chip;
   Prober prober;
   int threads = runtime::defaultThreadCount();
 };
