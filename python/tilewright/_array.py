@@ -81,7 +81,12 @@ def _binary(name: str) -> tuple[Any, Any, Any]:
 
 
 def _method(name: str) -> Any:
-    return lambda self, *args, **kwargs: getattr(tilewright, name)(self, *args, **kwargs)
+    def method(self: "Array", *args: Any, **kwargs: Any) -> Any:
+        # np.sum(x) and its kind call the method, with None for these.
+        given = {k: v for k, v in kwargs.items() if v is not None or k not in ("out", "dtype")}
+        return getattr(tilewright, name)(self, *args, **given)
+
+    return method
 
 
 def _unpacked(items: tuple[Any, ...]) -> Any:

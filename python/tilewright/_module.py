@@ -91,6 +91,14 @@ class _ModuleResults(ResultTree):
         return results[0] if len(results) == 1 else tuple(results)
 
 
+_LIST_NOTE = "each number of a list counts as an argument; for an array, pass np.asarray of it"
+
+
+def _is_number_list(argument: Any) -> bool:
+    leaves = _tree.leaves(argument) if isinstance(argument, list) else []
+    return any(isinstance(leaf, (int, float)) for _, leaf in leaves)
+
+
 class Module(_native.Dispatcher):
     """Compiled code, with a variant for each target. Call it with arrays, in order or by name."""
 
@@ -205,8 +213,8 @@ class Module(_native.Dispatcher):
             given = ", ".join([f"{len(positional)} by position", *(name for name, _ in named)])
             raise located(
                 InputError,
-                f"{signature.name} takes the {len(names)} arguments ({', '.join(names)}), "
-                f"but got {given}",
+                f"{signature.name} takes the arguments ({', '.join(names)}), but got {given}",
+                _LIST_NOTE if any(map(_is_number_list, [*args, *kwargs.values()])) else "",
             )
         return dict([*zip(names, positional, strict=False), *named])
 
@@ -300,6 +308,8 @@ def compile(
             "tw.compile takes a file or an ONNX model",
             "for a function, use tw.jit(f).compile",
         )
+    if not isinstance(path, bytes) and os.fspath(path).endswith(".twm"):
+        raise located(InputError, f"{path} is compiled already", "open it with tw.load")
     dims = dict(options.get("dims") or {})
     if not isinstance(path, bytes) and _native.holds_gpu_modules(path):
         if dtype is not None or options.get("schedule") or options.get("precision"):

@@ -30,7 +30,11 @@ def active_trace() -> "Trace | None":
 
 def current_trace() -> "Trace":
     if _active.trace is None:
-        raise located(TraceError, "this works only inside a function that tw.jit is tracing")
+        raise located(
+            TraceError,
+            "this works only inside a function that tw.jit is tracing",
+            "put @tw.jit on your function, or wrap one of ours, as in tw.jit(tw.exp)(x)",
+        )
     return _active.trace
 
 
@@ -107,7 +111,9 @@ class Trace:
             array = np.asarray(numbers, dtype)
         except TraceError:
             raise located(
-                TraceError, "a list of traced values is not an array", "join them with tw.stack"
+                TraceError,
+                "a list of traced values is not an array",
+                "join them with tw.stack; if the list is an argument, pass np.asarray of it",
             ) from None
         except (ValueError, TypeError, OverflowError) as error:
             raise located(DTypeError, f"this list is not an array: {error}") from None

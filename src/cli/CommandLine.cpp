@@ -95,8 +95,11 @@ int runCommandLine(int argc, char **argv) {
     app.parse(arguments);
   } catch (const CLI::Success &request) {
     return app.exit(request);
-  } catch (const CLI::ParseError &error) {
-    return reportUsage({.message = error.what()}, chosen == commands.end() ? "" : chosen->name);
+  } catch (const CLI::ParseError &refusal) {
+    Error error{.message = refusal.what()};
+    if (error.message.find("not expected") != std::string::npos && error.message.ends_with(".npy"))
+      error.notes.emplace_back("each array needs its own option, as in -i a.npy -i b.npy");
+    return reportUsage(error, chosen == commands.end() ? "" : chosen->name);
   }
   return chosen == commands.end() ? reportUsage({.message = "the command has to come first"}, "")
                                   : execute(*chosen);

@@ -6,6 +6,12 @@
 namespace tw::cli {
 namespace {
 
+bool isNamedLikeStage(const std::filesystem::path &file) {
+  constexpr std::array kEndings{".ptx", ".cubin", ".sass", ".hsaco", ".spv", ".tilebc",
+                                ".ll",  ".s",     ".mlir", ".json",  ".so"};
+  return std::ranges::count(kEndings, file.extension()) > 0;
+}
+
 struct Compile {
   ProgramOptions source;
   std::string stage;
@@ -24,6 +30,9 @@ struct Compile {
       return fail(ErrorKind::Input, "the output is binary: name a file for it with -o");
     if (std::filesystem::equivalent(source.file, destination(), missing))
       return fail(ErrorKind::Input, "the output would replace the input, {}", source.file);
+    if (stage.empty() && isNamedLikeStage(output))
+      return fail(ErrorKind::Input, "without --emit, {} would hold a .twm module", output)
+          .note("choose a stage with --emit, or end the name in .twm");
     return source.checkUsage();
   }
 

@@ -125,6 +125,9 @@ def test_a_mistake_inside_a_function(function, kind, message):
         (lambda f: f({X.shape}), tw.DTypeError, "x is a set"),
         (lambda f: f(tw.Spec(3)), tw.DTypeError, "compile"),
         (lambda f: f(1), tw.TraceError, "no array"),
+        (lambda f: tw.jit(tw.exp)(X.tolist()), tw.TraceError, "np.asarray"),
+        (lambda f: f.compile(X)(x=X.tolist()), tw.InputError, "np.asarray"),
+        (lambda f: tw.compile("model.twm"), tw.InputError, "tw.load"),
         (lambda f: f(X, out=X.T.copy()), tw.ShapeError, "result"),
         (lambda f: f(X, out=X.astype(np.float64)), tw.DTypeError, "f64"),
         (lambda f: f(X, out=np.broadcast_to(X, X.shape)), tw.InputError, "read-only"),
@@ -154,6 +157,14 @@ def test_a_mistake_in_a_call(call, kind, message):
 def test_a_wrong_option(options, message):
     with pytest.raises(tw.Error, match=message):
         tw.jit(lambda x: -x, **options)(X)
+
+
+@pytest.mark.parametrize(
+    "function", [np.sum, np.mean, np.max, np.var, np.argmax, np.cumsum, np.any]
+)
+def test_numpy_may_call_a_method_of_a_traced_array(function):
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    np.testing.assert_allclose(tw.jit(function)(x, axis=0), function(x, axis=0), strict=True)
 
 
 def test_a_symbolic_size_is_not_a_number():
