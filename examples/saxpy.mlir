@@ -2,7 +2,7 @@
 //
 //   tilewright check examples/saxpy.mlir -t cuda:sm_90a -t rocm:gfx942 -t xe:pvc
 //   tilewright compile examples/saxpy.mlir -t cuda:sm_90a -t rocm:gfx942 -t xe:pvc --emit binary -o out/
-//   tilewright run examples/saxpy.mlir -d sim -i 2.5 -i x.npy -i y.npy -o new_y.npy
+//   tilewright run examples/saxpy.mlir -d sim --dim x_0=8
 module attributes {gpu.container_module} {
   gpu.module @kernels {
     gpu.func @saxpy(%alpha: f32, %x: memref<?xf32>, %y: memref<?xf32>) kernel {

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from check_command import BUILD, tilewright
-from manual import PAGES, ROOT, run_page, tokens_of
+from manual import PAGES, ROOT, run_page, run_shell, tokens_of
 
 import tilewright as tw
 from tilewright import onnx_backend
@@ -38,6 +38,17 @@ def test_the_examples_run(page, new_user):
     if page.stem == "intel" and platform.machine() != "x86_64":
         pytest.skip("Intel's OpenCL runtime for CPUs needs x86-64")
     run_page(page, new_user)
+
+
+def test_the_demo_and_the_commands_in_the_example_files_run(new_user, monkeypatch):
+    monkeypatch.chdir(new_user)
+    Path("examples").symlink_to(ROOT / "examples")
+    text = "".join(path.read_text() for path in sorted(Path("examples").glob("*.*")))
+    commands = re.findall(r"^(?://|#)   (tilewright .*)", text, re.MULTILINE)
+    assert commands
+    for command in ["python examples/demo.py", *commands]:
+        printed, failed = run_shell(command)
+        assert not failed, f"{command}\n{printed}"
 
 
 @pytest.mark.parametrize(
