@@ -3,6 +3,7 @@
 #include "compiler/Cache.h"
 #include "compiler/Folding.h"
 #include "compiler/Grids.h"
+#include "compiler/Knobs.h"
 #include "compiler/Outlined.h"
 #include "compiler/Tunings.h"
 #include "compiler/Variant.h"
@@ -61,6 +62,7 @@ Status checkScheduleNames(std::span<const Outlined> functions, const ScheduleSet
     if (!name.empty() && !llvm::is_contained(kernels, name))
       return fail(ErrorKind::Schedule, "the schedule '{}' matches no kernel", name)
           .note("the kernels are: {}", all);
+    TW_CHECK(checkKnobNames(schedule));
   }
   return {};
 }

@@ -135,6 +135,11 @@ def test_a_bad_schedule_is_refused(schedule, message, rng):
         tw.jit(lambda x, w, b: x @ w + b, schedule=schedule)(*dense_inputs(rng))
 
 
+def test_a_misspelled_knob_is_refused():
+    with pytest.raises(tw.ScheduleError, match=r"no knob 'warp'\n.*warps"):
+        tw.jit(tw.exp, schedule=tw.Schedule(warp=4)).compile(tw.Spec(8))
+
+
 def test_a_refusal_to_pack_names_its_loop():
     schedule = {"loops": [loop("j", 32) | {"pack": ["rhs"]}, *TILE]}
     specs = tw.Spec((8, "depth"), tw.float32), tw.Spec(("depth", 64), tw.float32)
