@@ -32,6 +32,7 @@ void bindSignature(nb::module_ &module) {
   nb::class_<Parameter>(module, "Parameter")
       .def_ro("name", &Parameter::name)
       .def_ro("dtype", &Parameter::type)
+      .def_ro("shape", &Parameter::shape)
       .def_ro("is_scalar", &Parameter::isScalar)
       .def_ro("symbol", &Parameter::symbol)
       .def_ro("tied_argument", &Parameter::tiedArgument);

@@ -197,6 +197,26 @@ class Function(_native.Dispatcher):
         return Specialization(patterns, graph, *captured, guards, source, gpu), trace
 
 
+# What can be profiled, tuned and checked. A method is one under tw.jit.
+Runnable = Function | Module | types.MethodType
+
+
+def unbind(
+    user: str, function: Runnable, args: tuple[Any, ...]
+) -> tuple[Function | Module, tuple[Any, ...]]:
+    """The same call, with a method's instance among its arguments. `user` is named in the error."""
+    called: Any = function
+    if isinstance(function, types.MethodType):
+        called, args = function.__func__, (function.__self__, *args)
+    if not isinstance(called, (Function, Module)):
+        raise located(
+            InputError,
+            f"{user} takes a jitted function or a module, not a {type(called).__name__}",
+            "wrap a function in tw.jit first",
+        )
+    return called, args
+
+
 def _source(graph: Graph, options: Options, gpu: str | None) -> Source:
     # A trace has put the values of `dims` in place already.
     return Source(graph.programs, {**options, "dims": None}, resolve_targets(options, gpu))

@@ -11,6 +11,7 @@ from typing import Any, Protocol, Unpack
 from tilewright import _native, _tree
 from tilewright._dtypes import as_dtype
 from tilewright._errors import DTypeError, InputError, located
+from tilewright._layout import Spec
 from tilewright._options import (
     Options,
     check_options,
@@ -55,6 +56,10 @@ class Kernel:
     sizes: tuple[int | str, ...]
     # One for each guarded alternative, in the form that `schedule=` takes.
     schedules: tuple[dict[str, Any], ...]
+
+
+def _extents(sizes: list[Any], symbols: list[str]) -> tuple[int | str, ...]:
+    return tuple(size.text(symbols) if size.constant is None else size.constant for size in sizes)
 
 
 class Source:
@@ -135,6 +140,18 @@ class Module(_native.Dispatcher):
         return [variant.target for variant in self._function.variants]
 
     @property
+    def arguments(self) -> dict[str, Spec | type]:
+        """What a call takes, by name and in order: a tw.Spec for an array, or float or int."""
+        signature = self._function.signature
+
+        def describe(parameter: Any) -> Spec | type:
+            if parameter.is_scalar:
+                return float if parameter.symbol is None else int
+            return Spec(_extents(parameter.shape, signature.symbols), parameter.dtype)
+
+        return {it.name or str(index): describe(it) for index, it in enumerate(signature.arguments)}
+
+    @property
     def kernels(self) -> list[Kernel]:
         """The kernels for its first target, in the order that they run."""
         symbols = self._function.signature.symbols
@@ -142,9 +159,7 @@ class Module(_native.Dispatcher):
             Kernel(
                 name,
                 tuple(axes),
-                tuple(
-                    size.text(symbols) if size.constant is None else size.constant for size in sizes
-                ),
+                _extents(sizes, symbols),
                 tuple(json.loads(schedule) for schedule in schedules if schedule),
             )
             for name, axes, sizes, schedules in self._function.variants[0].kernels

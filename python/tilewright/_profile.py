@@ -1,7 +1,6 @@
 """tw.profile: how fast each kernel is, how fast it could be, and what holds it back."""
 
 import json
-import types
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
@@ -9,8 +8,8 @@ from typing import Any
 
 from tilewright import _native, _tree
 from tilewright._errors import InputError, TraceError, located
-from tilewright._jit import Function
-from tilewright._module import Module, PathLike
+from tilewright._jit import Runnable, unbind
+from tilewright._module import PathLike
 from tilewright._plan import is_operand, own_keywords
 
 
@@ -124,7 +123,7 @@ def _names_of(counters: Any) -> list[str]:
 
 
 def profile(
-    function: Function | Module | types.MethodType,
+    function: Runnable,
     /,
     *args: Any,
     counters: str | Iterable[str] = (),
@@ -135,15 +134,7 @@ def profile(
 
     `counters` are names from tw.list_counters. Calls are timed for about `seconds` in all.
     """
-    called: Any = function
-    if isinstance(function, types.MethodType):
-        called, args = function.__func__, (function.__self__, *args)
-    if not isinstance(called, (Function, Module)):
-        raise located(
-            InputError,
-            f"tw.profile takes a jitted function or a module, not a {type(called).__name__}",
-            "wrap a function in tw.jit first",
-        )
+    called, args = unbind("tw.profile", function, args)
     if not isinstance(seconds, Real):
         raise located(InputError, f"seconds must be a number above 0, not {seconds!r}")
     names = _names_of(counters)

@@ -11,8 +11,8 @@ from typing import Any
 
 from tilewright import _native
 from tilewright._errors import InputError, located
-from tilewright._jit import Function
-from tilewright._module import Module, PathLike
+from tilewright._jit import Runnable, unbind
+from tilewright._module import PathLike
 
 _REFRESH_SECONDS = 0.1
 
@@ -135,7 +135,7 @@ def _check_positive(kind: Any, **values: Any) -> None:
 
 
 def tune(
-    function: Function | Module,
+    function: Runnable,
     /,
     *args: Any,
     trials: int | None = None,
@@ -154,12 +154,7 @@ def tune(
     `time_limit` seconds has hung. `executor` is any concurrent.futures executor, and gets `jobs`
     jobs at a time. Progress is shown on a terminal, unless `progress` says otherwise.
     """
-    if not isinstance(function, (Function, Module)):
-        raise located(
-            InputError,
-            f"tw.tune takes a jitted function or a module, not a {type(function).__name__}",
-            "wrap a function in tw.jit first",
-        )
+    function, args = unbind("tw.tune", function, args)
     _check_positive(Integral, trials=trials, jobs=jobs)
     _check_positive(Real, seconds=seconds, time_limit=time_limit)
     if executor is not None and not isinstance(executor, futures.Executor):

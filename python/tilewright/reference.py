@@ -14,8 +14,8 @@ from tilewright import _native, _tree
 from tilewright._capture import Arguments
 from tilewright._errors import InputError, located
 from tilewright._frameworks import to_numpy
-from tilewright._jit import Function
-from tilewright._module import Module, Source
+from tilewright._jit import Function, Runnable, unbind
+from tilewright._module import Source
 
 __all__ = ["Verdict", "check", "evaluate", "poison"]
 
@@ -31,9 +31,8 @@ class Verdict(NamedTuple):
         return self.passed
 
 
-def _graph_and_operands(
-    function: Function | Module, args: tuple[Any, ...]
-) -> tuple[Source, Any, list[Any]]:
+def _graph_and_operands(function: Runnable, args: tuple[Any, ...]) -> tuple[Source, Any, list[Any]]:
+    function, args = unbind("tw.reference", function, args)
     if isinstance(function, Function):
         arguments = Arguments(function._function, args, {})
         with function._lock:
@@ -51,7 +50,7 @@ def _graph_and_operands(
     return source, program, [x if isinstance(x, float) else to_numpy(x) for x in operands]
 
 
-def evaluate(function: Function | Module, args: Sequence[Any]) -> tuple[np.ndarray, ...]:
+def evaluate(function: Runnable, args: Sequence[Any]) -> tuple[np.ndarray, ...]:
     """The results of `function(*args)`, computed in float64 and rounded once, as a flat tuple."""
     source, program, inputs = _graph_and_operands(function, tuple(args))
     shapes = _native.result_shapes(program.signature, inputs)
@@ -62,7 +61,7 @@ def evaluate(function: Function | Module, args: Sequence[Any]) -> tuple[np.ndarr
     return outputs
 
 
-def check(function: Function | Module, args: Sequence[Any], results: Any) -> Verdict:
+def check(function: Runnable, args: Sequence[Any], results: Any) -> Verdict:
     """Whether `results` are a right answer to `function(*args)`, whoever computed them."""
     source, program, inputs = _graph_and_operands(function, tuple(args))
     outputs = [to_numpy(leaf) for _, leaf in _tree.leaves(results) if _native.is_array(leaf)]

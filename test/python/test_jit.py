@@ -193,6 +193,20 @@ def test_threads_compile_at_once(device):
         assert list(pool.map(work, range(2, 10))) == [3 * rows**2 for rows in range(2, 10)]
 
 
+def test_a_method_is_compiled_checked_and_tuned(records):
+    class Layer:
+        w = numbers(3)
+
+        @tw.jit
+        def apply(self, x):
+            return x * self.w
+
+    layer, x = Layer(), numbers(3)
+    assert tw.reference.check(layer.apply, (x,), Layer.apply.compile(layer, x)(x))
+    assert not tw.reference.check(layer.apply, (x,), x * layer.w + 1)
+    assert tw.tune(layer.apply, x, trials=1).trials
+
+
 def test_a_function_in_a_cycle_is_collected():
     class Layer:
         def __init__(self):

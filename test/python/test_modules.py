@@ -61,6 +61,14 @@ def test_kernels(module):
     assert kernel.name in module.emit("kernels")
 
 
+def test_a_module_says_what_it_takes(tmp_path):
+    rows = tw.Spec(("batch", 3), tw.int8)
+    tw.jit(lambda x, scale, axis: (x * scale).sum(axis)).compile(rows, 0.5, 1).save(
+        tmp_path / "m.twm"
+    )
+    assert tw.load(tmp_path / "m.twm").arguments == {"x": rows, "scale": float}
+
+
 def test_wrong_arguments(module):
     with pytest.raises(tw.InputError, match=r"\(x, w, scale\)"):
         module(rows(2), W)
