@@ -353,9 +353,10 @@ private:
 
   void planWeights() {
     const int64_t blockDepth = depthOfABlock();
-    // A costly epilogue needs a few vectors of each row to hide its latency.
+    // A panel shares L1 with the rows. A costly epilogue needs a few vectors of each row to hide
+    // its latency.
     const Side wide = inBlocks(best.wide,
-                               std::max(machine.chip.level1Bytes / (blockDepth * stepBytes),
+                               std::max(machine.chip.level1Bytes / 2 / (blockDepth * stepBytes),
                                         hasCostlyEpilogue() ? 4 * lanes : 0),
                                1);
     const int64_t blocks = ceilDiv(wide.size, wide.tile);
