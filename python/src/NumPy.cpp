@@ -9,18 +9,37 @@
 namespace tw::python {
 namespace {
 
-/// By element type. They are never released.
+/// By element type. They are never released. Those of ml_dtypes, which is slow to import, are null
+/// until a program has or needs one.
 std::array<PyArray_Descr *, kElementInfo.size()> descriptors;
 
+bool isFromMlDtypes(ElementType type) { return type == ElementType::BF16 || isFloat8(type); }
+
+PyArray_Descr *descriptorOf(ElementType type) {
+  PyArray_Descr *&descriptor = descriptors[static_cast<size_t>(type)];
+  if (descriptor == nullptr) {
+    nb::object dtype =
+        nb::module_::import_("tilewright._dtypes").attr("named")(std::string(nameOf(type)).c_str());
+    descriptor = reinterpret_cast<PyArray_Descr *>(dtype.release().ptr());
+  }
+  return descriptor;
+}
+
+/// Until then nothing can be of its types.
+bool isMlDtypesImported() {
+  return PyDict_GetItemString(PyImport_GetModuleDict(), "ml_dtypes") != nullptr;
+}
+
 std::optional<ElementType> elementTypeOfDescriptor(PyArray_Descr *descriptor) {
-  auto found = std::ranges::find(descriptors, descriptor);
-  if (found == descriptors.end()) // perhaps another spelling, or another byte order
-    found = std::ranges::find_if(descriptors, [&](PyArray_Descr *known) {
-      return PyArray_EquivTypenums(known->type_num, descriptor->type_num);
-    });
-  if (found == descriptors.end())
-    return std::nullopt;
-  return static_cast<ElementType>(found - descriptors.begin());
+  if (auto found = std::ranges::find(descriptors, descriptor); found != descriptors.end())
+    return static_cast<ElementType>(found - descriptors.begin());
+  // Perhaps it is the first of its type, another spelling, or in another byte order.
+  for (size_t index = 0; index < descriptors.size(); ++index)
+    if (const auto type = static_cast<ElementType>(index);
+        (!isFromMlDtypes(type) || isMlDtypesImported()) &&
+        PyArray_EquivTypenums(descriptorOf(type)->type_num, descriptor->type_num))
+      return type;
+  return std::nullopt;
 }
 
 /// Whether a view can describe the array: strides are whole elements, in this machine's byte order.
@@ -45,11 +64,6 @@ Array readCopy(nb::handle object, PyArray_Descr *descriptor, Arena &arena) {
 void importNumPy() {
   if (PyArray_ImportNumPyAPI() < 0)
     throw nb::python_error();
-  nb::object dtypes = nb::module_::import_("tilewright._dtypes").attr("BY_SHORT_NAME");
-  for (size_t index = 0; index < descriptors.size(); ++index) {
-    nb::object dtype = dtypes[std::string(kElementInfo[index].name).c_str()];
-    descriptors[index] = reinterpret_cast<PyArray_Descr *>(dtype.release().ptr());
-  }
 }
 
 bool isExactNumPyArray(nb::handle object) { return PyArray_CheckExact(object.ptr()); }
@@ -58,7 +72,8 @@ bool isNumPyScalar(nb::handle object) { return PyArray_IsScalar(object.ptr(), Ge
 
 bool isNumPyArray(nb::handle object) {
   return PyArray_Check(object.ptr()) || PyArray_IsScalar(object.ptr(), Floating) ||
-         Py_TYPE(object.ptr()) == descriptors[static_cast<size_t>(ElementType::BF16)]->typeobj;
+         (isNumPyScalar(object) && isMlDtypesImported() &&
+          Py_TYPE(object.ptr()) == descriptorOf(ElementType::BF16)->typeobj);
 }
 
 Array readNumPyArray(nb::handle object, Arena &arena) {
@@ -70,7 +85,7 @@ Array readNumPyArray(nb::handle object, Arena &arena) {
     raise(fail(ErrorKind::Type, "arrays of {} are not supported",
                nb::str(nb::object(object.attr("dtype"))).c_str()));
   if (!isViewable(array, bytesOf(*type)))
-    return readCopy(object, descriptors[static_cast<size_t>(*type)], arena);
+    return readCopy(object, descriptorOf(*type), arena);
 
   size_t rank = PyArray_NDIM(array);
   std::span<int64_t> numbers = arena.take<int64_t>(2 * rank);
@@ -97,9 +112,7 @@ nb::object wrapInNumPy(const ArrayView &view, nb::object owner) {
   return array;
 }
 
-nb::handle dtypeOf(ElementType type) {
-  return reinterpret_cast<PyObject *>(descriptors[static_cast<size_t>(type)]);
-}
+nb::handle dtypeOf(ElementType type) { return reinterpret_cast<PyObject *>(descriptorOf(type)); }
 
 std::optional<ElementType> elementTypeOf(nb::handle dtype) {
   if (!PyArray_DescrCheck(dtype.ptr()))

@@ -36,6 +36,11 @@ struct nanobind::detail::type_caster<tw::ElementType> {
 
   // NOLINTNEXTLINE(readability-identifier-naming)
   static handle from_cpp(tw::ElementType type, rv_policy, cleanup_list *) noexcept {
-    return tw::python::dtypeOf(type).inc_ref();
+    try {
+      return tw::python::dtypeOf(type).inc_ref();
+    } catch (python_error &error) { // from importing ml_dtypes
+      error.restore();
+      return {};
+    }
   }
 };

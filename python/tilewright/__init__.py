@@ -11,7 +11,7 @@ from collections.abc import Callable
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from tilewright import _elementwise, _native, linalg, nn, reference, sim
+from tilewright import _dtypes, _elementwise, _native, linalg, nn, reference, sim
 from tilewright._array import Array, constant
 from tilewright._creation import (
     arange,
@@ -31,10 +31,8 @@ from tilewright._creation import (
     zeros,
     zeros_like,
 )
+from tilewright._dtypes import bool_ as bool
 from tilewright._dtypes import (
-    bfloat16,
-    float8_e4m3fn,
-    float8_e5m2,
     float16,
     float32,
     float64,
@@ -47,7 +45,6 @@ from tilewright._dtypes import (
     uint32,
     uint64,
 )
-from tilewright._dtypes import bool_ as bool
 from tilewright._elementwise import clip
 from tilewright._errors import (
     DeviceError,
@@ -126,5 +123,17 @@ concatenate = concat
 
 globals().update(_elementwise.ELEMENTWISE)
 if TYPE_CHECKING:
+    bfloat16: _dtypes.DType
+    float8_e4m3fn: _dtypes.DType
+    float8_e5m2: _dtypes.DType
 
     def __getattr__(name: str) -> Callable[..., Array]: ...
+else:
+
+    def __getattr__(name: str) -> _dtypes.DType:
+        if name not in _dtypes.FROM_ML_DTYPES:
+            raise AttributeError(f"module 'tilewright' has no attribute {name!r}")
+        return _dtypes.named(name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_dtypes.FROM_ML_DTYPES]

@@ -4,13 +4,12 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tilewright import _native
 from tilewright._arguments import choice_of
 from tilewright._array import Array
-from tilewright._dtypes import DType, as_dtype, bool_, float64, int64, kind_of
+from tilewright._dtypes import FROM_ML_DTYPES, DType, as_dtype, bool_, float64, int64, kind_of
 from tilewright._errors import DTypeError, located
 
 _KINDS = {
@@ -89,7 +88,12 @@ class FloatInfo:
 
 def finfo(type: Any, /) -> FloatInfo:
     dtype = _require_kind("finfo", type, "f")
-    info = ml_dtypes.finfo(dtype)
+    if dtype.name in FROM_ML_DTYPES:
+        import ml_dtypes
+
+        info = ml_dtypes.finfo(dtype)
+    else:
+        info = np.finfo(dtype)
     limits = (info.eps, info.max, info.min, info.smallest_normal)
     return FloatInfo(dtype, info.bits, *map(float, limits))
 
