@@ -5,10 +5,12 @@ defaults, and from there containers, the attributes that the code names, and the
 functions. Each link becomes a guard that every call checks.
 """
 
+import bisect
 import contextlib
 import dis
 import functools
 import inspect
+import itertools
 import sys
 import sysconfig
 import types
@@ -71,6 +73,15 @@ def _package_of(module_name: str | None) -> str:
     return (module_name or "").partition(".")[0]
 
 
+def _attributes_of(holder: Any) -> set[str]:
+    """All that `inspect.getattr_static` can find in it."""
+    classes = type(holder).__mro__ + (holder.__mro__ if issubclass(type(holder), type) else ())
+    names = set[str]().union(*map(vars, classes))
+    with contextlib.suppress(Exception):  # It has none, or is a proxy.
+        names.update(object.__getattribute__(holder, "__dict__"))
+    return names
+
+
 class Environment:
     """What `function` and the static arguments `roots` can reach at this moment."""
 
@@ -80,16 +91,16 @@ class Environment:
         self._own_package = _package_of(getattr(function, "__module__", None))
         self._names = set(_IMPLICIT_NAMES)
         self._visited: dict[int, Any] = {}
-        # Objects with attributes, and the names that have been looked up in each.
+        # Objects with attributes, and the names of those that have not been looked up.
         self._objects: list[tuple[Any, set[str]]] = []
         self._pending = [function, *roots]
         while self._pending:
             while self._pending:
                 self._visit(self._pending.pop())
-            for holder, tried in self._objects:
-                for name in self._names - tried:
+            for holder, unread in self._objects:
+                for name in unread & self._names:
+                    unread.remove(name)
                     self._visit_attribute(holder, name)
-                tried |= self._names
 
     def guards(self, before: "Environment") -> list[Guard]:
         """All but those on what the function itself changes, such as a count of its traces."""
@@ -150,12 +161,12 @@ class Environment:
             if not self._is_library(
                 value.__module__ if isinstance(value, type) else value.__name__
             ):
-                self._objects.append((value, set()))
+                self._objects.append((value, _attributes_of(value)))
         elif not isinstance(value, _ATOMS):
             self._visit_instance(value)
 
     def _visit_instance(self, instance: Any) -> None:
-        self._objects.append((instance, set()))
+        self._objects.append((instance, _attributes_of(instance)))
         if hasattr(type(instance), "__getattr__") and type(instance).__dictoffset__:
             # Like a torch.nn.Module, it is likely to keep further attributes in dictionaries.
             self._pending += [v for v in vars(instance).values() if isinstance(v, dict) and v]
@@ -216,13 +227,17 @@ class _Memory:
     """Contains some arrays, and their views."""
 
     def __init__(self, arrays: list[Any]) -> None:
-        self._ranges = {id(array): _bytes_of(array) for array in arrays}
+        self._ids = set(map(id, arrays))
+        ranges = sorted((r.start, r.stop) for r in map(_bytes_of, arrays))
+        self._starts = [start for start, _ in ranges]
+        # How far the first so many reach.
+        self._reaches = [0, *itertools.accumulate((stop for _, stop in ranges), max)]
 
     def __contains__(self, array: Any) -> bool:
+        if id(array) in self._ids:
+            return True
         own = _bytes_of(array)
-        return id(array) in self._ranges or any(
-            own.start < other.stop and other.start < own.stop for other in self._ranges.values()
-        )
+        return own.start < self._reaches[bisect.bisect_left(self._starts, own.stop)]
 
 
 class _Contents:

@@ -1,8 +1,8 @@
 """The exceptions, and the place in the user's code that they point at."""
 
-import itertools
 import os
 import sys
+from types import CodeType
 from typing import TypeVar
 
 
@@ -55,14 +55,28 @@ _ErrorT = TypeVar("_ErrorT", bound=Error)
 Place = tuple[str, int, int]
 
 
+# By the code's id, since hashing code takes as long as reading its positions.
+_positions: dict[int, tuple[CodeType, list[tuple[int, int]]]] = {}
+_MOST_REMEMBERED = 64
+
+
+def _positions_in(code: CodeType) -> list[tuple[int, int]]:
+    """The line and column of each instruction. Python finds one only by reading all before it."""
+    if (known := _positions.get(id(code))) is None:
+        if len(_positions) >= _MOST_REMEMBERED:
+            _positions.clear()
+        places = [(line or 0, (column or 0) + 1) for line, _, column, _ in code.co_positions()]
+        known = _positions[id(code)] = code, places
+    return known[1]
+
+
 def user_location() -> Place:
     """The file, line and column of the innermost caller outside this package."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-    positions = itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None)
-    column = next(positions)[2] or 0
-    return frame.f_code.co_filename, frame.f_lineno, column + 1
+    line, column = _positions_in(frame.f_code)[frame.f_lasti // 2]
+    return frame.f_code.co_filename, line, column
 
 
 def located(

@@ -251,7 +251,8 @@ class Module(_native.Dispatcher):
             elif name not in operands or is_scalar != isinstance(leaf, float):
                 wanted = "a float" if is_scalar else "an array"
                 raise located(DTypeError, f"{name} must be {wanted}, not a {type(leaf).__name__}")
-        return list(operands.values()), found, [list(operands).index(name) for name in parameters]
+        places = {name: place for place, name in enumerate(operands)}
+        return list(operands.values()), found, [places[name] for name in parameters]
 
     def _for_tuning(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tunable:
         """A module without symbolic sizes needs no arguments."""

@@ -59,6 +59,9 @@ class ResultTree:
 
     def destinations(self, out: Any) -> list[Any]:
         """The arrays of `out=`, in the order of the results."""
+        is_flat = self._is_flat and type(out) is tuple and len(out) == len(self._slots)
+        if is_flat and all(map(_native.is_array, out)):
+            return list(out)
         given = {path: leaf for path, leaf in _tree.leaves(out) if _native.is_array(leaf)}
         if given.keys() != set(self._slots):
             raise located(
