@@ -19,6 +19,8 @@ namespace {
 constexpr llvm::StringLiteral kPrefix = "__nv_";
 /// All inlined copies of one function may have this many instructions together.
 constexpr size_t kMostInlinedInstructions = 6000;
+/// One this short is inlined however often it is used. A call is no shorter.
+constexpr size_t kShortFunction = 16;
 
 /// The name that the op's function has in C, or nothing if it needs no library.
 StringRef functionFor(Operation *op) {
@@ -105,8 +107,9 @@ Status linkLibdevice(llvm::Module &module, llvm::TargetMachine &machine) {
   // Each function has branches for flushing denormals and for old chips. Drop them, then measure.
   TW_CHECK(optimize(module, machine, "nvvm-reflect,function(simplifycfg)"));
   for (llvm::Function &function : llvm::make_filter_range(module, isFromLibdevice)) {
+    const size_t length = function.getInstructionCount();
     const bool isInlined =
-        function.getInstructionCount() * function.getNumUses() <= kMostInlinedInstructions;
+        length <= kShortFunction || length * function.getNumUses() <= kMostInlinedInstructions;
     function.removeFnAttr(isInlined ? llvm::Attribute::NoInline : llvm::Attribute::AlwaysInline);
     function.addFnAttr(isInlined ? llvm::Attribute::AlwaysInline : llvm::Attribute::NoInline);
   }

@@ -11,6 +11,7 @@
 #include "backend/simt/GpuBackend.h"
 #include "backend/simt/Schedules.h"
 #include "backend/simt/SearchSpace.h"
+#include "runtime/Device.h"
 
 using namespace mlir;
 
@@ -28,6 +29,20 @@ const simt::KnobValues kMatmulKnobs{
 
 bool multipliesBytes(const kernel::Kernel &kernel) {
   return simt::isMatmul(kernel) && kernel::ReadOp(kernel.contraction()->lhs).getType().isFloat(8);
+}
+
+/// Has ptxas work on several kernels at once, which leaves their code as it is.
+std::vector<std::string> threadFlags(size_t kernels) {
+  constexpr size_t kFewKernels = 3; // for which asking for its version does not pay
+  constexpr int kSinceCuda = 13;
+  const size_t threads = std::min<size_t>(kernels, runtime::defaultThreadCount());
+  if (kernels <= kFewKernels || threads == 1)
+    return {};
+  const Result<Assembler> ptxas = findAssembler();
+  int major = 0;
+  if (!ptxas || StringRef(ptxas->version).consumeInteger(10, major) || major < kSinceCuda)
+    return {};
+  return {fmt::format("--split-compile={}", threads)};
 }
 
 class NvidiaBackend : public simt::GpuBackend {
@@ -73,7 +88,8 @@ private:
     TW_TRY(generated.code, compileToText(module, form));
     if (form == CodeForm::Binary || form == CodeForm::Disassembly) {
       generated.portableCode = std::move(generated.code);
-      TW_TRY(generated.code, assemble(generated.portableCode, chip.name));
+      TW_TRY(generated.code,
+             assemble(generated.portableCode, chip.name, threadFlags(generated.launches.size())));
     }
     if (form == CodeForm::Disassembly) {
       TW_TRY(generated.code, disassemble(generated.code));

@@ -15,8 +15,9 @@ namespace {
 Status verify(ModuleOp module, ArrayRef<StringAttr> kernels, ArrayRef<LaunchNeeds> launches,
               const Target &target) {
   std::vector<Error> faults = verifyModule(module, target);
+  const SymbolTable symbols(module);
   for (const auto [name, launch] : llvm::zip_equal(kernels, launches)) {
-    Operation *const kernel = module.lookupSymbol(name);
+    Operation *const kernel = symbols.lookup(name);
     const LaunchShape shape{.block = {launch.threads, 1, 1},
                             .cluster = {std::max(launch.residentCluster, 1), 1, 1},
                             .dynamicSharedBytes = launch.scratchBytes};
