@@ -3,6 +3,7 @@
 
 #include "reference/Cell.h"
 #include "reference/Reference.h"
+#include "runtime/Layout.h"
 #include "support/ArrayWalk.h"
 
 #include <cstring>
@@ -38,10 +39,27 @@ bool isPoison(const std::byte *element, ElementType type) {
          std::memcmp(element, &pattern, bytesOf(type)) == 0;
 }
 
+std::optional<int64_t> middleOfLongestPoison(const ArrayView &array) {
+  const auto firstByte = static_cast<std::byte>(poisonFor(array.type));
+  int64_t flat = 0;
+  int64_t run = 0;
+  int64_t longest = 0;
+  std::optional<int64_t> middle;
+  forEachElement(array, [&](const std::byte *element) {
+    run = *element == firstByte && isPoison(element, array.type) ? run + 1 : 0;
+    if (run > longest) {
+      longest = run;
+      middle = flat - run / 2;
+    }
+    ++flat;
+  });
+  return middle;
+}
+
 void poison(const ArrayView &array) {
-  const uint64_t pattern = poisonFor(array.type);
-  forEachElement(array,
-                 [&](std::byte *element) { std::memcpy(element, &pattern, bytesOf(array.type)); });
+  uint64_t pattern = poisonFor(array.type);
+  const std::vector<int64_t> repeating(array.shape.size(), 0);
+  runtime::copyOnHost(array, {&pattern, array.type, array.shape, repeating});
 }
 
 void fillRandom(const ArrayView &array, uint64_t seed) {

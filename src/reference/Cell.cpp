@@ -74,7 +74,8 @@ void store(const Cell &cell, std::byte *element, ElementType type) {
     std::memcpy(element, &value, bytesOf(type));
     return;
   }
-  const double value = formatOf(type).round(cell.real.value);
+  // The processor rounds to the wide types by itself.
+  const double value = bytesOf(type) < 4 ? formatOf(type).round(cell.real.value) : cell.real.value;
   const auto single = static_cast<float>(value);
   if (type == ElementType::F64)
     write(value, element);

@@ -76,10 +76,11 @@ bool isPower(Value value) {
 
 /// Whether `tensor` holds attention's probabilities: powers that are a factor of a dot.
 bool holdsProbabilities(Value tensor) {
-  return isPower(tensor) && llvm::any_of(tensor.getUsers(), [](Operation *user) {
-           auto generic = dyn_cast<linalg::GenericOp>(user);
-           return generic && generic.getNumReductionLoops() > 0 && generic.getNumDpsInputs() == 2;
-         });
+  const auto isDot = [](Operation *user) {
+    auto generic = dyn_cast<linalg::GenericOp>(user);
+    return generic && generic.getNumReductionLoops() > 0 && generic.getNumDpsInputs() == 2;
+  };
+  return llvm::any_of(tensor.getUsers(), isDot) && isPower(tensor);
 }
 
 /// An online softmax rounds a probability before it knows the row's maximum, and scales it later.

@@ -54,8 +54,13 @@ Grid needOfReshape(const Grid &part, Index sourceShape) {
 }
 
 IndexSet stepped(const IndexSet &set, int64_t start, int64_t step, int64_t extent) {
+  // Each of a concatenation's many parts looks only at its own stretch.
+  const auto positionOf = [&](int64_t index) {
+    return set.positionOf(std::clamp<int64_t>(index, 0, set.extent()));
+  };
+  const int64_t end = step == 1 ? positionOf(extent - start) : set.count();
   std::vector<int64_t> indices;
-  for (int64_t position = 0; position < set.count(); ++position)
+  for (int64_t position = step == 1 ? positionOf(-start) : 0; position < end; ++position)
     if (const int64_t index = start + step * set[position]; index >= 0 && index < extent)
       indices.push_back(index);
   return {extent, std::move(indices)};
@@ -126,11 +131,12 @@ std::vector<Cell> Movement::evaluate(const Grid &part, const Tensors &tensors) c
   }
   const Cell padding = paddingOf(op);
   std::vector<int64_t> found(part.size());
+  size_t source = 0; // The next element is in the same one, or in one soon after it.
   forEachIndex(part, [&](Index index) {
-    const auto source =
-        llvm::find_if(sources, [&](const Source &each) { return each.locate(index, found); });
-    cells.push_back(source == sources.end() ? padding
-                                            : operands[source - sources.begin()]->at(found));
+    size_t untried = sources.size();
+    for (; untried > 0 && !sources[source].locate(index, found); --untried)
+      source = (source + 1) % sources.size();
+    cells.push_back(untried == 0 ? padding : operands[source]->at(found));
   });
   return cells;
 }

@@ -72,18 +72,8 @@ void addElement(int64_t flat, const ArrayView &array, Grid &part) {
 /// Adds to `part` an element of the longest run of poison in `array`. Comparing it then tells a
 /// result that was never written from an integer that just looks so.
 void addSuspect(const ArrayView &array, Grid &part) {
-  int64_t flat = 0;
-  int64_t run = 0;
-  int64_t longest = 0;
-  int64_t suspect = 0;
-  forEachElement(array, [&](const std::byte *element) {
-    run = isPoison(element, array.type) ? run + 1 : 0;
-    if (run > longest)
-      std::tie(longest, suspect) = std::pair(run, flat - run / 2);
-    ++flat;
-  });
-  if (longest > 0)
-    addElement(suspect, array, part);
+  if (const std::optional<int64_t> suspect = middleOfLongestPoison(array))
+    addElement(*suspect, array, part);
 }
 
 double numberAt(const std::byte *element, ElementType type) {
