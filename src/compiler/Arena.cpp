@@ -4,6 +4,8 @@
 #include "support/SizeBounds.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <numeric>
 #include <random>
 #include <set>
@@ -20,15 +22,56 @@ using Order = std::vector<int>;
 /// For each tenant, those that are in use at the same time.
 using Meetings = std::vector<std::vector<int>>;
 
-Meetings meetingsOf(std::span<const Tenant> tenants) {
+template <typename Key>
+Order sortedBy(size_t count, Key key) {
+  Order order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, key);
+  return order;
+}
+
+Order byFirstUse(std::span<const Tenant> tenants) {
+  return sortedBy(tenants.size(), [&](int it) { return tenants[it].first; });
+}
+
+/// Nothing if there are too many to search among. They can be the square of the tenants.
+std::optional<Meetings> meetingsOf(std::span<const Tenant> tenants) {
+  int64_t allowed = 100'000 + 32 * std::ssize(tenants);
   Meetings meetings(tenants.size());
-  for (int a = 0; a < std::ssize(tenants); ++a)
-    for (int b = 0; b < a; ++b)
-      if (tenants[a].first <= tenants[b].last && tenants[b].first <= tenants[a].last) {
-        meetings[a].push_back(b);
-        meetings[b].push_back(a);
-      }
+  std::vector<int> inUse;
+  for (const int tenant : byFirstUse(tenants)) {
+    std::erase_if(inUse, [&](int other) { return tenants[other].last < tenants[tenant].first; });
+    allowed -= std::ssize(inUse);
+    if (allowed < 0)
+      return std::nullopt;
+    meetings[tenant] = inUse;
+    for (const int other : inUse)
+      meetings[other].push_back(tenant);
+    inUse.push_back(tenant);
+  }
   return meetings;
+}
+
+int64_t usualValueOf(const SizeExpr &size) {
+  const std::vector<int> symbols = size.symbols();
+  return size.evaluate(std::vector(symbols.empty() ? 0 : symbols.back() + 1, kUsualSize));
+}
+
+/// An order without a search. Each tenant takes over the level of one of about its size that is no
+/// longer in use, or else starts a new level.
+Order orderByLevels(std::span<const Tenant> tenants) {
+  // By the size's magnitude: the last step that each level is in use, and its number.
+  std::map<int, std::set<std::pair<int, int>>> levels;
+  std::vector<int> levelOf(tenants.size());
+  int count = 0;
+  for (const int index : byFirstUse(tenants)) {
+    const Tenant &tenant = tenants[index];
+    auto &alike = levels[std::ilogb(usualValueOf(tenant.bytes))];
+    const bool isFree = !alike.empty() && alike.begin()->first < tenant.first;
+    levelOf[index] = isFree ? alike.extract(alike.begin()).value().second : count++;
+    alike.emplace(tenant.last, levelOf[index]);
+  }
+  return sortedBy(tenants.size(), [&](int it) { return levelOf[it]; });
 }
 
 /// The sizes at some values of the symbols.
@@ -51,14 +94,17 @@ Sample sampleAt(std::span<const Tenant> tenants, const Meetings &meetings,
   return sample;
 }
 
-/// First with all symbols alike, then with each in turn far larger and far smaller.
+/// First with all symbols alike, then with the first few in turn far larger and far smaller.
 std::vector<Sample> samplesOf(std::span<const Tenant> tenants, const Meetings &meetings) {
+  constexpr int64_t kMostVaried = 8;
   std::set<int> symbols;
   for (const Tenant &tenant : tenants)
     for (const int symbol : tenant.bytes.symbols())
       symbols.insert(symbol);
   const std::vector<int64_t> usual(symbols.empty() ? 0 : *symbols.rbegin() + 1, kUsualSize);
   std::vector<Sample> samples{sampleAt(tenants, meetings, usual)};
+  symbols.erase(std::next(symbols.begin(), std::min(std::ssize(symbols), kMostVaried)),
+                symbols.end());
   for (const int symbol : symbols)
     for (const int64_t value : {kUsualSize * 32, kUsualSize / 32}) {
       std::vector<int64_t> values = usual;
@@ -78,10 +124,8 @@ public:
 
   Order run() {
     constexpr double kGoodEnough = 1.01;
-    Order turns(meetings.size());
-    std::iota(turns.begin(), turns.end(), 0);
-    std::ranges::stable_sort(turns, std::greater(), [&](int it) { return samples[0].sizes[it]; });
-    Attempt current = attempt(turns);
+    Attempt current =
+        attempt(sortedBy(meetings.size(), [&](int it) { return -samples[0].sizes[it]; }));
     Attempt best = current;
     for (int64_t left = affordableAttempts(); left > 0 && best.height > kGoodEnough; --left) {
       Attempt next = attempt(changedTurns(current));
@@ -188,9 +232,7 @@ SizeExpr aboveBoth(const SizeExpr &a, const SizeExpr &b) {
 }
 
 int64_t distance(const SizeExpr &a, const SizeExpr &b) {
-  const SizeExpr gaps = aboveBoth(a, b) * 2 - a - b;
-  const std::vector<int> symbols = gaps.symbols();
-  return gaps.evaluate(std::vector(symbols.empty() ? 0 : symbols.back() + 1, kUsualSize));
+  return usualValueOf(aboveBoth(a, b) * 2 - a - b);
 }
 
 /// The maximum of some sums of sizes, kept flat so that it does not grow with each tenant.
@@ -232,6 +274,32 @@ private:
   Shape sums{0};
 };
 
+/// How high the tenants that have their places reach at each step.
+class Skyline {
+public:
+  /// Puts `tenant`, which takes `room`, on top. Gives the height that it lies at.
+  Height add(const Tenant &tenant, const SizeExpr &room) {
+    const auto first = splitAt(tenant.first);
+    const auto end = splitAt(tenant.last + 1);
+    Height bottom;
+    for (auto stretch = first; stretch != end; ++stretch)
+      bottom.raiseTo(stretch->second);
+    stretches.erase(std::next(first), end);
+    first->second = bottom.plus(room);
+    highest.raiseTo(first->second);
+    return bottom;
+  }
+
+  Height highest;
+
+private:
+  std::map<int, Height>::iterator splitAt(int step) {
+    return stretches.try_emplace(step, std::prev(stretches.upper_bound(step))->second).first;
+  }
+
+  std::map<int, Height> stretches{{0, Height()}}; // by the step that each starts at
+};
+
 SizeExpr aligned(const SizeExpr &bytes) {
   return ceilDiv(bytes, kBufferAlignment) * kBufferAlignment;
 }
@@ -245,19 +313,15 @@ SizeExpr roomFor(const SizeExpr &bytes) {
 } // namespace
 
 Arena planArena(std::span<const Tenant> tenants) {
-  const Meetings meetings = meetingsOf(tenants);
+  const std::optional<Meetings> meetings = meetingsOf(tenants);
   Arena arena{.offsets = Shape(tenants.size())};
-  std::vector<Height> tops(tenants.size());
-  Height highest;
-  for (const int tenant : OrderSearch(tenants, meetings).run()) {
-    Height bottom;
-    for (const int other : meetings[tenant])
-      bottom.raiseTo(tops[other]);
-    arena.offsets[tenant] = aligned(bottom.value());
-    tops[tenant] = bottom.plus(roomFor(tenants[tenant].bytes));
-    highest.raiseTo(tops[tenant]);
+  Skyline skyline;
+  for (const int index :
+       meetings ? OrderSearch(tenants, *meetings).run() : orderByLevels(tenants)) {
+    const Tenant &tenant = tenants[index];
+    arena.offsets[index] = aligned(skyline.add(tenant, roomFor(tenant.bytes)).value());
   }
-  arena.bytes = aligned(highest.value());
+  arena.bytes = aligned(skyline.highest.value());
   return arena;
 }
 

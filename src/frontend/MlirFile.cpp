@@ -17,8 +17,10 @@ namespace tw::frontend {
 namespace {
 
 Location locate(const llvm::SourceMgr &file, const char *place, StringAttr fileName) {
-  const auto [line, column] = file.getLineAndColumn(SMLoc::getFromPointer(place));
-  return FileLineColLoc::get(fileName, line, column);
+  // getLineAndColumn would search the line for its start, and lines can be long.
+  const auto &buffer = file.getBufferInfo(file.getMainFileID());
+  const unsigned line = buffer.getLineNumber(place);
+  return FileLineColLoc::get(fileName, line, place - buffer.getPointerForLineNumber(line) + 1);
 }
 
 /// The first bracket or minus sign that lies too deep for MLIR's recursive parser, or null.

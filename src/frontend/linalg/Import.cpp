@@ -34,7 +34,7 @@ public:
     builder.setInsertionPointToEnd(function.addEntryBlock());
   }
 
-  Result<graph::Program> run(std::shared_ptr<MLIRContext> context) && {
+  Result<graph::Program> run(const SymbolTable &globals, std::shared_ptr<MLIRContext> context) && {
     SmallVector<Value> arguments;
     for (const BlockArgument argument : source.getArguments())
       TW_CHECK(placed(addArgument(argument, arguments), argument.getLoc()));
@@ -43,8 +43,8 @@ public:
     for (Operation &op : source.front()) {
       builder.setLoc(op.getLoc());
       auto end = dyn_cast<func::ReturnOp>(op);
-      TW_CHECK(
-          placed(end ? addResults(end) : importOp(&op, {builder, sizes, values}), op.getLoc()));
+      TW_CHECK(placed(end ? addResults(end) : importOp(&op, {builder, sizes, values, globals}),
+                      op.getLoc()));
     }
     removeUnused();
     TW_CHECK(sizes.finish(signature));
@@ -166,11 +166,12 @@ Result<std::vector<graph::Program>> importLinalg(ModuleOp module, const std::str
     if (!isa<func::FuncOp, memref::GlobalOp>(op))
       return unsupported(&op).note("a file holds func.func and memref.global ops");
   TW_TRY(const auto entries, findEntries(module, entry));
+  const SymbolTable globals(module);
   std::vector<graph::Program> programs;
   for (const func::FuncOp function : entries) {
     TW_CHECK(inlineCalls(function));
     prepareForImport(function);
-    TW_TRY(graph::Program program, FunctionImporter(function).run(context));
+    TW_TRY(graph::Program program, FunctionImporter(function).run(globals, context));
     programs.push_back(std::move(program));
   }
   return programs;

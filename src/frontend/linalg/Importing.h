@@ -10,6 +10,7 @@ struct Importing {
   mlir::ImplicitLocOpBuilder &builder;
   SizeSolver &sizes;
   ValueTable &values;
+  const mlir::SymbolTable &globals;
 };
 
 } // namespace tw::frontend

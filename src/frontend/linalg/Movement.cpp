@@ -2,6 +2,7 @@
 
 #include "frontend/linalg/Body.h"
 #include "graph/Diagnostics.h"
+#include "support/SizeSums.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -163,7 +164,7 @@ private:
       const Shape own = values.shapeOf(input);
       shape[dim] = own[dim];
       TW_CHECK(requireShape("an input", own, shape));
-      length = length + own[dim];
+      length = joinedSize(length, own[dim]);
       inputs.push_back(values.read(input));
     }
     shape[dim] = length;

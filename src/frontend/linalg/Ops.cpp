@@ -125,7 +125,7 @@ private:
   }
 
   Status importGlobal(memref::GetGlobalOp access) {
-    auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(op, access.getNameAttr());
+    auto global = globals.lookup<memref::GlobalOp>(access.getName());
     const ElementsAttr data = global.getConstantInitValue();
     if (!data)
       return unsupported(op).note("only a constant global with a value can be read");

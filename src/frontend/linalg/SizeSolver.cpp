@@ -3,11 +3,26 @@
 #include "frontend/Calls.h"
 #include "support/SizeBounds.h"
 
+#include <set>
+
 namespace tw::frontend {
 
 SizeExpr SizeSolver::addSymbol(std::string name) {
   names.push_back(std::move(name));
   return values.emplace_back(SizeExpr::symbol(static_cast<int>(values.size())));
+}
+
+SizeExpr SizeSolver::resolve(const SizeExpr &size) const {
+  SizeExpr resolved = size.substitute(values);
+  const auto isEliminated = [&](int symbol) { return values[symbol].asSymbol() != symbol; };
+  while (!isFinished && llvm::any_of(resolved.symbols(), isEliminated)) {
+    // As in a union-find, this halves the way for the next time.
+    for (const SizeExpr *passed : {&size, &std::as_const(resolved)})
+      for (const int symbol : passed->symbols())
+        values[symbol] = values[symbol].substitute(values);
+    resolved = resolved.substitute(values);
+  }
+  return resolved;
 }
 
 Shape SizeSolver::resolve(const Shape &shape) const {
@@ -31,7 +46,6 @@ bool SizeSolver::eliminate(const SizeExpr &symbol, const SizeExpr &value) {
   if (!index || llvm::is_contained(value.symbols(), *index) || value.constant().value_or(0) < 0)
     return false;
   values[*index] = value;
-  values = resolve(values);
   return true;
 }
 
@@ -70,6 +84,8 @@ Status SizeSolver::requireShape(const Shape &shape, mlir::Location location) {
 }
 
 Status SizeSolver::finish(Signature &signature) {
+  values = resolve(Shape(values));
+  isFinished = true;
   Shape renumbered(values.size());
   for (auto [index, value] : llvm::enumerate(values))
     if (value.asSymbol() == static_cast<int>(index)) {
@@ -79,6 +95,7 @@ Status SizeSolver::finish(Signature &signature) {
   for (SizeExpr &value : values)
     value = value.substitute(renumbered);
 
+  std::set<std::tuple<Guard::Kind, SizeExpr, SizeExpr>> seen;
   for (const auto &[guard, location] : open) {
     const Guard known{guard.kind, resolve(guard.left), resolve(guard.right)};
     const std::optional<bool> holds = decide(known);
@@ -87,7 +104,7 @@ Status SizeSolver::finish(Signature &signature) {
           {ErrorKind::Shape, fmt::format("this op needs {}, but later ops make that {}",
                                          guard.str(names), known.str(signature.symbols))},
           location);
-    if (!holds && !llvm::is_contained(signature.constraints, known))
+    if (!holds && seen.emplace(known.kind, known.left, known.right).second)
       signature.constraints.push_back(known);
   }
   return {};

@@ -17,7 +17,7 @@ class SizeSolver {
 public:
   SizeExpr addSymbol(std::string name);
   /// `size`, with what is known so far put in.
-  SizeExpr resolve(const SizeExpr &size) const { return size.substitute(values); }
+  SizeExpr resolve(const SizeExpr &size) const;
   Shape resolve(const Shape &shape) const;
   std::string str(const SizeExpr &size) const { return resolve(size).str(names); }
   std::string str(const Shape &shape) const { return formatShape(resolve(shape), names); }
@@ -44,7 +44,9 @@ private:
   bool eliminate(const SizeExpr &symbol, const SizeExpr &value);
 
   std::vector<std::string> names;
-  Shape values; // of each symbol, in terms of those that are left
+  /// Of each symbol: itself, or a formula of others, which may have been eliminated since.
+  mutable Shape values;
+  bool isFinished = false;
   std::vector<std::pair<Guard, mlir::Location>> open;
 };
 

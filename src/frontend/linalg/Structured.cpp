@@ -235,7 +235,7 @@ Result<SmallVector<Value>> importStructured(linalg::LinalgOp op, Importing impor
 }
 
 Result<Value> importSoftmax(linalg::SoftmaxOp op, Importing importing) {
-  auto [builder, sizes, values] = importing;
+  auto [builder, sizes, values, globals] = importing;
   const Type type = getElementTypeOrSelf(op.getInput());
   if (!isa<FloatType>(type))
     return fail(ErrorKind::Type, "'linalg.softmax' needs floats, not {}", printed(type));

@@ -5,6 +5,7 @@
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
 #include "support/SizeBounds.h"
+#include "support/SizeSums.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -126,7 +127,7 @@ Result<Value> Builder::concat(const Values &given, std::optional<int64_t> axis) 
     if (array.shape()[dim] == 0)
       continue;
     TW_TRY(const Value converted, astype(array, type));
-    shape[dim] = shape[dim] + array.shape()[dim];
+    shape[dim] = joinedSize(shape[dim], array.shape()[dim]);
     inputs.push_back(converted->ir);
   }
   TW_CHECK(emitter->checkShape(shape));

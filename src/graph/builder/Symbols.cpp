@@ -7,10 +7,20 @@
 namespace tw::graph {
 namespace {
 
+bool mentions(const SizeExpr &size, int symbol) {
+  const auto inOperand = [&](const SizeExpr &operand) { return mentions(operand, symbol); };
+  for (const SizeExpr::Term &term : size.symbolicTerms())
+    for (const SizeExpr::Factor &factor : term.factors)
+      if (factor.operands.empty() ? factor.symbol == symbol
+                                  : std::ranges::any_of(factor.operands, inOperand))
+        return true;
+  return false;
+}
+
 /// Whether `size` is a symbol that can give way to `other`.
 bool canBecome(const SizeExpr &size, const SizeExpr &other) {
   const std::optional<int> symbol = size.asSymbol();
-  return symbol && !std::ranges::binary_search(other.symbols(), *symbol);
+  return symbol && !mentions(other, *symbol);
 }
 
 } // namespace
@@ -35,13 +45,16 @@ Shape Symbols::resolve(Shape shape) const {
 }
 
 std::optional<SizePair> Symbols::equate(std::span<const SizePair> pairs) {
-  if (std::ranges::all_of(pairs, [](const SizePair &pair) { return pair.first == pair.second; }))
-    return std::nullopt;
-  Symbols trial = *this;
+  const auto differs = [](const SizePair &pair) { return pair.first != pair.second; };
+  std::optional<Symbols> before; // One pair alone changes nothing if it fails.
+  if (std::ranges::count_if(pairs, differs) > 1)
+    before = *this;
   for (const SizePair &pair : pairs)
-    if (!trial.equate(pair.first, pair.second))
+    if (differs(pair) && !equate(pair.first, pair.second)) {
+      if (before)
+        *this = std::move(*before);
       return pair;
-  *this = std::move(trial);
+    }
   return std::nullopt;
 }
 
@@ -58,10 +71,11 @@ bool Symbols::equate(SizeExpr a, SizeExpr b) {
   if (!canBecome(b, a))
     std::swap(a, b);
   if (canBecome(b, a)) {
-    std::vector<SizeExpr> step = resolutions;
-    step[*b.asSymbol()] = a;
+    const int gone = *b.asSymbol();
+    resolutions[gone] = a;
     for (SizeExpr &resolution : resolutions)
-      resolution = resolution.substitute(step);
+      if (mentions(resolution, gone))
+        resolution = resolution.substitute(resolutions);
   }
   return true;
 }

@@ -115,9 +115,10 @@ private:
   Status visit(Operation *op) {
     const Value value = op->getResult(0);
     std::vector<Use> wanted = distinctUses(value);
-    const bool isPlaced = plan.placements.find(value) != nullptr;
-    if (wanted.empty() && !isPlaced)
+    const bool hasPlace = plan.placements.find(value) != nullptr;
+    if (wanted.empty() && !hasPlace)
       return {};
+    const bool isPlaced = hasPlace || op->hasAttr(kStoredAttr);
     if (cast<RankedTensorType>(value.getType()).getRank() > static_cast<int64_t>(kMaxLoops))
       return fail(ErrorKind::Unsupported, "a tensor may have up to {} dimensions", kMaxLoops);
     auto inOwnGroup = [&] { return addGroup(value, plan.placements.store(value)); };
@@ -130,7 +131,7 @@ private:
       addSite(scan, !isPlaced && joins(scan, wanted) ? wanted.front() : inOwnGroup());
     } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
       TW_TRY(const Shape sizes, loopSizes(generic));
-      Join join = isPlaced || hasSchedule(op) || op->hasAttr(kStoredAttr)
+      Join join = isPlaced || hasSchedule(op)
                       ? Join::None
                       : joinOf(generic, reducedSizes(generic, sizes), wanted);
       if (join == Join::None) {

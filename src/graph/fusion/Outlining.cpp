@@ -13,6 +13,7 @@
 #include "graph/fusion/Softmax.h"
 #include "graph/fusion/Variance.h"
 #include "graph/fusion/Vetoes.h"
+#include "graph/fusion/ViewChains.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -333,6 +334,7 @@ Result<OwningOpRef<ModuleOp>> outline(const Program &program, int64_t cores, Les
 
 Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program, int64_t cores,
                                              const ScheduleSet &schedules) {
+  shortenViewChains(program.function());
   Lessons lessons;
   TW_TRY(OwningOpRef<ModuleOp> module, outline(program, cores, lessons));
   for (const auto &[number, operands] : fusionsAskedFor(*module, schedules))

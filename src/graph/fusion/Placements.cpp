@@ -63,6 +63,8 @@ Placement Placements::storeBehindViews(Value tensor) {
   };
 
   Operation *op = tensor.getDefiningOp();
+  if (op->hasAttr(kStoredAttr))
+    return store(tensor);
   if (auto slice = dyn_cast<SliceOp>(op); slice && !slice.getPadding())
     return seenThrough(storeBehindViews(slice.getSource()), indicesBeforeSlice(slice, indices));
   if (auto reshape = dyn_cast<ReshapeOp>(op)) {

@@ -68,6 +68,13 @@ TEST(Arena, BranchesOfFixedSizesOrOneSymbolWasteLittle) {
       }
 }
 
+TEST(Arena, ACrowdSharesItsMemoryToo) {
+  for (const SizeExpr &unit : {SizeExpr(1), kN}) {
+    const std::vector<Tenant> tenants = randomBranches(2000, 400, {unit});
+    EXPECT_LE(wasteOf(tenants, planArena(tenants), {7}), 1.7);
+  }
+}
+
 TEST(Arena, IsSafeAtAnySizesOfManySymbols) {
   const std::vector<Tenant> tenants =
       randomBranches(40, 5, {1, kN, kM, kN * kM, floorDiv(kN - 3, 2) + 2, max(kN - kM, 0)});
