@@ -12,7 +12,7 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 import tilewright as tw
-from bench import compile_times, families, memory, model_rows, overheads, report
+from bench import compile_times, families, memory, model_rows, overheads, report, scaling
 from bench.machines import Cpu, Gpu, Machine
 from bench.measure import measure
 from bench.model_systems import MODEL_PEERS, ONNX_RUNTIME
@@ -94,7 +94,10 @@ def main() -> int:
     for family in asked:
         peers = peers_in(family, options.peers)
         table = report.Table(family, options.device, peers)
-        if family in report.MODEL_FAMILIES:
+        if family == "scaling":
+            table = scaling.GrowthTable()
+            measured = scaling.rows(options.rows) if options.device == "cpu" else iter(())
+        elif family in report.MODEL_FAMILIES:
             measured = model_rows.rows(family, cases, peers, options.rounds)
         else:
             measured = run_family(family, machine, chosen, peers, options.rounds, checked)

@@ -11,6 +11,7 @@ FAMILIES = (
     *("large", "odd", "fused", "bandwidth", "attention", "convolution"),
     *("memory", "overheads", "compile"),
     *MODEL_FAMILIES,
+    "scaling",
 )
 
 # On the CPU these families aim at twice the fastest peer. No code can reach that where a peer is
@@ -37,6 +38,8 @@ class Row:
     # The families of memory have these in place of times.
     peak_bytes: dict[str, int] = field(default_factory=dict)
     allowed_bytes: int = 0
+    # How many times each cost grows when the program becomes ten times as long.
+    growth: dict[str, float] = field(default_factory=dict)
 
     @property
     def ratio(self) -> float | None:
@@ -77,6 +80,8 @@ def summarize(rows: list[Row], device: str) -> dict[str, float]:
         )
     if family == "compile" and (times := [r.seconds[OURS] for r in rows if OURS in r.seconds]):
         figures["median seconds"] = statistics.median(times)
+    for cost in dict.fromkeys(cost for row in rows for cost in row.growth):
+        figures[f"worst {cost}"] = max(row.growth.get(cost, 0) for row in rows)
     return {name: value for name, value in figures.items() if value is not None}
 
 
@@ -130,10 +135,13 @@ class Table:
             self._print(self._headings)
             self._print(["-" * self._widths[0], *("-" * (w - 1) + ":" for w in self._widths[1:])])
         self._rows.append(row)
+        self._print(self._cells(row))
+
+    def _cells(self, row: Row) -> list[str]:
         costs = [_cost(row, system) for system in self._systems]
         ratio = f"{row.ratio:.2f}×" if row.ratio else ""
         share = f"{row.share_of_limit:.0%}" if row.share_of_limit else ""
-        self._print([row.name, *costs, ratio, share, _rate(row)])
+        return [row.name, *costs, ratio, share, _rate(row)]
 
     def finish(self) -> None:
         if not self._rows:
