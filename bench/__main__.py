@@ -12,7 +12,16 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 import tilewright as tw
-from bench import compile_times, families, memory, model_rows, overheads, report, scaling
+from bench import (
+    compile_times,
+    families,
+    memory,
+    model_rows,
+    operator_rows,
+    overheads,
+    report,
+    scaling,
+)
 from bench.machines import Cpu, Gpu, Machine
 from bench.measure import measure
 from bench.model_systems import MODEL_PEERS, ONNX_RUNTIME
@@ -51,6 +60,8 @@ def peers_in(family: str, asked: list[str]) -> list[str]:
     able: Container[str] = PEERS
     if family in report.MODEL_FAMILIES:
         able = MODEL_PEERS if family == "models" else [ONNX_RUNTIME]
+    elif family == operator_rows.FAMILY:
+        able = operator_rows.PEERS
     elif family == "memory":
         able = [memory.PEER]
     return [name for name in asked if name in able]
@@ -99,6 +110,10 @@ def main() -> int:
             measured = scaling.rows(options.rows) if options.device == "cpu" else iter(())
         elif family in report.MODEL_FAMILIES:
             measured = model_rows.rows(family, cases, peers, options.rounds)
+        elif family == operator_rows.FAMILY:
+            measured = operator_rows.rows(
+                options.rows, options.fresh, machine, peers, options.rounds
+            )
         else:
             measured = run_family(family, machine, chosen, peers, options.rounds, checked)
         for row in measured:

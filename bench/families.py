@@ -32,7 +32,7 @@ _GPU_LAYERS: list[_Layer] = [
 ]
 
 
-class _Sizes:
+class Sizes:
     """Gives the listed sizes or, with a seed, others within a factor of 1.5 of them."""
 
     def __init__(self, seed: int | None) -> None:
@@ -48,7 +48,7 @@ class _Sizes:
         )
 
 
-def _convolution(layer: _Layer, near: _Sizes, step: int, dtype: str) -> Workload:
+def _convolution(layer: _Layer, near: Sizes, step: int, dtype: str) -> Workload:
     """An image keeps its three colours, and other channels come in multiples of `step`."""
     layout, (batch, channels, side), filters, window, stride = layer
     batch, side = near(batch, side)
@@ -57,7 +57,7 @@ def _convolution(layer: _Layer, near: _Sizes, step: int, dtype: str) -> Workload
     return convolution(layout, (batch, channels, side), filters, window, stride, dtype)
 
 
-def _cpu(near: _Sizes) -> list[Workload]:
+def _cpu(near: Sizes) -> list[Workload]:
     large = [near(1024, 1024, 1024, step=16), near(2048, 2048, 2048, step=16)]
     large += [near(512, 3072, 768, step=16), near(1000, 1001, 1003)]
     return [
@@ -84,7 +84,7 @@ def _cpu(near: _Sizes) -> list[Workload]:
     ]
 
 
-def _gpu(near: _Sizes) -> list[Workload]:
+def _gpu(near: Sizes) -> list[Workload]:
     def cube(size: int) -> Shape:
         return near(size, size, size, step=128)
 
@@ -120,12 +120,12 @@ def _gpu(near: _Sizes) -> list[Workload]:
 
 
 def draw(device: str, seed: int | None) -> list[Workload]:
-    return (_cpu if device == "cpu" else _gpu)(_Sizes(seed))
+    return (_cpu if device == "cpu" else _gpu)(Sizes(seed))
 
 
 def draw_models(seed: int | None) -> list[Case]:
     """A batch of one stays so. The decoder reads a prompt, and adds one token to a text."""
-    near = _Sizes(seed)
+    near = Sizes(seed)
     cases = []
     for model in REPOSITORIES:
         for batch in (1, *near(16)):

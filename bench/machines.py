@@ -60,7 +60,7 @@ class Cpu:
 
     def settle(self) -> None:
         """Waits until the threads of the last system have stopped spinning."""
-        for _ in range(100):
+        for _ in range(100 if tw.thread_count() > 1 else 0):
             before = time.process_time()
             time.sleep(0.01)
             if time.process_time() - before < 0.001:

@@ -12,26 +12,35 @@ from bench.report import OURS, Row, describe
 from bench.systems import PEERS, Tilewright
 from bench.workloads import Workload
 
-SAMPLE_SECONDS = 0.01
 SAMPLES_PER_ROUND = 5
-ROUND_SECONDS = 0.15
 
 # A function and the inputs to call it with, by the name of its system.
 Contenders = dict[str, tuple[Callable[..., Any], list[Inputs]]]
 
 
-def interleaved_medians(contenders: Contenders, machine: Machine, rounds: int) -> dict[str, float]:
+@dataclass(frozen=True)
+class Pace:
+    sample_seconds: float
+    round_seconds: float
+
+
+STEADY = Pace(sample_seconds=0.01, round_seconds=0.15)
+
+
+def interleaved_medians(
+    contenders: Contenders, machine: Machine, rounds: int, pace: Pace = STEADY
+) -> dict[str, float]:
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, (function, inputs) in contenders.items():
             machine.settle()
             calls = len(inputs)
-            while (each := machine.seconds(function, inputs, calls)) * calls < SAMPLE_SECONDS:
+            while (each := machine.seconds(function, inputs, calls)) * calls < pace.sample_seconds:
                 calls *= 2  # which also wakes its threads and fills the caches
-            if each > ROUND_SECONDS:  # beside which waking up takes no time
+            if each > STEADY.round_seconds:  # beside which waking up takes no time
                 samples[name].append(each)
                 continue
-            count = min(SAMPLES_PER_ROUND, math.ceil(ROUND_SECONDS / each))
+            count = min(SAMPLES_PER_ROUND, math.ceil(pace.round_seconds / each))
             samples[name] += [machine.seconds(function, inputs, calls) for _ in range(count)]
     return {name: statistics.median(times) for name, times in samples.items()}
 

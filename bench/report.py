@@ -9,7 +9,7 @@ OUR_CUTILE = "cutile"
 MODEL_FAMILIES = ("models", "model-compile", "model-load", "model-memory")
 FAMILIES = (
     *("large", "odd", "fused", "bandwidth", "attention", "convolution"),
-    *("memory", "overheads", "compile"),
+    *("operators", "memory", "overheads", "compile"),
     *MODEL_FAMILIES,
     "scaling",
 )
@@ -122,7 +122,8 @@ class Table:
         self._systems = [OURS, *peers]
         self._headings = [family, *self._systems, "ratio", "of limit"]
         self._headings.append("limit" if family == "memory" else "rate")
-        self._widths = [42, *(max(len(name), 8) for name in self._systems), 6, 8, 14]
+        first = 80 if family == "operators" else 42
+        self._widths = [first, *(max(len(name), 8) for name in self._systems), 6, 8, 14]
         self._rows: list[Row] = []
 
     def _print(self, cells: list[str]) -> None:
