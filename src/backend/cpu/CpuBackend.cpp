@@ -3,6 +3,7 @@
 #include "backend/Llvm.h"
 #include "backend/cpu/LateEdits.h"
 #include "backend/cpu/Linker.h"
+#include "backend/cpu/Scalarized.h"
 #include "backend/cpu/SearchSpace.h"
 #include "backend/cpu/VectorLowering.h"
 #include "backend/cpu/WordInstructions.h"
@@ -27,6 +28,7 @@ Result<GeneratedCode> compileTogether(ModuleOp module, std::span<const TiledKern
   for (const TiledKernel &kernel : kernels) {
     TW_TRY(generated.launches.emplace_back().scratchBytes, lowerToVectors(kernel.function, chip));
   }
+  replaceScalarized(module, chip);
   TW_CHECK(expandMath(module));
 
   // The record's features alone say what may be used, so the processor is the generic one.

@@ -166,6 +166,21 @@ private:
                    [&](int64_t lane) { return lane < lanes ? lane : width + lane; });
   }
 
+  /// A masked load of narrow elements is emulated, and most pieces of a padded row need none.
+  Value loadUnlessMasked(Value address, Value mask, Value filler) {
+    const Value isWhole = vector::ReductionOp::create(builder, vector::CombiningKind::AND, mask);
+    const auto yield = [&](Value piece) { scf::YieldOp::create(builder, piece); };
+    return scf::IfOp::create(
+               builder, isWhole,
+               [&](OpBuilder &, Location) {
+                 yield(LLVM::LoadOp::create(builder, type, address, alignment));
+               },
+               [&](OpBuilder &, Location) {
+                 yield(LLVM::MaskedLoadOp::create(builder, type, address, mask, filler, alignment));
+               })
+        .getResult(0);
+  }
+
   /// `shifts` and `predicate` are for each lane, if they are given.
   Value loadPiece(Value offset, int64_t first, Value filler, Value shifts = {},
                   Value predicate = {}) {
@@ -187,6 +202,8 @@ private:
                                     window.elementType, address, shifts);
     if (shifts || !isContiguous())
       return LLVM::masked_gather::create(builder, type, address, mask(), filler, alignment);
+    if (predicate && alignment < 4 && !window.hasFastMasks)
+      return loadUnlessMasked(address, mask(), filler);
     if (!llvm::isPowerOf2_64(lanes))
       return LLVM::MaskedLoadOp::create(builder, type, address, mask(), filler, alignment);
     const Value piece = LLVM::LoadOp::create(builder, VectorType::get(lanes, window.elementType),

@@ -123,8 +123,11 @@ public:
     Term x = term(node, 0);
     if (mode != "nearest")
       x = x.to(isFloat(type) ? graph::wideType(type) : ElementType::F32);
-    // The last axis is the slowest to gather along, so it goes first, before the image has grown.
-    std::ranges::sort(axes, std::greater(), &Axis::dim);
+    // The last axis is the slowest to gather along, so it goes when the image is smallest.
+    std::ranges::sort(axes, {}, [](const Axis &axis) {
+      const bool shrinks = axis.knownScale().value_or(1) < 1;
+      return std::pair(!shrinks, shrinks ? axis.dim : -axis.dim);
+    });
     for (const Axis &axis : axes)
       x = mode == "nearest" ? nearest(x, axis) : Term(builder, interpolated(x, axis));
     if (mapping == kCrop)

@@ -1,8 +1,9 @@
-// Windows and Fourier transforms. A transform is a product with the matrix of its waves, so its
-// time grows with the square of its length.
+// Windows and Fourier transforms. A transform is a product with the matrix of its waves, or, by
+// Cooley and Tukey's method, with a small one for each factor of its length.
 #include "frontend/onnx/Formulas.h"
 #include "frontend/onnx/Tables.h"
 
+#include <cmath>
 #include <numbers>
 
 namespace tw::frontend::onnx {
@@ -35,30 +36,88 @@ struct Transform {
   bool isOneSided = false;
 };
 
+/// What part `from` of a complex number adds to part `to` of it, as it turns by `steps` / `length`.
+Term rotation(const Term &steps, const SizeExpr &length, const Term &from, const Term &to) {
+  const Term quarters = (steps * 4 + (from - to) * length).apply("remainder", length * 4);
+  return (quarters * (kTurn / 4) / length).apply("cos");
+}
+
+/// The factor that is split off a length, or 1 to leave it whole.
+int64_t radixOf(const SizeExpr &length) {
+  constexpr int64_t kLongestWhole = 64;
+  constexpr int64_t kLargestRadix = 32;
+  const int64_t known = length.constant().value_or(0);
+  if (known <= kLongestWhole)
+    return 1;
+  int64_t radix = std::min(kLargestRadix, static_cast<int64_t>(std::sqrt(known)));
+  while (known % radix != 0)
+    --radix;
+  return radix;
+}
+
+/// From (rows, 1 or 2, at most `length` samples) to (rows, 2, `count` frequencies).
+Result<Value> spectrumOf(const Term &x, const SizeExpr &length, const SizeExpr &count, int sign) {
+  Builder &builder = x.builder();
+  TW_TRY(const Value signal, x);
+  const SizeExpr rows = signal.shape()[0];
+  const SizeExpr parts = signal.shape()[1];
+  const SizeExpr samples = signal.shape()[2];
+  const auto line = [&](const SizeExpr &size, int64_t trailing) {
+    return positions(builder, size, trailing);
+  };
+  const int64_t radix = radixOf(length);
+  if (radix == 1) {
+    const Term waves =
+        rotation(line(samples, 2) * line(count, 0) * sign, length, line(parts, 3), line(2, 1));
+    return x.reshape({rows, parts * samples})
+        .then(&Builder::matmul, waves.reshape({parts * samples, count * 2}), {})
+        .reshape({rows, 2, count});
+  }
+  const SizeExpr rest = floorDiv(length, radix);
+  const Term waves =
+      rotation(line(radix, 3) * line(radix, 0) * sign, radix, line(parts, 1), line(2, 2));
+  const Term columns = padAlong(x, 2, {0, length - samples}, builder.literalInteger(0))
+                           .reshape({rows, parts * radix, rest});
+  const Term coarse = waves.reshape({2 * radix, parts * radix})
+                          .then(&Builder::matmul, columns, {})
+                          .reshape({rows, radix, 2, 1, rest});
+  const auto turned = [&](int64_t part) {
+    const Term from(builder, builder.literalInteger(part));
+    return coarse.at(2, part) *
+           rotation(line(radix, 2) * line(rest, 0) * sign, length, from, line(2, 1));
+  };
+  const Term fine(builder, spectrumOf((turned(0) + turned(1)).reshape({rows * radix, 2, rest}),
+                                      rest, rest, sign));
+  return fine.reshape({rows, radix, 2, rest})
+      .permute({0, 2, 3, 1})
+      .reshape({rows, 2, length})
+      .slice(2, {.stop = count});
+}
+
 /// `signal` is (..., samples, 1 or 2), and the result (..., frequencies, 2), or 1 if it is real.
 Result<Value> transformed(Builder &builder, Value signal, const Transform &transform) {
-  const SizeExpr parts = signal.shape().back();
+  Shape shape = signal.shape();
+  const SizeExpr parts = shape.back();
   if (parts != 1 && parts != 2)
     return fail(ErrorKind::Shape, "a signal's last size must be 1, or 2 if it is complex");
   const SizeExpr &length = transform.length;
   const SizeExpr half = floorDiv(length, 2) + 1;
   const bool givesReal = transform.isOneSided && transform.isInverse;
-  const SizeExpr inputs = min(signal.shape()[signal.rank() - 2], givesReal ? half : length);
-  const Term input = positions(builder, inputs, 1);
-  const Term output = positions(builder, transform.isOneSided && !givesReal ? half : length);
-  const Term angles =
-      (input * output).apply("remainder", length) * (transform.isInverse ? kTurn : -kTurn) / length;
+  const SizeExpr inputs = min(shape[signal.rank() - 2], givesReal ? half : length);
+  const SizeExpr outputs = transform.isOneSided && !givesReal ? half : length;
+  shape.resize(shape.size() - 2);
 
   Term x = Term(builder, signal).to(ElementType::F64).slice(-2, {.stop = inputs});
-  if (givesReal) // The frequencies that are left out double those that they mirror.
-    x = (input * 2).apply("remainder", length).apply("equal", 0).apply("where", x, x * 2);
-  const auto product = [&](int64_t part, std::string_view wave) {
-    return x.at(signal.rank() - 1, part).then(&Builder::matmul, angles.apply(wave), {});
-  };
-  Terms sums{product(0, "cos"), product(0, "sin")};
-  if (parts == 2)
-    sums = {sums[0] - product(1, "sin"), sums[1] + product(1, "cos")};
-  const Term result = givesReal ? sums[0].expandDims({-1}) : stack(sums, -1);
+  if (givesReal) { // The frequencies that are left out double those that they mirror.
+    const Term isOwnMirror =
+        (positions(builder, inputs, 1) * 2).apply("remainder", length).apply("equal", 0);
+    x = isOwnMirror.apply("where", x, x * 2);
+  }
+  x = x.reshape({elementCount(shape), inputs, parts}).permute({0, 2, 1});
+  const Term spectrum(builder, spectrumOf(x, length, outputs, transform.isInverse ? 1 : -1));
+  shape.insert(shape.end(), {outputs, 2});
+  const Term result =
+      spectrum.permute({0, 2, 1}).reshape(shape).slice(-1, {.stop = givesReal ? 1 : 2});
   return transform.isInverse ? result / length : result;
 }
 

@@ -44,6 +44,14 @@ Status requireElements(Emitter &emitter, std::string_view name, Value x,
   return {};
 }
 
+/// Whether a sum of `count` narrow integers surely fits in i32, which has twice the lanes of
+/// `type`.
+bool sumsInHalfWidth(ElementType input, ElementType type, const SizeExpr &count) {
+  return !isFloat(input) && !isFloat(type) && bytesOf(input) < 4 && bytesOf(type) == 8 &&
+         count.constant().value_or(INT64_MAX) <= INT32_MAX >>
+             (input == ElementType::Bool ? 0 : 8 * bytesOf(input));
+}
+
 Result<Value> mean(Builder &builder, const Emitter &emitter, Value x, ReduceOptions options) {
   const ElementType type = options.type.value_or(meanType(x.type()));
   TW_TRY(const std::vector<int> axes, emitter.axesOrAll(options.axes, x));
@@ -76,6 +84,10 @@ Result<Value> Builder::reduce(std::string_view name, Value x, const ReduceOption
   TW_TRY(const std::vector<int> axes, emitter->axesOrAll(options.axes, x));
   if (axes.empty())
     return astype(x, type);
+  if (name == "sum" && sumsInHalfWidth(x.type(), type, countAlong(x, axes))) {
+    TW_TRY(const Value sum, reduce(name, x, {options.axes, options.keepDims, ElementType::I32}));
+    return astype(sum, type);
+  }
   if (!options.allowEmpty &&
       (reduction->identity == Identity::Lowest || reduction->identity == Identity::Highest))
     TW_CHECK(requireElements(*emitter, name, x, axes));
