@@ -12,6 +12,7 @@
 #include "graph/Diagnostics.h"
 #include "graph/FixSymbols.h"
 #include "graph/HostCalls.h"
+#include "graph/Indirect.h"
 #include "graph/fusion/Outlining.h"
 #include "graph/rewrite/Rewrites.h"
 #include "runtime/ModuleWriter.h"
@@ -268,9 +269,13 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
     TW_TRY(const auto backend, backendFor(target, options));
     cores = std::max(cores, backend->cores());
   }
+  const bool isForCpus = llvm::all_of(
+      options.targets, [](const Target &target) { return target.backend == BackendKind::Cpu; });
   std::vector<Outlined> functions;
   for (const graph::Program &program : programs) {
     TW_TRY(graph::Program fixed, graph::fixSymbols(program, options.dims));
+    indirect::keepForm(fixed.function(),
+                       isForCpus ? indirect::Form::Direct : indirect::Form::Portable);
     graph::rewriteGraph(fixed.function());
     TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores, options.schedules));
     TW_CHECK(foldConstants(*module, fixed.signature.arguments.size()));

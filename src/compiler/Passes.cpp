@@ -3,6 +3,7 @@
 #include "compiler/TileStage.h"
 #include "frontend/linalg/Import.h"
 #include "graph/Diagnostics.h"
+#include "graph/Indirect.h"
 #include "graph/fusion/Outlining.h"
 #include "graph/rewrite/Rewrites.h"
 #include "runtime/Device.h"
@@ -106,7 +107,8 @@ struct AssignProgramsPass : StagePass<AssignProgramsPass> {
 } // namespace
 
 void registerPasses(DialectRegistry &registry) {
-  registry.insert<graph::GraphDialect, kernel::KernelDialect, tile::TileDialect>();
+  registry.insert<graph::GraphDialect, indirect::IndirectDialect, kernel::KernelDialect,
+                  tile::TileDialect>();
   PassRegistration<OutlinePass>();
   PassRegistration<TilePass>();
   PassRegistration<AssignProgramsPass>();

@@ -3,6 +3,7 @@
 #include "graph/Diagnostics.h"
 #include "graph/SplitReduction.h"
 #include "graph/fusion/Outlining.h"
+#include "tile/IndirectStages.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -27,6 +28,7 @@ Result<TiledAlternative> tileAlternative(const kernel::Kernel &kernel,
   const Loop *loop = splittingLoop(choice.schedule, kernel.space());
   if (loop == nullptr) {
     TW_CHECK(addLaunch(kernel, choice.schedule, name));
+    alternative.partsBytes = tile::workspaceBytesOf(alternative.launches.back().function);
     return alternative;
   }
   const kernel::SplitReduction split = kernel::splitReduction(kernel, *loop);

@@ -1,5 +1,6 @@
 #include "graph/Kernel.h"
 #include "graph/Dependencies.h"
+#include "graph/Indirect.h"
 #include "graph/Online.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -113,7 +114,8 @@ void Kernel::collect(Operation &op) {
     axes = axesOfAccess(at);
   if (auto write = dyn_cast<WriteOp>(op)) {
     writeOps.push_back(write);
-    written = (axes & reduced) == 0 && !scanOp ? outerAxes() : outerAxes() | reduced;
+    const bool walksAll = (axes & reduced) != 0 || scanOp || indirect::findIn(func) != nullptr;
+    written = walksAll ? outerAxes() | reduced : outerAxes();
     return;
   }
   for (const Value operand : op.getOperands())

@@ -1,6 +1,7 @@
 #include "graph/Program.h"
 
 #include "graph/Diagnostics.h"
+#include "graph/Indirect.h"
 #include "graph/KernelDialect.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -17,8 +18,9 @@ namespace tw::graph {
 std::shared_ptr<MLIRContext> createContext() {
   auto context = std::make_shared<MLIRContext>(MLIRContext::Threading::DISABLED);
   context->printOpOnDiagnostic(false);
-  context->loadDialect<GraphDialect, kernel::KernelDialect, arith::ArithDialect, func::FuncDialect,
-                       linalg::LinalgDialect, math::MathDialect, tensor::TensorDialect>();
+  context->loadDialect<GraphDialect, indirect::IndirectDialect, kernel::KernelDialect,
+                       arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect,
+                       math::MathDialect, tensor::TensorDialect>();
   return context;
 }
 

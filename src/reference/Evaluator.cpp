@@ -1,6 +1,7 @@
 #include "reference/Evaluator.h"
 
 #include "graph/GraphDialect.h"
+#include "graph/Indirect.h"
 #include "reference/Movement.h"
 #include "reference/Scan.h"
 #include "runtime/Binding.h"
@@ -86,6 +87,8 @@ Evaluator::Plan Evaluator::plan(std::span<const Grid> parts, double limit) const
     } else if (auto scan = dyn_cast<graph::ScanOp>(op)) {
       plan.work += 2 * kWorkPerCell * pointCount(needOfScan(scan, part));
       need(&op, scan.getSource(), needOfScan(scan, part));
+    } else if (auto either = dyn_cast<indirect::EitherOp>(op)) {
+      need(&op, either.getPortable(), part);
     } else if (const std::optional<Movement> movement = Movement::of(&op, symbols)) {
       plan.work += kWorkPerCell * pointCount(part);
       if (plan.work > limit)
@@ -133,6 +136,8 @@ Result<Tensor> Evaluator::evaluateTensor(Operation *op, const Grid &part, const 
     return Tensor(part, movement->evaluate(part, tensors));
   if (auto scan = dyn_cast<graph::ScanOp>(op))
     return evaluateScan(scan, part, tensors.at(scan.getSource()), options);
+  if (auto either = dyn_cast<indirect::EitherOp>(op))
+    return tensors.at(either.getPortable());
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return Tensor(shape, graph::bytesOfConstant(cast<ElementsAttr>(constant.getValue())), *type);
   if (isa<linalg::FillOp>(op) && op->getOperand(0).getType() == element) {

@@ -1,6 +1,7 @@
 #include "tile/Stages.h"
 
 #include "tile/Completion.h"
+#include "tile/IndirectStages.h"
 #include "tile/Lookahead.h"
 #include "tile/Packing.h"
 #include "tile/PaddedTaps.h"
@@ -154,6 +155,11 @@ void Stages::prefetchFor(Operation *stage, Formulas &formulas) const {
 
 void Stages::emitTile(Rest rest, const Formulas &outer, const UnfinishedSums *sums) {
   Formulas formulas = outer.at(outer.ranges(), dimsOf(*rest.nest, kernel.outerAxes()));
+  Operation *mover = indirect::findIn(kernel.function());
+  if (auto send = dyn_cast_if_present<indirect::SendOp>(mover))
+    return emitScatter(*this, rest, formulas, send);
+  if (auto sort = dyn_cast_if_present<indirect::SortOp>(mover))
+    return emitSort(*this, rest, formulas, sort);
   if (kernel::ScanOp scan = kernel.scan()) {
     formulas.hoist(scan.getInput());
     emitScan(rest, formulas, {},

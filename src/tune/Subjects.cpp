@@ -3,6 +3,7 @@
 #include "compiler/Outlined.h"
 #include "compiler/Tunings.h"
 #include "graph/HostCalls.h"
+#include "graph/Indirect.h"
 #include "runtime/Layout.h"
 #include "tune/LoneKernel.h"
 #include "tune/Tuner.h"
@@ -88,6 +89,8 @@ private:
     if (llvm::any_of(call.getOperands(),
                      [](Value buffer) { return buffer.getDefiningOp<kernel::FaultOp>(); }))
       return "it only checks indices";
+    if (indirect::findIn(function) != nullptr)
+      return "a sort or a scatter has no choices";
     if (llvm::any_of(fixed.axes(), [](const Axis &axis) { return axis.size == 0; }))
       return "it is empty";
     return "";

@@ -63,6 +63,15 @@ def test_padding_with_elements(device, mode, rng):
     device.check_shapes(program, [("a", "b", "c")], shapes, rng)
 
 
+@pytest.mark.sample(2)
+@pytest.mark.parametrize("mode", ["edge", "wrap", "reflect", "symmetric"])
+def test_padding_of_a_large_array(device, mode, rng):
+    def program(xp, x):
+        return xp.pad(x, ((0, 0), (3, 0), (2, 5)), mode=mode)
+
+    device.check(program, ordinary(rng, (2, 130, 127), tw.uint8))
+
+
 def test_padding_with_a_value_of_the_call(device, rng):
     device.check(lambda xp, x, v: xp.pad(x, (1, 2), constant_values=v), ordinary(rng, (3, 9)), 2.5)
 

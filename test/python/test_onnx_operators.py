@@ -74,7 +74,9 @@ def test_transposed_convolution_of_symbolic_sizes(device, window, attributes, rn
 @pytest.mark.sample(3)
 @pytest.mark.parametrize("largest", [0, 1])
 @pytest.mark.parametrize(
-    "length, count, symbols", [(5003, 40, {}), (2100, 300, {}), (90, 7, {90: "n"})], ids=str
+    "length, count, symbols",
+    [(5003, 40, {}), (2100, 300, {}), (300, 1, {}), (90, 7, {90: "n"}), (1000, 7, {1000: "n"})],
+    ids=str,
 )
 def test_top_k_with_ties(device, length, count, symbols, largest, rng):
     x = rng.integers(0, 200, (2, length)).astype(np.float32)
@@ -103,6 +105,61 @@ def test_scatter_of_rows(device, count, symbols, rng):
     indices = np.stack(np.divmod(rng.permutation(70 * 80)[:count], 80), axis=1)
     operands = [ordinary(rng, (70, 80, 3)), indices, ordinary(rng, (count, 3))]
     check_node(device, "ScatterND", operands, symbols=symbols)
+
+
+@pytest.mark.sample(4)
+@pytest.mark.parametrize("width", [1, 5, 70])
+@pytest.mark.parametrize(
+    "dtype, reduction, join",
+    [
+        (np.float16, "none", None),
+        (np.bool_, "none", None),
+        (np.bool_, "add", np.logical_or),
+        (np.float16, "add", np.add),
+        (np.int64, "mul", np.multiply),
+        (np.uint8, "max", np.maximum),
+        (np.float32, "min", np.minimum),
+    ],
+)
+def test_updates_that_meet_in_one_place(device, dtype, reduction, join, width, rng):
+    x, updates = (rng.integers(-3, 4, (rows, width)).astype(dtype) for rows in (6, 20))
+    indices = rng.integers(-6, 6, (20, 1))
+    kind = np.dtype(dtype).name.replace("float32", "float")
+    model = parse(
+        f"({kind}[6, w] x, int64[n, 1] i, {kind}[n, w] u) => ({kind}[6, w] y)"
+        f'{{ y = ScatterND<reduction = "{reduction}">(x, i, u) }}'
+    )
+    expected = x.copy()
+    for index, update in zip(indices[:, 0], updates, strict=True):
+        expected[index] = join(expected[index], update) if join else update
+    module = compile_for(device, model, dims={"w": width} if width < 50 else {})
+    np.testing.assert_array_equal(module(x, indices, updates), expected, strict=True)
+
+
+def test_a_long_sum_of_updates_does_not_drift():
+    model = parse(
+        "(float[2] x, int64[n] i, float[n] u) => (float[2] y)"
+        '{ y = ScatterElements<reduction = "add">(x, i, u) }'
+    )
+    x = np.float32([2**24, 0])
+    y = tw.compile(model)(x, np.zeros(10_000, np.int64), np.ones(10_000, np.float32))
+    assert y.tolist() == [2**24 + 10_000, 0]
+
+
+@pytest.mark.sample(3)
+@pytest.mark.parametrize(
+    "samples, length, parts, attributes",
+    [
+        (400, 400, 1, {"onesided": 1}),
+        (90, 128, 2, {"inverse": 1}),
+        (2310, 2310, 2, {}),
+        (67, 67, 1, {}),
+    ],
+    ids=str,
+)
+def test_fourier_transform_by_factors(device, samples, length, parts, attributes, rng):
+    operands = [ordinary(rng, (3, samples, parts), tw.float64), length]
+    check_node(device, "DFT", operands, symbols={3: "batch"}, **attributes)
 
 
 def test_a_scatter_out_of_range_is_an_error(device):

@@ -124,40 +124,6 @@ def test_searchsorted_with_a_sorter_and_symbolic_sizes(device, rng):
         device.check_compiled(module, program, table, np.argsort(table), ordinary(rng, 50))
 
 
-@pytest.mark.parametrize("descending", [False, True])
-@pytest.mark.parametrize(
-    "shape, axis, dtype",
-    [
-        ((3, 37), 1, tw.float32),
-        ((20, 2, 3), 0, tw.uint8),
-        ((2, 2100), -1, tw.float32),
-        ((2, 0), 1, tw.int32),
-    ],
-    ids=str,
-)
-@pytest.mark.sample(2)
-def test_sort_is_stable_with_nan_last(device, shape, axis, dtype, descending, rng):
-    x = awkward(rng, shape, dtype)
-    sort = device.jit(
-        lambda x: (
-            tw.argsort(x, axis, descending=descending),
-            tw.sort(x, axis, descending=descending),
-        )
-    )
-    ranks = np.searchsorted(np.sort(x, axis=None), x)
-    expected = np.argsort(-ranks if descending else ranks, axis, kind="stable")
-    order, ordered = sort(x)
-    np.testing.assert_array_equal(order, expected)
-    np.testing.assert_array_equal(ordered, np.take_along_axis(x, expected, axis))
-
-
-def test_isin(device, rng):
-    def program(xp, x, y):
-        return xp.isin(x, y), xp.isin(x, [3, 4], invert=True), xp.isin(2, x), xp.isin(x, 7)
-
-    device.check(program, rng.integers(0, 20, (4, 9)), rng.integers(0, 20, (2, 3), np.int8))
-
-
 def test_uint64_compares_exactly_with_signed_integers(device):
     wide = np.array([0, 1, 5, 2**63, 2**64 - 1], np.uint64)[:, None]
     signed = np.array([-(2**63), -1, 0, 5, 2**63 - 1])

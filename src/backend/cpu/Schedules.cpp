@@ -1,5 +1,6 @@
 #include "backend/cpu/Schedules.h"
 
+#include "backend/cpu/IndirectSchedule.h"
 #include "graph/KernelConstants.h"
 
 using namespace mlir;
@@ -11,6 +12,8 @@ constexpr int64_t kShortestPart = 8;
 
 std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel,
                                               const Machine &machine) {
+  if (auto schedules = indirectSchedules(kernel, machine); !schedules.empty())
+    return schedules;
   if (kernel.innerDot() || kernel.online())
     return nestedSchedules(kernel, machine);
   if (std::optional<Schedule> schedule = windowSchedule(kernel, machine))

@@ -6,7 +6,9 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -168,6 +170,10 @@ private:
     if (isa<math::ExpOp, math::ErfOp, math::TanhOp>(op) &&
         isa<TensorType>(op->getResult(0).getType())) {
       emitInterleaved(op);
+      return {};
+    }
+    if (auto extract = dyn_cast<tensor::ExtractOp>(op)) { // of a tile without dimensions
+      define(extract, {vector::ExtractOp::create(builder, piecesOf(extract.getTensor())[0], 0)});
       return {};
     }
     if (!isa<tile::TileDialect>(op->getDialect()) || isa<tile::SplatOp>(op))

@@ -1,5 +1,7 @@
 #include "frontend/linalg/Prepare.h"
 
+#include "graph/Indirect.h"
+
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -69,6 +71,8 @@ void moveOutOfBody(Operation *op) {
 } // namespace
 
 void prepareForImport(Operation *function) {
+  // Nothing checks the shapes in a printed graph's direct forms.
+  indirect::keepForm(function, indirect::Form::Portable);
   function->walk([&](Operation *op) {
     const bool isData = isa<arith::ConstantOp>(op) && isa<TensorType>(op->getResult(0).getType());
     if (isa<affine::AffineApplyOp, affine::AffineMinOp, affine::AffineMaxOp>(op))

@@ -90,6 +90,18 @@ Result<Value> Builder::checkedIndices(std::string_view name, Value indices, int6
   return wide.apply("less", 0).apply("where", wide + size, wide);
 }
 
+Value pickAlong(Emitter &emitter, Value x, Value indices, int dim) {
+  Shape shape = emitter.shapeOf(x);
+  shape[dim] = emitter.shapeOf(indices)[dim];
+  const Operand operand{indices, ElementType::I64, broadcastLoops(emitter.shapeOf(indices), shape)};
+  return emitter.map(shape, x.type(), {&operand, 1}, [&](std::span<const Expr> e) {
+    llvm::SmallVector<Expr> place;
+    for (int loop = 0; loop < x.rank(); ++loop)
+      place.push_back(loop == dim ? e[0] : emitter.loopIndex(loop));
+    return emitter.extract(x, place);
+  });
+}
+
 Result<Value> gather(Builder &builder, Emitter &emitter, std::string_view name, Value x,
                      const Shape &shape, std::span<const Pick> picks) {
   TW_CHECK(emitter.checkShape(shape));

@@ -18,6 +18,9 @@ struct Pick {
 Result<Value> gather(Builder &builder, Emitter &emitter, std::string_view name, Value x,
                      const Shape &shape, std::span<const Pick> picks);
 
+/// Builder::takeAlongAxis() with no check. An index that is negative or too great gives zero.
+Value pickAlong(Emitter &emitter, Value x, Value indices, int dim);
+
 /// Checks that -size <= index < size: now, or at each call if that depends on symbols.
 Status checkIndex(Emitter &emitter, const SizeExpr &index, size_t axis, const SizeExpr &size);
 

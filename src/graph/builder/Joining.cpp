@@ -106,6 +106,43 @@ Result<Value> padByJoining(Builder &builder, Value x, const std::vector<Margins>
   return x;
 }
 
+/// Whether each margin is one slice of its axis, and the array is large enough for that to matter.
+bool padsBySlices(const Shape &shape, const std::vector<Margins> &margins, std::string_view mode) {
+  constexpr int64_t kFewElements = 1 << 15;
+  return elementCount(shape).constant().value_or(kFewElements) >= kFewElements &&
+         llvm::all_of_zip(shape, margins, [&](const SizeExpr &size, const Margins &widths) {
+           return mode == "edge" || widths == Margins(0, 0) ||
+                  (size - max(widths.first, widths.second)).constant().value_or(0) > 0;
+         });
+}
+
+/// Unlike a gather, it copies whole vectors.
+Result<Value> padBySlices(Builder &builder, Emitter &emitter, Value x,
+                          const std::vector<Margins> &margins, std::string_view mode) {
+  for (int dim = x.rank() - 1; dim >= 0; --dim) {
+    const SizeExpr size = emitter.shapeOf(x)[dim];
+    const auto margin = [&](const SizeExpr &width, bool isBefore) -> Result<Value> {
+      std::vector<Range> ranges = wholeRanges(emitter.shapeOf(x));
+      const int64_t skipped = mode == "reflect" ? 1 : 0;
+      Shape shape = x.shape();
+      shape[dim] = width;
+      if (mode == "edge")
+        ranges[dim] = {isBefore ? 0 : size - 1, 1};
+      else if (mode == "wrap")
+        ranges[dim] = {isBefore ? size - width : 0, width};
+      else
+        ranges[dim] = {isBefore ? width - 1 + skipped : size - 1 - skipped, width, -1};
+      return builder.broadcastTo(emitter.slice(x, ranges), shape);
+    };
+    if (margins[dim] == Margins(0, 0))
+      continue;
+    TW_TRY(const Value before, margin(margins[dim].first, /*isBefore=*/true));
+    TW_TRY(const Value after, margin(margins[dim].second, /*isBefore=*/false));
+    TW_TRY(x, builder.concat({before, x, after}, dim));
+  }
+  return x;
+}
+
 } // namespace
 
 Result<Value> Builder::concat(const Values &given, std::optional<int64_t> axis) {
@@ -238,6 +275,8 @@ Result<Value> Builder::padWithElements(Value x, const std::vector<Margins> &marg
     operands.push_back({size(widths.first), ElementType::I64});
     operands.push_back({size(own), ElementType::I64});
   }
+  if (padsBySlices(emitter->shapeOf(x), margins, mode))
+    return padBySlices(*this, *emitter, x, margins, mode);
   return emitter->map(shape, x.type(), operands, [&](std::span<const Expr> e) {
     llvm::SmallVector<Expr> indices;
     for (int dim = 0; dim < x.rank(); ++dim)

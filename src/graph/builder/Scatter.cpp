@@ -1,6 +1,9 @@
-// A scatter, as a gather: each element of the result looks for the updates that name it. So no two
-// threads write one place, and the result repeats to the bit.
+// The portable form of a scatter (graph/Indirect.h) is a gather: each element of the result looks
+// for the updates that name it. So no two threads write one place, and the result repeats to the
+// bit.
+#include "graph/Indirect.h"
 #include "graph/builder/Emitter.h"
+#include "graph/builder/Gather.h"
 #include "graph/builder/Shapes.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
@@ -39,31 +42,33 @@ Term lastUpdateByComparing(const Scatter &scatter) {
 }
 
 /// The same, for one long line of indices.
-Term lastUpdateBySorting(const Scatter &scatter) {
-  const Term indices = scatter.indices.reshape({scatter.updates});
-  const Term order = indices.then(&Builder::sortedPositions, 0, scatter.updates, false);
-  const Term sorted = indices.then(&Builder::take, order, 0);
-  const Value place = scatter.line(scatter.places, 0);
-  const Term last = (sorted.then(&Builder::searchSorted, place, true) - 1).apply("maximum", 0);
+Result<Value> lastUpdateBySorting(const Scatter &scatter) {
+  Builder &builder = scatter.indices.builder();
+  const auto pick = [&](Value x, Value at) {
+    return Term(builder, pickAlong(scatter.emitter, x, at, 0));
+  };
+  TW_TRY(const Value indices, scatter.indices.reshape({scatter.updates}));
+  TW_TRY(const Value order, builder.sortedPositions(indices, 0, scatter.updates, false));
+  const Term sorted = pick(indices, order);
+  const Value place = scatter.emitter.positions({scatter.places}, 0);
+  TW_TRY(const Value last,
+         (sorted.then(&Builder::searchSorted, place, true) - 1).apply("maximum", 0));
   Shape shape(scatter.indices.value().rank(), 1);
   shape[scatter.dim] = scatter.places;
-  return sorted.then(&Builder::take, last, 0)
+  return pick(*sorted, last)
       .apply("equal", place)
-      .apply("where", order.then(&Builder::take, last, 0), -1)
+      .apply("where", pick(order, last), -1)
       .reshape(shape);
 }
 
-Term replaced(const Scatter &scatter, Value x, const Term &updates) {
+Result<Value> replaced(const Scatter &scatter, Value x, const Term &updates) {
   constexpr int64_t kMostCompared = 4096;
   const bool sorts = scatter.updates.constant().value_or(0) > kMostCompared &&
                      elementCount(scatter.indices.value().shape()) == scatter.updates;
-  const Term last = sorts ? lastUpdateBySorting(scatter) : lastUpdateByComparing(scatter);
-  // Where a symbolic number of updates is 0, there must still be something to read.
-  std::vector<Margins> spare(x.rank());
-  spare[scatter.dim].second = scatter.updates.constant() ? 0 : 1;
-  const Term picked = updates.then(&Builder::pad, spare, updates.builder().literalBool(false))
-                          .then(&Builder::takeAlongAxis, last.apply("maximum", 0), scatter.dim);
-  return last.apply("less", 0).apply("where", x, picked);
+  TW_TRY(const Value last, sorts ? lastUpdateBySorting(scatter) : lastUpdateByComparing(scatter));
+  return Term(updates.builder(), last)
+      .apply("less", 0)
+      .apply("where", x, pickAlong(scatter.emitter, *updates, last, scatter.dim));
 }
 
 Result<Value> joined(const Scatter &scatter, Value x, const Term &updates, std::string_view name) {
@@ -81,6 +86,39 @@ Result<Value> joined(const Scatter &scatter, Value x, const Term &updates, std::
           .reduce(name, {.axes = Axes{scatter.dim}, .type = x.type(), .allowEmpty = true})
           .apply(function, x);
   return scatter.emitter.error(ErrorKind::Input, "a scatter has no reduction '{}'", name);
+}
+
+/// The type in which the direct form joins updates. Its sums are running ones, so a long one needs
+/// more bits.
+ElementType typeForJoining(ElementType type, std::string_view reduction, const SizeExpr &updates) {
+  constexpr int64_t kLongSum = 1024;
+  if (type == ElementType::F32 && reduction == "sum" &&
+      updates.constant().value_or(kLongSum) >= kLongSum)
+    return ElementType::F64;
+  return type == ElementType::Bool ? ElementType::U8 : wideType(type);
+}
+
+std::string combinerFor(ElementType type, std::string_view reduction) {
+  if (type == ElementType::Bool)
+    return reduction == "sum" || reduction == "max" ? "or" : "and";
+  if (reduction == "sum" || reduction == "prod")
+    return reduction == "sum" ? "add" : "mul";
+  return std::string(reduction) + (isUnsigned(type) ? "u" : "");
+}
+
+Result<Value> directly(const Scatter &scatter, Value x, const Term &given,
+                       std::optional<std::string_view> reduction) {
+  Builder &builder = given.builder();
+  mlir::ImplicitLocOpBuilder &ops = scatter.emitter.builder;
+  const ElementType type =
+      reduction ? typeForJoining(x.type(), *reduction, scatter.updates) : x.type();
+  TW_TRY(const Value base, builder.astype(x, type));
+  TW_TRY(const Value updates, given.to(type));
+  TW_TRY(const Value indices, scatter.indices.then(&Builder::broadcastTo, updates.shape()));
+  const mlir::Value result = indirect::ScatterOp::create(
+      ops, base->ir, indices->ir, updates->ir, scatter.dim,
+      reduction ? ops.getStringAttr(combinerFor(x.type(), *reduction)) : nullptr);
+  return builder.astype(scatter.emitter.wrap(result, type), x.type());
 }
 
 } // namespace
@@ -102,7 +140,11 @@ Result<Value> Builder::putAlongAxis(Value x, Value indices, Value updates, int64
     return x;
   const Scatter scatter{*emitter, Term(*this, checked), dim, shape[dim], places};
   const Term all = Term(*this, updates).to(x.type()).then(&Builder::broadcastTo, shape);
-  return reduction ? joined(scatter, x, all, *reduction) : replaced(scatter, x, all);
+  TW_TRY(const Value direct, directly(scatter, x, all, reduction));
+  TW_TRY(const Value portable,
+         reduction ? joined(scatter, x, all, *reduction) : replaced(scatter, x, all));
+  return emitter->wrap(indirect::EitherOp::create(emitter->builder, portable->ir, direct->ir),
+                       x.type());
 }
 
 } // namespace tw::graph

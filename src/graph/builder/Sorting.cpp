@@ -1,6 +1,8 @@
-// Sorting and searching. No kernel writes to a place that data names, so each element of a sorted
-// array finds out for itself where it comes from.
+// Sorting and searching. In the portable form of a sort (graph/Indirect.h), each element of the
+// result finds out for itself where it comes from.
+#include "graph/Indirect.h"
 #include "graph/builder/Emitter.h"
+#include "graph/builder/Gather.h"
 #include "graph/builder/Shapes.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
@@ -87,6 +89,31 @@ Term sortByMerging(Builder &builder, Emitter &emitter, const Rows &rows, int64_t
   return Term(builder, runs).reshape({shape[0], count});
 }
 
+/// Gives the first `count` positions, as i64.
+Result<Value> sortWhole(Builder &builder, Emitter &emitter, const Rows &rows,
+                        const SizeExpr &count) {
+  constexpr int64_t kLongestCounted = 2048;
+  const Shape &shape = rows.keys.shape();
+  const int64_t length = shape[1].constant().value_or(0);
+  const int64_t kept = count.constant().value_or(0);
+  TW_TRY(const Value portable,
+         (length <= kLongestCounted || kept == 0 ? sortByCounting(builder, emitter, rows, count)
+                                                 : sortByMerging(builder, emitter, rows, kept))
+             .to(ElementType::I64));
+
+  emitter.symbols.requireAtMost(shape[1], std::max<int64_t>(length, INT32_MAX));
+  const ElementType type = positionType(length);
+  const Value order = emitter.wrap(
+      indirect::ArgsortOp::create(emitter.builder, tensorType(shape, emitter.mlirType(type)),
+                                  rows.keys->ir, isUnsigned(rows.keys.type()), rows.descends),
+      type);
+  TW_TRY(const Value direct,
+         builder.astype(emitter.slice(order, std::array{Range{0, shape[0]}, Range{0, count}}),
+                        ElementType::I64));
+  return emitter.wrap(indirect::EitherOp::create(emitter.builder, portable->ir, direct->ir),
+                      ElementType::I64);
+}
+
 /// The element of each block, (rows, blocks, size), that sorts first. NaN is the greatest.
 Term bestOf(const Term &blocks, ElementType type, bool descends) {
   const ReduceOptions within{.axes = Axes{2}};
@@ -98,42 +125,47 @@ Term bestOf(const Term &blocks, ElementType type, bool descends) {
       .apply("where", kNaN, missing.apply("where", highest, blocks).reduce("min", within));
 }
 
-/// The first `count` elements lie in the `count` blocks whose best elements come first. With blocks
-/// of sqrt(length / count), that leaves two short sorts.
-Term selectFromBlocks(Builder &builder, const Rows &rows, int64_t count) {
+/// The first `count` elements lie in the `count` blocks of `size` whose best elements come first.
+/// That leaves two short sorts.
+Result<Value> selectFromBlocks(Builder &builder, Emitter &emitter, const Rows &rows, int64_t count,
+                               int64_t size) {
   const ElementType type = rows.keys.type();
   const SizeExpr lines = rows.keys.shape()[0];
-  const int64_t length = *rows.keys.shape()[1].constant();
-  const auto size = static_cast<int64_t>(std::sqrt(length / count));
-  const int64_t blocks = ceilDiv(length, size);
+  const SizeExpr length = rows.keys.shape()[1];
+  const SizeExpr blocks = max(ceilDiv(length, size), count);
   const Value last = isFloat(type) && !rows.descends ? builder.literalFloat(kNaN)
                                                      : limitOf(builder, type, !rows.descends);
-  const Term keys(builder, builder.pad(rows.keys, {{0, 0}, {0, blocks * size - length}}, last));
-  const auto first = [&](const Term &x, bool descends) {
-    return x.then(&Builder::sortedPositions, 1, count, descends);
+  const auto first = [&](const Term &keys, bool descends) {
+    return keys.and_then(
+        [&](Value x) { return sortWhole(builder, emitter, {x, descends}, count); });
   };
-  const auto pick = [](const Term &x, const Term &at) {
-    return x.then(&Builder::takeAlongAxis, at, 1);
-  };
-  const Term best =
-      first(bestOf(keys.reshape({lines, blocks, size}), type, rows.descends), rows.descends);
+  const Term padded(builder, builder.pad(rows.keys, {{0, 0}, {0, blocks * size - length}}, last));
+  TW_TRY(const Value best,
+         first(bestOf(padded.reshape({lines, blocks, size}), type, rows.descends), rows.descends));
   // In their own order, so that equal elements keep theirs.
-  const Term starts = pick(best, first(best, /*descends=*/false)).expandDims({2}) * size;
-  const Term candidates =
-      (starts + builder.arange(0, size, 1, ElementType::I64)).reshape({lines, count * size});
-  return pick(candidates, first(pick(keys, candidates), rows.descends));
+  TW_TRY(const Value order, first(Term(builder, best).to(ElementType::I32), /*descends=*/false));
+  const Term starts = Term(builder, pickAlong(emitter, best, order, 1)).expandDims({2}) * size;
+  TW_TRY(const Value candidates,
+         (starts + builder.arange(0, size, 1, ElementType::I64)).reshape({lines, count * size}));
+  const Term keys = Term(builder, candidates)
+                        .apply("less", length)
+                        .apply("where", pickAlong(emitter, rows.keys, candidates, 1), last);
+  TW_TRY(const Value winners, first(keys, rows.descends));
+  return pickAlong(emitter, candidates, winners, 1);
 }
 
-Term sortRows(Builder &builder, Emitter &emitter, const Rows &rows, const SizeExpr &count) {
-  constexpr int64_t kLongestCounted = 2048;
-  constexpr int64_t kSmallestBlock = 4;
-  const int64_t length = rows.keys.shape()[1].constant().value_or(0);
+Result<Value> sortRows(Builder &builder, Emitter &emitter, const Rows &rows,
+                       const SizeExpr &count) {
+  constexpr int64_t kLongestUnselected = 256;
+  constexpr int64_t kBlockUnit = 8;
+  constexpr int64_t kTypicalLength = 1 << 14;
+  const int64_t length = rows.keys.shape()[1].constant().value_or(kTypicalLength);
   const int64_t kept = count.constant().value_or(0);
-  if (length <= kLongestCounted || kept == 0)
-    return sortByCounting(builder, emitter, rows, count);
-  return length / kept >= kSmallestBlock * kSmallestBlock
-             ? selectFromBlocks(builder, rows, kept)
-             : sortByMerging(builder, emitter, rows, kept);
+  if (length <= kLongestUnselected || kept == 0 || length / kept < 4 * kBlockUnit)
+    return sortWhole(builder, emitter, rows, count);
+  // This size gives the two sorts the same length.
+  const auto size = static_cast<int64_t>(std::sqrt(length / kept));
+  return selectFromBlocks(builder, emitter, rows, kept, roundUp(size, kBlockUnit));
 }
 
 } // namespace
@@ -150,8 +182,8 @@ Result<Value> Builder::sortedPositions(Value x, int64_t axis, const SizeExpr &co
   shape.pop_back();
   TW_TRY(const Value keys, reshape(moved, {elementCount(shape), length}));
   shape.push_back(count);
-  const Term sorted = sortRows(*this, *emitter, {keys, descends}, count);
-  return sorted.to(ElementType::I64).reshape(shape).then(&Builder::moveAxes, {-1}, {dim});
+  const Term sorted(*this, sortRows(*this, *emitter, {keys, descends}, resolve(count)));
+  return sorted.reshape(shape).then(&Builder::moveAxes, {-1}, {dim});
 }
 
 // A binary search, unrolled: each step tries to pass the next power of two of elements.
@@ -181,6 +213,29 @@ Result<Value> Builder::searchSorted(Value sorted, Value values, bool afterEqual)
     }
     return passed;
   });
+}
+
+Result<Value> Builder::isIn(Value x, Value candidates) {
+  constexpr int64_t kMostCompared = 128;
+  if (candidates.isWeak())
+    return Term(*this, x).apply("equal", candidates).to(ElementType::Bool);
+  TW_TRY(const Value line, reshape(candidates, {-1}));
+  const SizeExpr count = emitter->shapeOf(line)[0];
+  const auto isFew = [](const SizeExpr &size) {
+    return size.constant().value_or(INT64_MAX) <= kMostCompared;
+  };
+  if (isFew(count) || isFew(elementCount(x.shape())) || !promoteTypes(x.type(), line.type())) {
+    const Term each = x.isWeak() ? Term(*this, x) : Term(*this, expandDims(x, {-1}));
+    return each.apply("equal", line).reduce("any", {Axes{-1}});
+  }
+  TW_TRY(const Value order, sortedPositions(line, 0, count, /*descends=*/false));
+  const Value sorted = pickAlong(*emitter, line, order, 0);
+  TW_TRY(const Value keys, reshape(x, {elementCount(x.shape())}));
+  TW_TRY(const Value places, searchSorted(sorted, keys, /*afterEqual=*/false));
+  return Term(*this, pickAlong(*emitter, sorted, places, 0))
+      .apply("equal", keys)
+      .apply("logical_and", Term(*this, places).apply("less", count))
+      .reshape(x.shape());
 }
 
 } // namespace tw::graph

@@ -112,13 +112,6 @@ Result<Value> Builder::diff(Value x, int64_t axis, int64_t order, std::optional<
   return x;
 }
 
-Result<Value> Builder::isIn(Value x, Value candidates) {
-  const Term each = x.isWeak() ? Term(*this, x) : Term(*this, expandDims(x, {-1}));
-  if (candidates.isWeak())
-    return Term(*this, x).apply("equal", candidates).to(ElementType::Bool);
-  return each.apply("equal", reshape(candidates, {-1})).reduce("any", {Axes{-1}});
-}
-
 Result<Value> Builder::vectorNorm(Value x, double order, const ReduceOptions &options) {
   const ElementType type = meanType(x.type());
   const Term wide = Term(*this, x).to(wideType(type));

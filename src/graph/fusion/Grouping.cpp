@@ -1,6 +1,7 @@
 #include "graph/fusion/Grouping.h"
 
 #include "graph/Diagnostics.h"
+#include "graph/Indirect.h"
 #include "graph/fusion/Axes.h"
 #include "graph/fusion/Ops.h"
 
@@ -34,6 +35,12 @@ enum class Join : uint8_t { None, Plain, FurtherPass, InnerDot, SoftmaxDot };
 
 bool hasSchedule(Operation *op) { return op->hasAttr(kernel::kScheduleAttr); }
 
+/// It is neither a view nor data.
+bool isComputation(Operation *op) {
+  return isa_and_present<linalg::GenericOp, ConcatOp, ScanOp, indirect::ArgsortOp,
+                         indirect::ScatterOp>(op);
+}
+
 class Planner {
 public:
   Planner(const Program &program, const Vetoes &vetoes, const FusedOperands &fused)
@@ -46,7 +53,7 @@ public:
     for (Operation &op : llvm::reverse(body.without_terminator())) {
       if (auto refuse = dyn_cast<RefuseOp>(op))
         computeInto(refuse.getCondition(), plan.placements.addFault(refuse.getMessageAttr()));
-      if (!isView(&op) && !isa<linalg::GenericOp, ConcatOp, ScanOp>(op))
+      if (!isView(&op) && !isComputation(&op))
         continue;
       if (Status status = visit(&op); !status)
         return Failure(status.error()).at(sourceLocationOf(op.getLoc()));
@@ -75,7 +82,7 @@ private:
       const Parameter &result = program.signature.results[index];
       const Placement placement = Placements::ofResult(index, result);
       const bool isComputed =
-          isa_and_present<linalg::GenericOp, ConcatOp, ScanOp>(value.getDefiningOp()) ||
+          isComputation(value.getDefiningOp()) ||
           (value.getDefiningOp<ReshapeOp>() && result.strides == rowMajorStrides(result.shape));
       if (!isComputed || !plan.placements.add(value, placement))
         computeInto(value, placement);
@@ -98,6 +105,13 @@ private:
 
   void computeInto(Value value, const Placement &destination) {
     want(value, addGroup(value, destination));
+  }
+
+  /// What has to be stored anyway is stored right there.
+  void putInto(Value value, const Placement &destination) {
+    if (!isa_and_present<ConcatOp, indirect::ScatterOp>(value.getDefiningOp()) ||
+        !plan.placements.add(value, destination))
+      computeInto(value, destination);
   }
 
   /// The uses of a value, with those at the same place merged.
@@ -129,6 +143,11 @@ private:
       visitConcat(concat);
     } else if (auto scan = dyn_cast<ScanOp>(op)) {
       addSite(scan, !isPlaced && joins(scan, wanted) ? wanted.front() : inOwnGroup());
+    } else if (auto sort = dyn_cast<indirect::ArgsortOp>(op)) {
+      addIndirectGroup(op, sort.getKeys(), /*dim=*/1);
+    } else if (auto scatter = dyn_cast<indirect::ScatterOp>(op)) {
+      addIndirectGroup(op, {scatter.getIndices(), scatter.getUpdates()}, scatter.getDim());
+      computeInto(scatter.getBase(), plan.placements.store(value)); // which runs before it
     } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
       TW_TRY(const Shape sizes, loopSizes(generic));
       Join join = isPlaced || hasSchedule(op)
@@ -159,11 +178,28 @@ private:
       want(slice.getSource(), use);
   }
 
+  /// The group walks `inputs`, which have one shape, as a scan along `dim` would.
+  void addIndirectGroup(Operation *op, ValueRange inputs, size_t dim) {
+    Use use = addGroup(inputs.front(), plan.placements.store(op->getResult(0)));
+    Group &group = plan.groups[use.group];
+    if (use.indices[dim] == 0)
+      use.indices[dim] = axisIndex(std::countr_zero(addAxes(group, {1})));
+    group.root = op->getResult(0);
+    group.rootIndices = use.indices;
+    group.reducedAxes = axesIn({use.indices[dim]});
+    group.hasScan = true;
+    plan.sites[op].push_back({use.group, use.indices});
+    if (isa<indirect::ArgsortOp>(op)) // Wider types beside its keys would shorten its vectors.
+      use.feeds = Feeds::Dot;
+    for (const Value input : inputs)
+      want(input, use);
+  }
+
   /// Each input is computed straight into its part of the result.
   void visitConcat(ConcatOp concat) {
     Placement part = plan.placements.store(concat);
     for (const Value input : concat.getInputs()) {
-      computeInto(input, part);
+      putInto(input, part);
       part.offset =
           part.offset + shapeOf(input.getType())[concat.getDim()] * part.strides[concat.getDim()];
     }
@@ -187,7 +223,7 @@ private:
       const Indices before = splitAxes(from, to, wanted.front());
       passOn(distinctUses(reshape).front(), before);
     } else {
-      computeInto(origin, plan.placements.storeReshaped(reshape));
+      putInto(origin, plan.placements.storeReshaped(reshape));
     }
   }
 

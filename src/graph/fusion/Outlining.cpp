@@ -11,6 +11,7 @@
 #include "graph/fusion/Rounding.h"
 #include "graph/fusion/ScalarOps.h"
 #include "graph/fusion/Softmax.h"
+#include "graph/fusion/SortKeys.h"
 #include "graph/fusion/Variance.h"
 #include "graph/fusion/Vetoes.h"
 #include "graph/fusion/ViewChains.h"
@@ -192,12 +193,32 @@ private:
       return kernel::ScanOp::create(builder, *kernel::symbolizeCombiner(scan.getCombiner()), term)
           .getResult();
     }
+    if (auto sort = dyn_cast<indirect::ArgsortOp>(op))
+      return computeSort(sort, site.result);
+    if (auto scatter = dyn_cast<indirect::ScatterOp>(op))
+      return computeScatter(scatter, site.result);
     if (auto fill = dyn_cast<linalg::FillOp>(op))
       return scalarOf(fill.value());
     if (auto generic = dyn_cast<linalg::GenericOp>(op))
       return computeGeneric(generic, site);
     const Type type = computeTypeOf(getElementTypeOrSelf(op->getResult(0)));
     return arith::ConstantOp::create(builder, builder.getZeroAttr(type)).getResult();
+  }
+
+  Value computeSort(indirect::ArgsortOp op, const Indices &place) {
+    const Value position =
+        kernel::IndexOp::create(builder, op.getType().getElementType(), indices.at(place.back()));
+    return indirect::SortOp::create(builder, position,
+                                    emitSortKey(builder, op, elementOf(op.getKeys(), place)));
+  }
+
+  Value computeScatter(indirect::ScatterOp op, const Indices &place) {
+    const Value index = elementOf(op.getIndices(), place);
+    const Value isInRange =
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, index,
+                              indices.valueOf(shapeOf(op.getType())[op.getDim()]));
+    return indirect::SendOp::create(builder, elementOf(op.getUpdates(), place), index, isInRange,
+                                    op.getCombinerAttr());
   }
 
   Value computeSlice(SliceOp slice, const Indices &before) {
@@ -273,6 +294,8 @@ const char *kindOf(const kernel::Kernel &kernel) {
     return "attention";
   if (kernel.scan())
     return "scan";
+  if (Operation *op = indirect::findIn(kernel.function()))
+    return isa<indirect::SortOp>(op) ? "sort" : "scatter";
   return kernel.reduces().empty() ? "elementwise" : "reduce";
 }
 
