@@ -2,6 +2,7 @@
 #include "Arrays.h"
 #include "Bindings.h"
 #include "support/Files.h"
+#include "support/Text.h"
 #include "tune/Exchange.h"
 #include "tune/Lab.h"
 #include "tune/Tuner.h"
@@ -77,7 +78,7 @@ void bindTuner(nb::module_ &module) {
   });
   module.def("import_records", [](const std::filesystem::path &path) {
     unwrapWithoutGil([&] {
-      return readFile(path).and_then(
+      return readTextFile(path).and_then(
           [&](const std::string &json) { return importRecords(json, path); });
     });
   });

@@ -70,13 +70,18 @@ def _positions_in(code: CodeType) -> list[tuple[int, int]]:
     return known[1]
 
 
+def file_name(path: str | os.PathLike[str]) -> str:
+    """As messages show it. A path need not be UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def user_location() -> Place:
     """The file, line and column of the innermost caller outside this package."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
     line, column = _positions_in(frame.f_code)[frame.f_lasti // 2]
-    return frame.f_code.co_filename, line, column
+    return file_name(frame.f_code.co_filename), line, column
 
 
 def located(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from tilewright import _native
-from tilewright._errors import DeviceError, Error, InputError, ScheduleError, located
+from tilewright._errors import DeviceError, Error, InputError, ScheduleError, file_name, located
 from tilewright._schedule import Schedule
 
 
@@ -103,7 +103,7 @@ def _schedule_json(schedule: Any) -> tuple[str, str]:
         return schedule, "<schedule>"
     try:
         if isinstance(schedule, (str, os.PathLike)):
-            return Path(schedule).read_text(encoding="utf-8") or " ", os.fspath(schedule)
+            return Path(schedule).read_text(encoding="utf-8") or " ", file_name(schedule)
         return json.dumps(schedule), "<schedule>"
     except (OSError, TypeError, ValueError) as error:
         raise located(ScheduleError, f"cannot read the schedule: {error}") from None

@@ -2,6 +2,7 @@
 
 #include "cli/Npy.h"
 #include "reference/Reference.h"
+#include "support/Text.h"
 
 #include <fmt/ranges.h>
 
@@ -137,7 +138,7 @@ Result<std::vector<HostArray>> randomArguments(const Signature &signature,
   }
   if (!arguments.empty())
     fmt::print(stderr, "note: with no -i, the inputs are seeded random numbers{}{}\n",
-               chosen.empty() ? "" : ", as with", chosen);
+               chosen.empty() ? "" : ", as with", printable(chosen));
   return arguments;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/ProgramOptions.h"
 #include "support/Faults.h"
+#include "support/Text.h"
 
 namespace tw::cli {
 namespace {
@@ -9,7 +10,7 @@ Result<std::string> checkModules(const ProgramOptions &program, const frontend::
   TW_TRY(const std::vector<Artifact> checked, checkGpuModules(source, options));
   std::string report;
   for (const Artifact &module : checked)
-    report += fmt::format("{}: ok for {}\n", module.module, module.target);
+    report += fmt::format("{}: ok for {}\n", printable(module.module), module.target);
   return report;
 }
 
@@ -26,7 +27,7 @@ Result<std::string> checkKernels(const ProgramOptions &program, const frontend::
       const std::string_view stage = target.backend == BackendKind::CuTile ? "cutile" : "llvm";
       if (const Result<std::string> code = emitStage(function, forOne, stage); !code)
         faults.push_back(code.error());
-      report += fmt::format("{}: ok for {}\n", function.signature.name, target.str());
+      report += fmt::format("{}: ok for {}\n", printable(function.signature.name), target.str());
     }
   TW_CHECK(allOf(faults));
   return report;

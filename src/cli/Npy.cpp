@@ -9,6 +9,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <fstream>
 
 namespace tw::cli {
 namespace {
@@ -17,6 +18,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxRank = 64; // as in NumPy
+constexpr uint32_t kMaxHeaderBytes = 1 << 20;
 constexpr int64_t kHeaderAlignment = 64;
 
 struct Header {
@@ -108,35 +110,75 @@ Result<ElementType> parseDescr(std::string_view descr) {
       .note("save it as floats of 16 to 64 bits, integers or bools");
 }
 
-/// Removes the first `count` bytes from `bytes`, and gives them.
-Result<std::string_view> takeBytes(std::string_view &bytes, int64_t count, std::string_view what) {
-  if (std::ssize(bytes) < count)
-    return fail(ErrorKind::Input, "the file is truncated: {} takes {} bytes, but only {} are left",
-                what, count, bytes.size());
-  const std::string_view taken = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return taken;
-}
+/// A file or a pipe, which is read once from its start.
+class Input {
+public:
+  explicit Input(const std::filesystem::path &path) : stream(path, std::ios::binary) {}
 
-Result<Header> takeHeader(std::string_view &bytes) {
-  if (bytes.starts_with("PK"))
+  Status checkReadable() const {
+    if (stream.is_open() && !stream.bad())
+      return {};
+    return fail(ErrorKind::Input, "cannot read the file: {}", std::strerror(errno));
+  }
+
+  /// Of as many bytes as there are.
+  std::string takeUpTo(size_t count) {
+    std::string bytes(count, '\0');
+    bytes.resize(stream.read(bytes.data(), std::ssize(bytes)).gcount());
+    return bytes;
+  }
+
+  Status take(std::span<std::byte> bytes, std::string_view what) {
+    if (stream.read(reinterpret_cast<char *>(bytes.data()), std::ssize(bytes)))
+      return {};
+    TW_CHECK(checkReadable());
+    return truncated(what, std::ssize(bytes), stream.gcount());
+  }
+
+  /// A pipe cannot tell, and passes.
+  Status checkHolds(int64_t count, std::string_view what) {
+    const int64_t here = stream.tellg();
+    if (here < 0)
+      return {};
+    const int64_t left = static_cast<int64_t>(stream.seekg(0, std::ios::end).tellg()) - here;
+    stream.seekg(here);
+    return left < count ? truncated(what, count, left) : Status();
+  }
+
+private:
+  static Failure truncated(std::string_view what, int64_t count, int64_t left) {
+    return fail(ErrorKind::Input, "the file is truncated: {} takes {} bytes, but only {} are left",
+                what, count, left);
+  }
+
+  std::ifstream stream;
+};
+
+Result<std::string> takeHeaderText(Input &input) {
+  const std::string magic = input.takeUpTo(kMagic.size());
+  TW_CHECK(input.checkReadable());
+  if (magic.starts_with("PK"))
     return fail(ErrorKind::Input, "this is a zip archive, such as an .npz, and not a .npy file")
         .note("unzip it, and name the arrays in it one by one");
-  if (bytes.empty() || !kMagic.starts_with(bytes.substr(0, kMagic.size())))
+  if (magic != kMagic)
     return fail(ErrorKind::Input, "this is not a .npy file").note("write one with numpy.save");
-  TW_TRY(const std::string_view start, takeBytes(bytes, kMagic.size() + 2, "its signature"));
-  const int version = static_cast<uint8_t>(start[kMagic.size()]);
+  std::array<std::byte, 2> majorAndMinor{};
+  TW_CHECK(input.take(majorAndMinor, "its version"));
+  const int version = std::to_integer<int>(majorAndMinor[0]);
   if (version < 1 || version > 3)
     return fail(ErrorKind::Unsupported, "the .npy format has version {}; 1 to 3 are known",
                 version);
-  TW_TRY(const auto lengthBytes, takeBytes(bytes, version == 1 ? 2 : 4, "its header's length"));
   uint32_t length = 0;
-  std::memcpy(&length, lengthBytes.data(), lengthBytes.size());
-  TW_TRY(const std::string_view text, takeBytes(bytes, length, "its header"));
-  return HeaderParser(text).parse();
+  TW_CHECK(input.take(std::as_writable_bytes(std::span(&length, 1)).first(version == 1 ? 2 : 4),
+                      "its header's length"));
+  if (length > kMaxHeaderBytes)
+    return fail(ErrorKind::Input, "a .npy header may have up to {} bytes", kMaxHeaderBytes);
+  std::string text(length, '\0');
+  TW_CHECK(input.take(std::as_writable_bytes(std::span(text)), "its header"));
+  return text;
 }
 
-void copyFromFortranOrder(std::string_view data, const HostArray &array) {
+void copyFromFortranOrder(std::span<const std::byte> data, const HostArray &array) {
   const ArrayView view = array.view();
   const size_t width = bytesOf(array.type);
   std::vector<int64_t> index(view.shape.size());
@@ -152,30 +194,32 @@ void copyFromFortranOrder(std::string_view data, const HostArray &array) {
   }
 }
 
-Result<HostArray> parseNpy(std::string_view bytes) {
-  TW_TRY(const Header header, takeHeader(bytes));
+Result<HostArray> takeArray(Input &input) {
+  TW_TRY(const std::string text, takeHeaderText(input));
+  TW_TRY(const Header header, HeaderParser(text).parse());
   TW_TRY(const ElementType type, parseDescr(*header.descr));
   const Shape shape(header.shape->begin(), header.shape->end());
-  TW_TRY(const std::string_view data,
-         takeBytes(bytes, *(elementCount(shape) * bytesOf(type)).constant(),
-                   fmt::format("an array of {} with shape {}", nameOf(type), formatShape(shape))));
-  TW_TRY(HostArray array, HostArray::allocate(type, *header.shape));
-  const std::span<std::byte> elements = array.bytes();
-  if (*header.isFortranOrder)
-    copyFromFortranOrder(data, array);
-  else
-    std::memcpy(elements.data(), data.data(), data.size());
+  const std::string what =
+      fmt::format("an array of {} with shape {}", nameOf(type), formatShape(shape));
+  TW_CHECK(input.checkHolds(*(elementCount(shape) * bytesOf(type)).constant(), what));
+  TW_TRY(HostArray stored, HostArray::allocate(type, *header.shape));
+  const std::span<std::byte> elements = stored.bytes();
+  TW_CHECK(input.take(elements, what));
   if (header.descr->starts_with('>'))
     for (size_t offset = 0; offset < elements.size(); offset += bytesOf(type))
       std::ranges::reverse(elements.subspan(offset, bytesOf(type)));
+  if (!*header.isFortranOrder)
+    return stored;
+  TW_TRY(HostArray array, HostArray::allocate(type, *header.shape));
+  copyFromFortranOrder(elements, array);
   return array;
 }
 
 } // namespace
 
 Result<HostArray> readNpy(const std::filesystem::path &path) {
-  TW_TRY(const std::string bytes, readFile(path));
-  Result<HostArray> array = parseNpy(bytes);
+  Input input(path);
+  Result<HostArray> array = takeArray(input);
   if (!array)
     return Failure(std::move(array.error())).at({.file = path.string()});
   return array;
@@ -190,11 +234,11 @@ Status writeNpy(const std::filesystem::path &path, const HostArray &array) {
   header.resize(roundUp(before + std::ssize(header) + 1, kHeaderAlignment) - before, ' ');
   header.back() = '\n';
 
-  std::string bytes(kMagic);
-  bytes += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  bytes += header;
-  bytes.append(reinterpret_cast<const char *>(array.bytes().data()), array.bytes().size());
-  return writeFile(path, bytes);
+  std::string start(kMagic);
+  start += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  const std::span<std::byte> elements = array.bytes();
+  return writeFile(
+      path, {start, header, {reinterpret_cast<const char *>(elements.data()), elements.size()}});
 }
 
 } // namespace tw::cli

@@ -1,7 +1,7 @@
 #include "cli/ProgramOptions.h"
 
 #include "runtime/Device.h"
-#include "support/Files.h"
+#include "support/Text.h"
 
 #include <fmt/ranges.h>
 
@@ -52,15 +52,19 @@ bool ProgramOptions::isModule() const {
 }
 
 Result<frontend::Source> ProgramOptions::readSource() const {
-  if (language.empty())
-    return frontend::readSource(file);
+  if (piped)
+    return *piped;
   using enum frontend::Language;
-  const auto chosen = language == "toy" ? Toy : language == "mlir" ? Mlir : Onnx;
-  if (file != "-")
-    return frontend::readSource(file, chosen);
-  if (!standardInput)
-    standardInput = (std::ostringstream() << std::cin.rdbuf()).str();
-  return frontend::Source{"<stdin>", *standardInput, chosen};
+  std::optional<frontend::Language> chosen;
+  if (!language.empty())
+    chosen = language == "toy" ? Toy : language == "mlir" ? Mlir : Onnx;
+  if (file == "-")
+    return piped.emplace(
+        frontend::Source{"<stdin>", (std::ostringstream() << std::cin.rdbuf()).str(), *chosen});
+  TW_TRY(frontend::Source source, frontend::readSource(file, chosen));
+  if (std::error_code unknown; !std::filesystem::is_regular_file(file, unknown))
+    piped = source;
+  return source;
 }
 
 frontend::LoadOptions ProgramOptions::loadOptions() const {
@@ -107,7 +111,7 @@ Result<CompileOptions> ProgramOptions::compileOptions() const {
   }
   TW_TRY(options.dims, dimValues());
   if (!scheduleFile.empty()) {
-    TW_TRY(const std::string json, readFile(scheduleFile));
+    TW_TRY(const std::string json, readTextFile(scheduleFile));
     TW_TRY(options.schedules, parseSchedules(json, scheduleFile));
   }
   return options;

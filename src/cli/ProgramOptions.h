@@ -36,7 +36,7 @@ struct ProgramOptions {
   Result<GpuModuleOptions> gpuModuleOptions() const;
 
 private:
-  mutable std::optional<std::string> standardInput; // which can be read only once
+  mutable std::optional<frontend::Source> piped; // which can be read only once
 };
 
 } // namespace tw::cli

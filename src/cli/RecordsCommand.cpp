@@ -1,5 +1,5 @@
 #include "cli/Command.h"
-#include "support/Files.h"
+#include "support/Text.h"
 #include "tune/Exchange.h"
 
 namespace tw::cli {
@@ -11,7 +11,7 @@ struct Exchange {
 
   Status run() const {
     for (const std::string &file : imports) {
-      TW_TRY(const std::string json, readFile(file == "-" ? "/dev/stdin" : file));
+      TW_TRY(const std::string json, readTextFile(file == "-" ? "/dev/stdin" : file));
       TW_TRY(const std::string summary, tune::importRecords(json, file));
       fmt::print(stderr, "{}", summary);
     }

@@ -4,6 +4,7 @@
 #include "cli/Npy.h"
 #include "cli/Progress.h"
 #include "reference/Reference.h"
+#include "support/Text.h"
 
 namespace tw::cli {
 namespace {
@@ -81,9 +82,10 @@ private:
       }
       const bool abbreviate = result.count > kMaxElementsOnTerminal && isatty(STDOUT_FILENO) != 0;
       const Shape shape(result.shape.begin(), result.shape.end());
-      TW_CHECK(writeOutput("", fmt::format("{}: {} {}\n{}\n", signature.results[index].name,
-                                           nameOf(result.type), formatShape(shape),
-                                           formatAsLists(result, abbreviate))));
+      TW_CHECK(
+          writeOutput("", fmt::format("{}: {} {}\n{}\n", printable(signature.results[index].name),
+                                      nameOf(result.type), formatShape(shape),
+                                      formatAsLists(result, abbreviate))));
     }
     return {};
   }

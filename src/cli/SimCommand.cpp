@@ -3,7 +3,7 @@
 #include "cli/Command.h"
 #include "cli/Npy.h"
 #include "sim/HostLaunch.h"
-#include "support/Files.h"
+#include "support/Text.h"
 
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -153,7 +153,7 @@ struct Sim {
                            .grid = *parseDim3("--grid", grid),
                            .block = *parseDim3("--block", block),
                            .stepLimit = stepLimit};
-    TW_TRY(launch.ptx, readFile(file));
+    TW_TRY(launch.ptx, readTextFile(file));
     if (!cluster.empty())
       launch.cluster = *parseDim3("--cluster", cluster);
     if (sharedBytes != kNotGiven)

@@ -7,7 +7,7 @@
 #include "graph/fusion/Outlining.h"
 #include "graph/rewrite/Rewrites.h"
 #include "runtime/Device.h"
-#include "support/Files.h"
+#include "support/Text.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Pass/Pass.h"
@@ -73,7 +73,7 @@ struct TilePass : StagePass<TilePass> {
     TW_TRY(const auto backend, createBackend(target, {.threads = threads}));
     ScheduleSet schedules;
     if (!scheduleFile.empty()) {
-      TW_TRY(const std::string json, readFile(scheduleFile.getValue()));
+      TW_TRY(const std::string json, readTextFile(scheduleFile.getValue()));
       TW_TRY(schedules, parseSchedules(json, scheduleFile));
     }
     for (const func::FuncOp function : module.getOps<func::FuncOp>())

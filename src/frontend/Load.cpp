@@ -1,6 +1,7 @@
 #include "frontend/Load.h"
 
 #include "frontend/MlirFile.h"
+#include "frontend/MlirText.h"
 #include "frontend/linalg/Import.h"
 #include "frontend/onnx/Import.h"
 #include "frontend/toy/Generator.h"
@@ -9,7 +10,7 @@
 #include "frontend/toy/Passes.h"
 #include "graph/Diagnostics.h"
 #include "graph/GraphDialect.h"
-#include "support/Files.h"
+#include "support/Text.h"
 
 using namespace mlir;
 
@@ -62,9 +63,12 @@ bool hasExtension(const std::filesystem::path &path, std::string_view extension)
 }
 
 Result<Source> readSource(const std::filesystem::path &path, std::optional<Language> language) {
-  if (language ? language == Language::Onnx : hasExtension(path, ".onnx"))
+  const bool isOnnx = language ? language == Language::Onnx : hasExtension(path, ".onnx");
+  if (std::error_code unknown; isOnnx && !std::filesystem::is_fifo(path, unknown))
     return Source{.name = path.string(), .language = Language::Onnx, .path = path};
-  TW_TRY(std::string text, readFile(path));
+  TW_TRY(std::string text, readTextFile(path));
+  if (isOnnx)
+    return Source{path.string(), std::move(text), Language::Onnx};
   if (!language && !hasExtension(path, ".toy") && !hasExtension(path, ".mlir"))
     return fail(ErrorKind::Input, "the name ends in none of .toy, .mlir and .onnx")
         .at({.file = path.string()})
@@ -74,13 +78,17 @@ Result<Source> readSource(const std::filesystem::path &path, std::optional<Langu
 }
 
 bool holdsGpuModules(const Source &source) {
-  if (source.language != Language::Mlir)
+  const auto mentionsOne = [](StringRef text) {
+    return text.contains("gpu.module") || text.contains("gpu.launch");
+  };
+  if (source.language != Language::Mlir || !mentionsOne(source.text))
     return false;
-  for (const StringRef op : {"gpu.module", "gpu.launch"})
-    for (size_t at = 0; (at = source.text.find(op, at)) != std::string::npos; at += op.size())
-      if (const StringRef before = StringRef(source.text).take_front(at);
-          !before.substr(before.find_last_of("\r\n") + 1).contains("//"))
-        return true;
+  Tokens tokens(source.text);
+  for (StringRef token; !(token = tokens.next()).empty();)
+    if (token == "@" || token == "%")
+      tokens.next();
+    else if (mentionsOne(token) && (!token.starts_with('"') || tokens.peek() == "("))
+      return true;
   return false;
 }
 

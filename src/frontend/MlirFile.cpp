@@ -1,5 +1,6 @@
 #include "frontend/MlirFile.h"
 
+#include "frontend/MlirText.h"
 #include "frontend/Survive.h"
 #include "frontend/linalg/ScheduleText.h"
 #include "frontend/linalg/Schedules.h"
@@ -21,32 +22,6 @@ Location locate(const llvm::SourceMgr &file, const char *place, StringAttr fileN
   const auto &buffer = file.getBufferInfo(file.getMainFileID());
   const unsigned line = buffer.getLineNumber(place);
   return FileLineColLoc::get(fileName, line, place - buffer.getPointerForLineNumber(line) + 1);
-}
-
-/// The first bracket or minus sign that lies too deep for MLIR's recursive parser, or null.
-const char *findDeepNesting(StringRef text) {
-  int depth = 0;
-  int negations = 0; // in a row
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    negations = letter == '-' ? negations + 1 : llvm::isSpace(letter) ? negations : 0;
-    if (negations > kMaxNesting)
-      return text.data() + at;
-    if (letter == '/' && text.substr(at).starts_with("//")) {
-      at = std::min(text.find('\n', at), text.size());
-    } else if (letter == '"') {
-      for (++at; at < text.size() && text[at] != '"'; ++at)
-        at += text[at] == '\\' ? 1 : 0;
-    } else if (letter == '-' && text.substr(at).starts_with("->")) {
-      ++at;
-    } else if (letter == '(' || letter == '[' || letter == '{' || letter == '<') {
-      if (++depth > kMaxNesting)
-        return text.data() + at;
-    } else if (letter == ')' || letter == ']' || letter == '}' || letter == '>') {
-      depth = std::max(depth - 1, 0);
-    }
-  }
-  return nullptr;
 }
 
 void relocate(const AsmParserState &state, const llvm::SourceMgr &file, StringAttr fileName) {
@@ -108,13 +83,10 @@ std::string_view textOf(const Source &source) {
 Result<OwningOpRef<ModuleOp>> parseMlir(const Source &source, MLIRContext *context) {
   std::string text(textOf(source));
   TW_TRY(const std::vector<Entry> schedules, cutSchedules(text, source.name));
+  TW_CHECK(checkLimits(text, source.name));
   const auto fileName = StringAttr::get(context, source.name);
   llvm::SourceMgr file;
   file.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, source.name), SMLoc());
-  if (const char *place = findDeepNesting(text))
-    return fail(ErrorKind::Input, "{} nest more than {} deep",
-                *place == '-' ? "minus signs" : "brackets", kMaxNesting)
-        .at(sourceLocationOf(locate(file, place, fileName)));
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(FileLineColLoc::get(fileName, 1, 1));
   AsmParserState state;

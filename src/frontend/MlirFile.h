@@ -7,9 +7,6 @@
 
 namespace tw::frontend {
 
-/// How deep brackets may nest in any source, since parsers recurse on them.
-inline constexpr int kMaxNesting = 256;
-
 /// The text without its byte order mark.
 std::string_view textOf(const Source &source);
 

@@ -1,6 +1,7 @@
 #include "profile/Report.h"
 
 #include "support/Places.h"
+#include "support/Text.h"
 #include "support/Units.h"
 
 #include <fmt/ranges.h>
@@ -39,7 +40,7 @@ std::string formatRows(const std::vector<Row> &rows) {
 /// A heading and a cell for each column that `report` has.
 std::vector<std::pair<std::string, std::string>> cellsOf(const KernelReport &kernel,
                                                          const Report &report) {
-  std::vector<std::pair<std::string, std::string>> cells{{"kernel", kernel.name}};
+  std::vector<std::pair<std::string, std::string>> cells{{"kernel", printable(kernel.name)}};
   const auto add = [&](const char *heading, std::string cell) {
     cells.emplace_back(heading, std::move(cell));
   };
@@ -60,7 +61,7 @@ std::vector<std::pair<std::string, std::string>> cellsOf(const KernelReport &ker
     add("shared", formatFigure(used ? used->sharedBytes : kUnknown));
     add("occupancy", formatPercent(used ? used->occupancy : kUnknown));
   }
-  add("source", kernel.source());
+  add("source", printable(kernel.source()));
   return cells;
 }
 
@@ -89,7 +90,7 @@ std::string counterTable(const Report &report) {
   for (size_t counter = 0; counter < report.counters.size(); ++counter)
     put(counter + 1, 0, report.counters[counter].name);
   for (size_t kernel = 0; kernel < report.kernels.size(); ++kernel) {
-    put(0, kernel + 1, report.kernels[kernel].name);
+    put(0, kernel + 1, printable(report.kernels[kernel].name));
     size_t counter = 0;
     for (const double value : report.kernels[kernel].counters)
       put(++counter, kernel + 1, isKnown(value) ? formatFigure(value) : "unavailable");
@@ -157,10 +158,10 @@ std::string formatFigure(double figure) {
 }
 
 std::string toTable(const Report &report) {
-  std::string text =
-      fmt::format("{} on {} ({}): {}\n\n", report.function, report.device, report.deviceDescription,
-                  report.times.samples > 0 ? formatSeconds(report.times.median) + " for each call"
-                                           : "exact counts, and no times");
+  std::string text = fmt::format(
+      "{} on {} ({}): {}\n\n", printable(report.function), report.device, report.deviceDescription,
+      report.times.samples > 0 ? formatSeconds(report.times.median) + " for each call"
+                               : "exact counts, and no times");
   if (report.kernels.empty())
     return text + "It has no kernels.\n";
   text += kernelTable(report);

@@ -32,8 +32,11 @@ Failure mismatch() {
 }
 
 bool startsWithTables(std::string_view bytes) {
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(bytes.data()),
-                                 std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  constexpr int kMaxDepth = 64;
+  const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  // A table and the offset to it take 8 bytes, unless a file makes much of little by sharing one.
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(bytes.data()), size, kMaxDepth,
+                                 size / 8);
   return format::VerifyModuleBuffer(verifier);
 }
 

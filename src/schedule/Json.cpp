@@ -133,6 +133,23 @@ Result<ScheduleSet> decodeSet(const JsonNode &root) {
   return schedules;
 }
 
+/// The library's own hook for this takes time that grows with the square of a list's length.
+std::optional<size_t> findDeepNesting(std::string_view text) {
+  int64_t depth = 0;
+  bool isInString = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    isInString ^= letter == '"';
+    if (isInString)
+      at += letter == '\\' ? 1 : 0;
+    else if (letter == ']' || letter == '}')
+      --depth;
+    else if ((letter == '[' || letter == '{') && ++depth > kMaxDepth)
+      return at;
+  }
+  return std::nullopt;
+}
+
 SourceLocation locationOf(std::string_view text, size_t position, const std::string &file) {
   const std::string_view before = text.substr(0, position == 0 ? 0 : position - 1);
   return {file, static_cast<int>(std::ranges::count(before, '\n')) + 1,
@@ -164,14 +181,12 @@ Result<Schedule> decodeSchedule(const JsonNode &node) {
   return schedule;
 }
 
-Result<Json> parseJson(std::string_view text, const std::string &fileName) {
-  bool isTooDeep = false;
-  Json json;
+Result<ParsedJson> parseJson(std::string_view text, const std::string &fileName) {
+  if (const std::optional<size_t> position = findDeepNesting(text))
+    return fail(ErrorKind::Schedule, "JSON may nest {} levels deep", kMaxDepth)
+        .at(locationOf(text, *position + 1, fileName));
   try {
-    json = Json::parse(text, [&](int depth, Json::parse_event_t, Json &) {
-      isTooDeep |= depth > kMaxDepth;
-      return !isTooDeep;
-    });
+    return ParsedJson::parse(text);
   } catch (const Json::parse_error &error) {
     const std::string_view message = error.what();
     return fail(ErrorKind::Schedule, "this is not JSON: {}", message.substr(message.find(": ") + 2))
@@ -179,14 +194,10 @@ Result<Json> parseJson(std::string_view text, const std::string &fileName) {
   } catch (const Json::exception &error) {
     return fail(ErrorKind::Schedule, "{}", error.what()).at({fileName});
   }
-  if (isTooDeep)
-    return fail(ErrorKind::Schedule, "a schedule may nest {} levels deep", kMaxDepth)
-        .at({fileName});
-  return json;
 }
 
 Result<ScheduleSet> parseSchedules(std::string_view text, const std::string &fileName) {
-  TW_TRY(const Json json, parseJson(text, fileName));
+  TW_TRY(const ParsedJson json, parseJson(text, fileName));
   Result<ScheduleSet> schedules = decodeSet({json, ""});
   if (!schedules)
     return Failure(schedules.error()).at({fileName});

@@ -10,12 +10,14 @@ namespace tw {
 
 struct RecordKey;
 
+/// What we write keeps its keys in order. What we read may have too many to search one by one.
 using Json = nlohmann::ordered_json;
+using ParsedJson = nlohmann::json;
 
 /// A JSON value that knows its path, for messages.
 class JsonNode {
 public:
-  JsonNode(const Json &json, std::string path) : json(json), path(std::move(path)) {}
+  JsonNode(const ParsedJson &json, std::string path) : json(json), path(std::move(path)) {}
 
   Failure expected(std::string_view what) const {
     return fail(ErrorKind::Schedule, "{} must be {}", path.empty() ? "a schedule" : path, what);
@@ -33,7 +35,7 @@ public:
 
   bool has(const std::string &key) const { return json.contains(key); }
   JsonNode operator[](const std::string &key) const {
-    static const Json missing;
+    static const ParsedJson missing;
     return {has(key) ? json[key] : missing, path.empty() ? key : path + "." + key};
   }
 
@@ -42,7 +44,7 @@ public:
     if (!json.is_array() && !json.is_null())
       return expected("a list");
     std::vector<JsonNode> items;
-    for (const Json &item : json)
+    for (const ParsedJson &item : json)
       items.emplace_back(item, fmt::format("{}[{}]", path, items.size()));
     return items;
   }
@@ -54,20 +56,24 @@ public:
     if constexpr (std::is_same_v<T, bool>)
       return json.is_boolean() ? Result<T>(json.get<T>()) : expected("true or false");
     else if constexpr (std::is_integral_v<T>)
-      return json.is_number_integer() ? Result<T>(json.get<T>()) : expected("an integer");
+      return isInteger() ? Result<T>(json.get<T>()) : expected("an integer");
     else if constexpr (std::is_floating_point_v<T>)
       return json.is_number() ? Result<T>(json.get<T>()) : expected("a number");
     else
       return json.is_string() ? Result<T>(json.get<T>()) : expected("a string");
   }
 
-  const Json &json;
+  const ParsedJson &json;
 
 private:
+  bool isInteger() const {
+    return json.is_number_unsigned() ? json.get<uint64_t>() <= INT64_MAX : json.is_number_integer();
+  }
+
   std::string path;
 };
 
-Result<Json> parseJson(std::string_view text, const std::string &fileName);
+Result<ParsedJson> parseJson(std::string_view text, const std::string &fileName);
 Result<Schedule> decodeSchedule(const JsonNode &node);
 Json encodeKey(const RecordKey &key);
 

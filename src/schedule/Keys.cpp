@@ -10,6 +10,7 @@ namespace tw {
 namespace {
 
 constexpr int64_t kLargestNumber = int64_t{1} << 40;
+constexpr size_t kMostKeys = 2048; // in one dictionary
 
 Failure badSyntax(const Entry &entry) {
   return refuseAt(entry, "is not an axis, a tile or a segment")
@@ -134,6 +135,8 @@ Result<Key> readKey(const Entry &entry, Spelling spelling, const std::vector<std
 
 Result<std::vector<Key>> readKeys(const Entry &dictionary, Spelling spelling,
                                   const std::vector<std::string> &names) {
+  if (dictionary.entries.size() > kMostKeys)
+    return refuseAt(dictionary, "has more than {} keys", kMostKeys);
   std::vector<Key> keys;
   for (const Entry &entry : dictionary.entries) {
     TW_TRY(keys.emplace_back(), readKey(entry, spelling, names));

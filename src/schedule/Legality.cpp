@@ -11,6 +11,23 @@ constexpr int64_t kMaxStep = int64_t{1} << 40;
 constexpr int64_t kMaxShares = 65536;
 /// Unrolling copies code, and nested loops multiply the copies.
 constexpr int64_t kMaxCopies = 1024;
+/// Around one tile. The tiler recurses on them.
+constexpr size_t kMaxLoops = 256;
+constexpr size_t kMaxSegments = 1024;
+
+size_t depthOf(const Nest &nest) {
+  size_t inside = 0;
+  for (const Segment &segment : nest.segments)
+    inside = std::max(inside, depthOf(segment.nest));
+  return nest.loops.size() + inside;
+}
+
+size_t segmentsIn(const Nest &nest) {
+  size_t count = nest.segments.size();
+  for (const Segment &segment : nest.segments)
+    count += segmentsIn(segment.nest);
+  return count;
+}
 
 class Checker {
 public:
@@ -24,6 +41,14 @@ public:
     for (const Axis &axis : space.axes)
       names.push_back(axis.name);
     return refuse("there is no axis '{}'", name).note("its axes are {}", fmt::join(names, ", "));
+  }
+
+  Status checkSize(const Nest &nest) const {
+    if (depthOf(nest) > kMaxLoops)
+      return refuse("loops nest more than {} deep", kMaxLoops);
+    if (segmentsIn(nest) > kMaxSegments)
+      return refuse("there are more than {} segments", kMaxSegments);
+    return {};
   }
 
   Status check(const Nest &nest, int64_t copies, bool isInsideReduced) const {
@@ -130,8 +155,9 @@ Status checkSchedule(const Schedule &schedule, const IterationSpace &space) {
   const Checker checker(space);
   if (!schedule.vectorAxis.empty())
     TW_CHECK(checker.axisNamed(schedule.vectorAxis));
+  TW_CHECK(checker.checkSize(schedule.nest));
   TW_CHECK(checker.check(schedule.nest, 1, false));
-  const bool isNested = space.isOnline || space.axes.back().isInner;
+  const bool isNested = space.isOnline || (!space.axes.empty() && space.axes.back().isInner);
   return isNested ? checker.checkNested(schedule.nest) : Status();
 }
 

@@ -86,7 +86,7 @@ Status decodeAll(const JsonNode &list, std::vector<Record> &records) {
   return {};
 }
 
-Result<RecordSet> decodeRecords(const Json &json) {
+Result<RecordSet> decodeRecords(const ParsedJson &json) {
   const JsonNode root(json, "");
   if (root["format"].as<std::string>().value_or("") != kFormat)
     return fail(ErrorKind::Input, "this is not a file of tuning records")

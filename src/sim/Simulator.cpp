@@ -18,6 +18,14 @@ constexpr Dim3 kLargestGrid{0x7FFFFFFF, 65535, 65535};
 constexpr Dim3 kLargestBlock{1024, 1024, 64};
 constexpr Dim3 kLargestCluster{8, 8, 8};
 
+/// On first use, since the work for one kernel grows with the size of its whole module.
+const Kernel *linked(Kernel &kernel) {
+  static std::mutex mutex;
+  if (const std::scoped_lock lock(mutex); kernel.dynamicSharedStart == 0)
+    kernel.program->link(kernel);
+  return &kernel;
+}
+
 bool isWithin(Dim3 sizes, Dim3 largest) {
   return sizes.x - 1 < largest.x && sizes.y - 1 < largest.y && sizes.z - 1 < largest.z;
 }
@@ -149,9 +157,9 @@ Result<std::unique_ptr<Module>> Module::load(std::string text, std::string name,
 
 Result<const Kernel *> Module::kernel(std::string_view name) const {
   std::vector<std::string_view> names;
-  for (const Kernel &kernel : program->kernels) {
+  for (Kernel &kernel : program->kernels) {
     if (kernel.entry->name == name)
-      return &kernel;
+      return linked(kernel);
     names.push_back(kernel.entry->name);
   }
   return fail(ErrorKind::Input, "there is no kernel '{}'", name)

@@ -1,5 +1,7 @@
 #include "support/SizeExpr.h"
 
+#include "support/Limits.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -42,7 +44,35 @@ std::string format(const SizeExpr::Factor &factor, std::span<const std::string> 
                      factor.operands[0].str(names), factor.operands[1].str(names));
 }
 
+size_t summandsOf(const SizeExpr &size) {
+  return size.symbolicTerms().size() + (size.constantTerm() != 0 ? 1 : 0);
+}
+
+bool isEnclosure(const SizeExpr::Factor &factor) {
+  return factor.kind == Kind::FloorDiv && factor.operands[1] == 1;
+}
+
+bool hasEnclosure(const SizeExpr &size) {
+  return std::ranges::any_of(size.symbolicTerms(), [](const SizeExpr::Term &term) {
+    return std::ranges::any_of(term.factors, isEnclosure);
+  });
+}
+
+/// Multiplied out, the elements of 30 padded dimensions would be a sum of 2^30 terms.
+bool staysAProduct(const SizeExpr &a, const SizeExpr &b) {
+  constexpr size_t kMostTerms = 128;
+  const auto [fewer, more] = std::minmax({summandsOf(a), summandsOf(b)});
+  return more > 1 && !a.constant() && !b.constant() &&
+         ((fewer > 1 && fewer * more > kMostTerms) || hasEnclosure(a) || hasEnclosure(b));
+}
+
 } // namespace
+
+SizeExpr enclosed(const SizeExpr &size) {
+  return summandsOf(size) > 1
+             ? SizeExpr(SizeExpr::Factor{.kind = Kind::FloorDiv, .operands = {size, 1}})
+             : size;
+}
 
 std::strong_ordering SizeExpr::Factor::operator<=>(const Factor &) const = default;
 std::strong_ordering SizeExpr::operator<=>(const SizeExpr &) const = default;
@@ -76,6 +106,8 @@ SizeExpr operator+(const SizeExpr &a, const SizeExpr &b) {
 }
 
 SizeExpr operator*(const SizeExpr &a, const SizeExpr &b) {
+  if (staysAProduct(a, b))
+    return enclosed(a) * enclosed(b);
   SizeExpr product = multiply(a.offset, b.offset);
   auto addTerm = [&](std::vector<SizeExpr::Factor> factors, int64_t coefficient) {
     SizeExpr term;
@@ -130,7 +162,7 @@ std::vector<int> SizeExpr::symbols() const {
 }
 
 int64_t SizeExpr::divisor() const {
-  int64_t common = std::abs(offset);
+  int64_t common = std::abs(std::max(offset, -kLargest));
   for (const Term &term : terms)
     common = std::gcd(common, term.coefficient);
   return common;
@@ -187,8 +219,9 @@ SizeExpr SizeExpr::substitute(std::span<const SizeExpr> symbolValues) const {
       }
       const SizeExpr a = factor.operands[0].substitute(symbolValues);
       const SizeExpr b = factor.operands[1].substitute(symbolValues);
-      product =
-          product * (factor.kind == Kind::FloorDiv ? floorDiv(a, b) : opaque(factor.kind, a, b));
+      product = product * (isEnclosure(factor)             ? enclosed(a)
+                           : factor.kind == Kind::FloorDiv ? floorDiv(a, b)
+                                                           : opaque(factor.kind, a, b));
     }
     sum = sum + product;
   }
@@ -198,8 +231,9 @@ SizeExpr SizeExpr::substitute(std::span<const SizeExpr> symbolValues) const {
 std::string SizeExpr::str(std::span<const std::string> symbolNames) const {
   std::string text;
   auto append = [&](int64_t coefficient, std::vector<std::string> parts) {
-    if (std::abs(coefficient) != 1 || parts.empty())
-      parts.insert(parts.begin(), std::to_string(std::abs(coefficient)));
+    const uint64_t magnitude = coefficient < 0 ? -static_cast<uint64_t>(coefficient) : coefficient;
+    if (magnitude != 1 || parts.empty())
+      parts.insert(parts.begin(), std::to_string(magnitude));
     if (text.empty())
       text = coefficient < 0 ? "-" : "";
     else

@@ -1,12 +1,18 @@
 // sum    = ["-"] product { ("+" | "-") product }
 // product = factor { "*" factor }
 // factor = NUMBER | "s" NUMBER | ("floordiv" | "min" | "max") "(" sum "," sum ")"
-#include "support/SizeExpr.h"
+#include "support/Limits.h"
 
 #include <charconv>
 
 namespace tw {
 namespace {
+
+/// By halves, since each addition copies its operands.
+SizeExpr sumOf(std::span<const SizeExpr> parts) {
+  const size_t half = parts.size() / 2;
+  return half == 0 ? parts.front() : sumOf(parts.first(half)) + sumOf(parts.subspan(half));
+}
 
 class Parser {
 public:
@@ -20,7 +26,7 @@ public:
   }
 
 private:
-  static constexpr int kMaxDepth = 64;
+  static constexpr int kMaxFactors = 256;
   static constexpr int64_t kMaxSymbol = 1 << 20;
 
   Failure expected(std::string_view what) const {
@@ -36,18 +42,24 @@ private:
   }
 
   Result<SizeExpr> sum(int depth) {
-    SizeExpr total;
+    std::vector<SizeExpr> terms;
     bool negate = take("-");
     do {
-      SizeExpr product = negate ? -1 : 1;
-      do {
-        TW_TRY(const SizeExpr next, factor(depth));
-        product = product * next;
-      } while (take("*"));
-      total = total + product;
+      TW_TRY(terms.emplace_back(), product(negate ? -1 : 1, depth));
       negate = take("-");
     } while (negate || take("+"));
-    return total;
+    return sumOf(terms);
+  }
+
+  Result<SizeExpr> product(SizeExpr result, int depth) {
+    int count = 0;
+    do {
+      if (++count > kMaxFactors)
+        return expected("fewer factors");
+      TW_TRY(const SizeExpr next, factor(depth));
+      result = result * enclosed(next);
+    } while (take("*"));
+    return result;
   }
 
   Result<SizeExpr> factor(int depth) {
@@ -56,7 +68,7 @@ private:
              {"floordiv(", floorDiv}, {"min(", min}, {"max(", max}}) {
       if (!take(name))
         continue;
-      if (depth == kMaxDepth)
+      if (depth == kMaxNesting)
         return expected("less nesting");
       TW_TRY(const SizeExpr a, sum(depth + 1));
       if (!take(","))

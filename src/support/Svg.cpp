@@ -1,6 +1,6 @@
 #include "support/Svg.h"
 
-#include <fmt/format.h>
+#include "support/Text.h"
 
 namespace tw::svg {
 namespace {
@@ -19,11 +19,11 @@ text {{ font: 12px sans-serif; fill: #333 }} .title {{ font-size: 14px; font-wei
 
 std::string text(double x, double y, std::string_view attributes, std::string_view words) {
   std::string escaped;
-  for (const char character : words)
+  for (const char character : printable(words))
     if (character == '<' || character == '>' || character == '&')
       escaped += fmt::format("&#{};", int{character});
-    else // XML has no way to write a control character.
-      escaped += static_cast<unsigned char>(character) < ' ' ? ' ' : character;
+    else
+      escaped += character;
   return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, attributes, escaped);
 }
 

@@ -1,6 +1,7 @@
 #include "tune/Exchange.h"
 
 #include "compiler/GeneratorVersion.h"
+#include "support/Text.h"
 #include "support/Units.h"
 #include "tune/Report.h"
 
@@ -33,8 +34,8 @@ Result<std::string> listRecords() {
   TW_TRY(const RecordSet records, allRecords());
   std::string text;
   for (const Winner &it : records.winners)
-    text += fmt::format("{} on {}{}{}: {} -> {}{}\n", it.label, it.key.target,
-                        it.key.options.empty() ? "" : " ", it.key.options,
+    text += fmt::format("{} on {}{}{}: {} -> {}{}\n", printable(it.label), printable(it.key.target),
+                        it.key.options.empty() ? "" : " ", printable(it.key.options),
                         formatSeconds(it.defaultSeconds),
                         it.beatsDefault() ? formatSeconds(it.seconds) : "the default",
                         isStale(it) ? " (unused: from another version of Tilewright)" : "");

@@ -2,6 +2,7 @@
 
 #include "schedule/JsonNode.h"
 #include "support/Places.h"
+#include "support/Text.h"
 #include "support/Units.h"
 #include "tune/Subjects.h"
 
@@ -141,11 +142,12 @@ std::string toText(const Report &report) {
   std::string text;
   for (const KernelReport &kernel : report.kernels) {
     const size_t others = kernel.names.size() - 1;
-    text += fmt::format("{}{} ({}){}: {}\n{}", kernel.names.front(),
-                        others > 0 ? fmt::format(" and {} more", others) : "",
-                        kernel.label.substr(kernel.label.find(' ') + 1),
-                        kernel.nodes.empty() ? "" : " for " + abbreviateNodes(kernel.nodes),
-                        verdictOf(kernel, report.isSimulated), failuresOf(kernel));
+    text +=
+        fmt::format("{}{} ({}){}: {}\n{}", kernel.names.front(),
+                    others > 0 ? fmt::format(" and {} more", others) : "",
+                    printable(kernel.label.substr(kernel.label.find(' ') + 1)),
+                    kernel.nodes.empty() ? "" : " for " + printable(abbreviateNodes(kernel.nodes)),
+                    verdictOf(kernel, report.isSimulated), failuresOf(kernel));
   }
   for (const auto &[cause, count] : report.setbacks)
     text += fmt::format("jobs sent again: {}, because {}\n", count, cause);

@@ -59,6 +59,17 @@ LogicalResult refuseCopiedVariables(ArrayRef<gpu::GPUModuleOp> outlined) {
   return success();
 }
 
+Status checkFunctionNames(ModuleOp module) {
+  Status status;
+  module.walk([&](FunctionOpInterface function) {
+    if (status && !function.isExternal() && function.getName().starts_with("llvm."))
+      status = fail(ErrorKind::Input, "LLVM keeps names such as '{}' for its intrinsics",
+                    function.getName().str())
+                   .at(sourceLocationOf(function.getLoc()));
+  });
+  return status;
+}
+
 /// Folds first, so that a launch's sizes are constants wherever they can be.
 LogicalResult outlineLaunches(ModuleOp module) {
   for (const ModuleOp inner : module.getOps<ModuleOp>())
@@ -130,6 +141,7 @@ Result<GpuFile> GpuFile::load(const Source &source) {
   GpuFile file{std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED)};
   file.context->printOpOnDiagnostic(false);
   TW_TRY(file.root, parseMlir(source, file.context.get()));
+  TW_CHECK(checkFunctionNames(*file.root));
   while (llvm::hasSingleElement(*file.root->getBody()) && isa<ModuleOp>(file.root->front())) {
     auto inner = cast<ModuleOp>(file.root->front());
     inner->remove();

@@ -5,6 +5,7 @@
 #include "frontend/linalg/Movement.h"
 #include "frontend/linalg/Structured.h"
 #include "graph/Diagnostics.h"
+#include "support/Limits.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -211,7 +212,7 @@ private:
     if (llvm::any_of(ValueRange(operands).getTypes(), llvm::IsaPred<TensorType>))
       return importElementwise(operands);
     TW_TRY(const Value result, emitScalarOp(builder, op, operands));
-    if (const std::optional<SizeExpr> size = sizeOfResult())
+    if (const std::optional<SizeExpr> size = sizeOfResult(); size && isManageable(*size))
       values.defineSize(op->getResult(0), *size);
     return define(result);
   }

@@ -1,9 +1,10 @@
 #include "frontend/linalg/ScheduleText.h"
 
+#include "frontend/MlirText.h"
 #include "schedule/Keys.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SourceMgr.h"
 
 using llvm::StringRef;
@@ -12,51 +13,6 @@ namespace tw::frontend {
 namespace {
 
 constexpr int kMaxDepth = 32;
-
-bool isInWord(char letter) { return llvm::isAlnum(letter) || StringRef("_.$#").contains(letter); }
-
-/// Splits MLIR text into words, strings with their quotes, and single marks.
-class Tokens {
-public:
-  explicit Tokens(StringRef text) : rest(text) {}
-
-  StringRef peek() {
-    while ((rest = rest.ltrim()).starts_with("//"))
-      rest = rest.drop_until([](char letter) { return letter == '\n' || letter == '\r'; });
-    if (!rest.starts_with('"'))
-      return rest.take_front(std::max<size_t>(rest.take_while(isInWord).size(), 1));
-    size_t end = 1;
-    while (end < rest.size() && rest[end] != '"')
-      end += rest[end] == '\\' ? 2 : 1;
-    return rest.take_front(end + 1);
-  }
-  StringRef next() {
-    const StringRef token = peek();
-    rest = rest.drop_front(token.size());
-    return token;
-  }
-  bool take(StringRef token) { return peek() == token && !next().empty(); }
-  const char *place() const { return rest.data(); }
-
-private:
-  StringRef rest;
-};
-
-/// A name without its quotes, and with the bytes that MLIR prints as \C3 restored.
-std::string unquoted(StringRef token) {
-  if (token.consume_front("\""))
-    token.consume_back("\"");
-  std::string name;
-  while (!token.empty()) {
-    const bool isEscape = token.size() > 1 && token.consume_front("\\");
-    uint8_t byte = token.front();
-    const bool isHex =
-        isEscape && token.size() > 1 && llvm::tryGetHexFromNibbles(token[0], token[1], byte);
-    name.push_back(static_cast<char>(byte));
-    token = token.drop_front(isHex ? 2 : 1);
-  }
-  return name;
-}
 
 class Reader {
 public:
@@ -102,12 +58,13 @@ private:
     dictionary.kind = Entry::Kind::Dictionary;
     if (tokens.take("}"))
       return {};
+    llvm::StringSet<> keys;
     do {
       const StringRef key = tokens.next();
       Entry entry = entryFor(key);
       if (key.empty() || (key.front() != '"' && key.front() != '_' && !llvm::isAlpha(key.front())))
         return refuseAt(entry, "stands where a key belongs, which is a string");
-      if (llvm::any_of(dictionary.entries, [&](const Entry &it) { return it.key == entry.key; }))
+      if (!keys.insert(entry.key).second)
         return refuseAt(entry, "is in this dictionary twice");
       if (tokens.take("="))
         TW_CHECK(readValue(tokens, entry, depth + 1));

@@ -1,5 +1,6 @@
 #include "frontend/linalg/Schedules.h"
 
+#include "frontend/MlirText.h"
 #include "frontend/linalg/ScheduleText.h"
 #include "graph/Diagnostics.h"
 #include "graph/Kernel.h"
@@ -19,6 +20,8 @@ Result<std::vector<std::string>> namesIn(Attribute dims) {
     return fail(ErrorKind::Schedule, "a schedule needs {}, a list of names for the op's axes",
                 kDims.str());
   const auto names = list.getAsValueRange<StringAttr>();
+  for (const StringRef name : names)
+    TW_CHECK(checkName(name));
   return std::vector<std::string>(names.begin(), names.end());
 }
 

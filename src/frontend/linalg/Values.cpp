@@ -2,6 +2,7 @@
 
 #include "frontend/linalg/GraphOps.h"
 #include "graph/Diagnostics.h"
+#include "support/Limits.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -17,6 +18,15 @@ const Shape *sizesNamedBy(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   auto sizes = dyn_cast_if_present<graph::SizesAttr>(tensor ? tensor.getEncoding() : nullptr);
   return sizes ? &sizes.getSizes() : nullptr;
+}
+
+Status checkExtent(const Shape &shape) {
+  if (!std::ranges::all_of(shape, isManageable))
+    return fail(ErrorKind::Unsupported, "the sizes of this value are too intricate a formula")
+        .note("give the arguments fixed sizes");
+  if (hasTooManyElements(shape))
+    return fail(ErrorKind::Shape, "the shape {} has too many elements", formatShape(shape));
+  return {};
 }
 
 } // namespace
@@ -92,6 +102,7 @@ Result<Shape> ValueTable::shapeFrom(ArrayRef<OpFoldResult> indices) {
   for (const OpFoldResult index : indices) {
     TW_TRY(shape.emplace_back(), sizeOf(index));
   }
+  TW_CHECK(checkExtent(shape));
   TW_CHECK(sizes.requireShape(shape, builder.getLoc()));
   return shape;
 }
@@ -135,6 +146,7 @@ Status ValueTable::checkType(Value source, const Shape &shape) {
   auto type = dyn_cast<ShapedType>(source.getType());
   if (!type || !type.hasRank())
     return {};
+  TW_CHECK(checkExtent(shape));
   Shape declared(type.getShape().begin(), type.getShape().end());
   if (const Shape *printedShape = sizesNamedBy(type)) {
     TW_TRY(declared, translatePrinted(*printedShape));

@@ -3,6 +3,7 @@
 #include "frontend/onnx/KnownFunctions.h"
 #include "graph/builder/Term.h"
 #include "support/ArrayWalk.h"
+#include "support/Limits.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -14,16 +15,6 @@ namespace {
 using MaybeTensor = std::optional<Tensor>;
 
 constexpr int64_t kMostFolded = 1024;
-constexpr size_t kLongestFormula = 256;
-
-size_t lengthOf(const SizeExpr &size) {
-  size_t length = 1;
-  for (const SizeExpr::Term &term : size.symbolicTerms())
-    for (const SizeExpr::Factor &factor : term.factors)
-      length +=
-          factor.operands.empty() ? 1 : lengthOf(factor.operands[0]) + lengthOf(factor.operands[1]);
-  return length;
-}
 
 bool isSmall(const Shape &shape) {
   const auto isInRange = [](const SizeExpr &size) {
@@ -268,8 +259,6 @@ Result<Tensor> tensorOf(const Result<Value> &value) {
 }
 
 } // namespace
-
-bool isManageable(const SizeExpr &size) { return lengthOf(size) <= kLongestFormula; }
 
 bool Folder::canFold(const Tensor &x) { return x.isKnown() && isSmall(x.shape()); }
 

@@ -13,9 +13,6 @@
 
 namespace tw::frontend::onnx {
 
-/// False for a formula so long that computing further with it could take forever.
-bool isManageable(const SizeExpr &size);
-
 class Folder {
 public:
   explicit Folder(graph::Builder &builder) : builder(builder) {}

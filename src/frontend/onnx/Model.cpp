@@ -1,5 +1,6 @@
 #include "frontend/onnx/Model.h"
 
+#include "frontend/MlirText.h"
 #include "frontend/onnx/Additions.pb.h"
 #include "frontend/onnx/ExternalData.h"
 
@@ -12,7 +13,8 @@ namespace {
 
 constexpr int64_t kNewestOpset = 29;
 constexpr int64_t kMostElements = int64_t{1} << 56;
-constexpr int64_t kMostSparseElements = int64_t{1} << 26;
+/// Of a model's sparse tensors together, which become dense.
+constexpr int64_t kMostSparseElements = int64_t{1} << 28;
 
 template <typename T>
 using Repeated = google::protobuf::RepeatedPtrField<T>;
@@ -87,8 +89,8 @@ private:
   }
 
   std::string name(const std::string &text) {
-    if (!llvm::json::isUTF8(text))
-      report(fail(ErrorKind::Input, "the name '{}' is not UTF-8", llvm::json::fixUTF8(text)));
+    if (const Status checked = checkName(text); !checked)
+      report(Failure(checked.error()));
     return text;
   }
 
@@ -140,7 +142,11 @@ private:
   /// It becomes dense. Each value has one position, or an index for each dimension.
   Result<Tensor> tensor(proto::SparseTensorProto &message) {
     TW_TRY(const ElementType type, elementTypeOf(message.values().data_type()));
-    TW_TRY(const Shape shape, shapeOf(message.dims(), kMostSparseElements));
+    TW_TRY(const Shape shape, shapeOf(message.dims(), kMostElements));
+    if (countOf(shape) > kMostSparseElements - sparseElements)
+      return fail(ErrorKind::Unsupported, "a model's sparse tensors may have {} elements in all",
+                  kMostSparseElements);
+    sparseElements += countOf(shape);
     TW_TRY(const Shape given, shapeOf(message.values().dims(), kMostSparseElements));
     TW_TRY(const Bytes values, data(*message.mutable_values(), type, given));
     TW_TRY(const Tensor indices, tensor(*message.mutable_indices()));
@@ -149,7 +155,12 @@ private:
     if (!all || std::ssize(*all) != countOf(given) * std::ssize(axes))
       return fail(ErrorKind::Input, "its indices do not match its values");
     const size_t width = bytesOf(type);
-    std::string dense(countOf(shape) * width, '\0');
+    // Its zeros take no memory until they are written.
+    const std::shared_ptr<char> dense(static_cast<char *>(std::calloc(countOf(shape) + 1, width)),
+                                      std::free);
+    if (!dense)
+      return fail(ErrorKind::Input, "there is not enough memory for its shape {}",
+                  formatShape(shape));
     auto index = all->begin();
     for (size_t offset = 0; offset < values.view.size(); offset += width) {
       int64_t position = 0;
@@ -158,9 +169,9 @@ private:
           return fail(ErrorKind::Input, "its index {} is out of range", index->str());
         position = position * *size.constant() + *index++->constant();
       }
-      values.view.copy(&dense[position * width], width, offset);
+      values.view.copy(dense.get() + position * width, width, offset);
     }
-    return Tensor::ofBytes(type, shape, owning(std::move(dense)));
+    return Tensor::ofBytes(type, shape, {{dense.get(), countOf(shape) * width}, dense});
   }
 
   static Attribute holding(Result<Tensor> tensor) {
@@ -277,6 +288,7 @@ private:
 
   const std::optional<std::filesystem::path> &path;
   std::map<std::string, int64_t> opsets; // by domain
+  int64_t sparseElements = 0;
   Model model;
   Status fault; // the first
 };

@@ -1,7 +1,7 @@
 #include "frontend/onnx/Scope.h"
 
-#include "frontend/onnx/Folder.h"
 #include "frontend/onnx/Operator.h"
+#include "support/Limits.h"
 #include "support/Places.h"
 
 #include <algorithm>
@@ -12,6 +12,58 @@ namespace {
 constexpr int kDeepestNesting = 64;
 /// After inlining. A few functions that call each other twice would make billions.
 constexpr int kMostNodes = 200'000;
+/// Each node in a function has the names of all its callers before its own.
+constexpr size_t kLongestPrefix = 1024;
+
+Failure tooDeep() {
+  return fail(ErrorKind::Input, "functions and subgraphs are nested more than {} deep",
+              kDeepestNesting)
+      .note("a function cannot call itself");
+}
+
+Failure tooManyNodes() {
+  return fail(ErrorKind::Unsupported,
+              "with its functions and loops written out, the model has more than {} nodes",
+              kMostNodes);
+}
+
+/// Finds a model whose functions would explode before any of them is written out.
+class NodeCounter {
+public:
+  explicit NodeCounter(const Model &model) : model(model) {}
+
+  Result<int> count(const Graph &graph, int depth) {
+    if (const auto known = counts.find(&graph); known != counts.end())
+      return known->second;
+    if (depth > kDeepestNesting)
+      return tooDeep();
+    int total = 0;
+    for (const NodeDefinition &node : graph.nodes) {
+      TW_TRY(const int inside, countInside(node, depth + 1));
+      total += 1 + inside;
+      if (total > kMostNodes)
+        return tooManyNodes();
+    }
+    return counts[&graph] = total;
+  }
+
+private:
+  /// Of a function's body, or of the larger branch.
+  Result<int> countInside(const NodeDefinition &node, int depth) {
+    if (const auto called = model.functions.find(node.type); called != model.functions.end())
+      return count(called->second.body, depth);
+    int most = 0;
+    for (const auto &[name, attribute] : node.attributes)
+      if (const auto *subgraph = std::get_if<const Graph *>(&attribute.value)) {
+        TW_TRY(const int nodes, count(**subgraph, depth));
+        most = std::max(most, nodes);
+      }
+    return most;
+  }
+
+  const Model &model;
+  std::unordered_map<const Graph *, int> counts;
+};
 
 Status checkInputs(const Operator &op, const NodeDefinition &node, const Tensors &inputs) {
   if (node.opset < op.since)
@@ -30,10 +82,13 @@ Status checkInputs(const Operator &op, const NodeDefinition &node, const Tensors
 } // namespace
 
 Result<Tensors> Scope::run(const Graph &graph, const Tensors &arguments) {
+  if (depth == 0)
+    TW_CHECK(NodeCounter(session.model).count(graph, 0));
   if (depth > kDeepestNesting)
-    return fail(ErrorKind::Input, "functions and subgraphs are nested more than {} deep",
-                kDeepestNesting)
-        .note("a function cannot call itself");
+    return tooDeep();
+  // A loop's trips take time even if its body has no nodes.
+  if (graph.nodes.empty() && ++session.nodeCount > kMostNodes)
+    return tooManyNodes();
   if (arguments.size() != graph.inputs.size())
     return fail(ErrorKind::Input, "the graph takes {} input(s), but gets {}", graph.inputs.size(),
                 arguments.size());
@@ -100,9 +155,7 @@ Status Scope::define(const std::string &name, const Tensor &tensor) {
 
 Status Scope::import(const NodeDefinition &node) {
   if (session.nodeCount > kMostNodes)
-    return fail(ErrorKind::Unsupported,
-                "with its functions and loops written out, the model has more than {} nodes",
-                kMostNodes);
+    return tooManyNodes();
   Tensors inputs;
   for (const std::string &name : node.inputs) {
     TW_TRY(inputs.emplace_back(), name.empty() ? Result<Tensor>() : find(name));
@@ -141,7 +194,8 @@ Result<Tensors> Scope::call(const Function &function, const NodeDefinition &node
   inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
   Scope inner(session);
   inner.depth = depth + 1;
-  inner.prefix = prefix + node.name + "/";
+  inner.prefix =
+      prefix.size() + node.name.size() < kLongestPrefix ? prefix + node.name + "/" : prefix;
   inner.attributes = &bound;
   return inner.run(function.body, inputs);
 }

@@ -1,6 +1,7 @@
 // The operators that make constants, and that read or change a shape.
 #include "frontend/onnx/Folder.h"
 #include "frontend/onnx/Tables.h"
+#include "support/Limits.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -1,7 +1,7 @@
 #include "frontend/toy/Definitions.h"
 
 #include "frontend/Calls.h"
-#include "frontend/MlirFile.h"
+#include "support/Limits.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -67,10 +67,10 @@ Status Definitions::add(const ast::Struct &definition) {
     info.tensorCount += inner.tensorCount;
     info.depth = std::max(info.depth, inner.depth + 1);
   }
-  if (info.tensorCount > kMaxTensorsInStruct || info.depth > frontend::kMaxNesting)
+  if (info.tensorCount > kMaxTensorsInStruct || info.depth > kMaxNesting)
     return fail(ErrorKind::Unsupported,
                 "the struct '{}' holds over {} tensors or nests over {} deep", definition.name,
-                kMaxTensorsInStruct, frontend::kMaxNesting)
+                kMaxTensorsInStruct, kMaxNesting)
         .at(location);
   info.type = {StructType::get(tensorType.getContext(), fieldTypes), &definition};
   if (!structs.try_emplace(definition.name, info).second)

@@ -1,6 +1,6 @@
 #include "frontend/toy/Parser.h"
 
-#include "frontend/MlirFile.h"
+#include "support/Limits.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -64,6 +64,12 @@ private:
     return error(token.position, "expected {}, but found '{}'", what, token.text);
   }
 
+  Status checkRank(Position position, const std::vector<int64_t> &shape) const {
+    if (shape.size() > kMaxRank)
+      return error(position, "a tensor may have up to {} dimensions", kMaxRank);
+    return {};
+  }
+
   Status expect(std::string_view spelling) {
     return accept(spelling) ? Status() : expected(fmt::format("'{}'", spelling));
   }
@@ -77,8 +83,8 @@ private:
   /// Items with commas between them, after an opening bracket and up to `closer`.
   Status parseList(std::string_view closer, llvm::function_ref<Status()> parseItem) {
     const llvm::SaveAndRestore deeper(depth, depth + 1);
-    if (depth > frontend::kMaxNesting)
-      return error(token.position, "brackets nest more than {} deep", frontend::kMaxNesting);
+    if (depth > kMaxNesting)
+      return error(token.position, "brackets nest more than {} deep", kMaxNesting);
     if (accept(closer))
       return {};
     do
@@ -157,7 +163,7 @@ private:
       variable.shape.emplace();
       TW_CHECK(parseList(">", [&]() -> Status {
         TW_TRY(variable.shape->emplace_back(), parseNumber<int64_t>("a size"));
-        return {};
+        return checkRank(variable.position, *variable.shape);
       }));
     }
     TW_CHECK(expect("="));
@@ -259,6 +265,7 @@ private:
     if (count == 0)
       return error(start, "a tensor literal cannot be empty");
     shape.insert(shape.begin(), count);
+    TW_CHECK(checkRank(start, shape));
     return shape;
   }
 

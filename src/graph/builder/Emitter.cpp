@@ -2,6 +2,7 @@
 
 #include "graph/GraphDialect.h"
 #include "graph/builder/Types.h"
+#include "support/Limits.h"
 #include "support/Places.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -70,14 +71,10 @@ void Emitter::setLocation(SourceLocation location) {
 }
 
 Status Emitter::checkShape(const Shape &shape) {
-  constexpr int64_t kMostElements = int64_t{1} << 56;
-  SizeExpr count = 1;
-  for (const SizeExpr &size : shape) {
+  for (const SizeExpr &size : shape)
     if (!symbols.requireAtMost(0, size))
       return error(ErrorKind::Shape, "the shape {} has a negative size", str(shape));
-    count = count * std::max<int64_t>(size.constant().value_or(1), 1);
-  }
-  if (*count.constant() > kMostElements)
+  if (hasTooManyElements(shape))
     return error(ErrorKind::Shape, "the shape {} has too many elements", str(shape));
   return {};
 }

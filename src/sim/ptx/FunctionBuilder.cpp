@@ -7,6 +7,8 @@ namespace tw::sim {
 namespace {
 
 constexpr uint32_t kMaxRegisterBytes = 1U << 30;
+/// In the scopes around an instruction, whose names are compared with each.
+constexpr size_t kMaxRanges = 1024;
 
 bool isInRange(std::string_view name, std::string_view prefix, uint64_t count) {
   if (!name.starts_with(prefix))
@@ -47,6 +49,11 @@ void FunctionBuilder::declareRegister(const Token &name, Type type) {
 }
 
 void FunctionBuilder::declareRegisters(const Token &prefix, Type type, uint64_t count) {
+  size_t visible = 0;
+  for (const Scope &scope : scopes)
+    visible += scope.ranges.size();
+  if (visible == kMaxRanges)
+    lexer.reject(prefix, "a function may declare {} ranges of registers", kMaxRanges);
   scopes.back().ranges.push_back({prefix.text, type, count});
 }
 

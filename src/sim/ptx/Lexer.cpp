@@ -17,6 +17,8 @@ bool isWordCharacter(char c) {
 Lexer::Lexer(std::string_view text, std::string_view fileName) : text(text), fileName(fileName) {
   if (text.starts_with(kByteOrderMark))
     position = kByteOrderMark.size();
+  if (text.ends_with('\0')) // NVRTC counts the end of its C string as a part of it.
+    this->text.remove_suffix(1);
   current = scan();
 }
 

@@ -5,6 +5,7 @@
 #include "sim/ptx/Declaration.h"
 #include "sim/ptx/Decoder.h"
 #include "sim/ptx/Ranking.h"
+#include "support/Limits.h"
 
 #include <algorithm>
 
@@ -15,6 +16,10 @@ using enum Token::Kind;
 
 constexpr uint64_t kMaxConstBytes = 64 * 1024;
 constexpr uint64_t kMaxParameterBytes = 32764;
+/// Of a module's variables together, which take memory as soon as it is loaded.
+constexpr uint64_t kMaxGlobalBytes = uint64_t{1} << 32;
+/// Of a module. Each brx.idx has its own copy of a list.
+constexpr size_t kMaxBranchTargets = 1 << 20;
 
 class Parser {
 public:
@@ -29,8 +34,6 @@ public:
         lexer.reject(call, "'{}' is called, but this module does not define it", callee->name);
     if (lexer.error())
       return Failure(*lexer.error());
-    for (Kernel &kernel : program.kernels)
-      program.link(kernel);
     return {};
   }
 
@@ -126,6 +129,12 @@ private:
   }
 
   Address placeGlobal(const Declaration &variable) {
+    globalBytes += variable.size;
+    if (globalBytes > kMaxGlobalBytes)
+      lexer.reject(variable.name, "a module's global variables may take {} GiB",
+                   kMaxGlobalBytes >> 30);
+    if (lexer.error())
+      return 0;
     const Result<Address> address =
         program.memory->allocate(variable.size, std::string(variable.name.text));
     if (!address) {
@@ -266,8 +275,8 @@ private:
   void parseBody(FunctionBuilder &builder) {
     lexer.expect("{");
     while (builder.depth() > 0 && !lexer.error()) {
-      if (lexer.takeIf("{"))
-        builder.openScope();
+      if (lexer.at("{"))
+        openScope(builder);
       else if (lexer.at("}"))
         closeScope(builder);
       else if (lexer.at(Directive))
@@ -279,6 +288,14 @@ private:
       return;
     watchLentRegisters(builder);
     rankSteps(builder.function);
+    branchTargets += builder.function.targets.size();
+  }
+
+  void openScope(FunctionBuilder &builder) {
+    const Token brace = lexer.take();
+    if (builder.depth() == kMaxNesting)
+      lexer.reject(brace, "brackets nest more than {} deep", kMaxNesting);
+    builder.openScope();
   }
 
   void closeScope(FunctionBuilder &builder) {
@@ -334,6 +351,8 @@ private:
     const size_t knownCallees = builder.function.callees.size();
     Decoder(statement, builder, program, lexer).decode(*opcode);
     statement.usedBytes.reset();
+    if (branchTargets + builder.function.targets.size() > kMaxBranchTargets)
+      lexer.reject(statement.opcode, "a module's branches may have {} targets", kMaxBranchTargets);
     if (builder.function.callees.size() > knownCallees)
       firstCalls.emplace_back(builder.function.callees.back(), statement.opcode);
   }
@@ -354,7 +373,9 @@ private:
   Lexer lexer;
   SymbolTable moduleSymbols;
   std::vector<std::pair<const Function *, Token>> firstCalls;
-  Statement statement; // kept for its capacity
+  uint64_t globalBytes = 0;
+  size_t branchTargets = 0; // of the earlier functions
+  Statement statement;      // kept for its capacity
 };
 
 } // namespace

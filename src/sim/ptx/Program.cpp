@@ -20,17 +20,19 @@ std::string_view lineOf(std::string_view text, int line) {
 
 std::vector<const Function *> functionsReachedFrom(const Function &entry, const Program &program) {
   std::vector<const Function *> reached{&entry};
+  std::set<const Function *> seen;
   const auto reach = [&](const Function *callee) {
-    if (!callee->isKernel && std::ranges::find(reached, callee) == reached.end())
+    if (!callee->isKernel && seen.insert(callee).second)
       reached.push_back(callee);
   };
-  for (size_t next = 0; next < reached.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
-    const Function &function = *reached[next];
-    std::ranges::for_each(function.callees, reach);
-    if (function.callsThroughPointers)
-      for (const Function &any : program.functions)
-        reach(&any);
+  bool callsAny = false;
+  for (size_t next = 0; next < reached.size() && !callsAny; ++next) {
+    callsAny = reached[next]->callsThroughPointers;
+    std::ranges::for_each(reached[next]->callees, reach);
   }
+  if (callsAny)
+    for (const Function &any : program.functions)
+      reach(&any);
   return reached;
 }
 

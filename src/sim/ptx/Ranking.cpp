@@ -1,34 +1,28 @@
 #include "sim/ptx/Ranking.h"
 
 namespace tw::sim {
-namespace {
-
-/// The last unvisited successor in the text, or 0. What is visited first is ranked last, so this
-/// puts a loop's exit after its body.
-uint32_t nextToVisit(const Function &function, uint32_t index, const std::vector<bool> &visited) {
-  const Step &step = function.steps[index];
-  uint32_t last = step.fallsThrough && !visited[index + 1] ? index + 1 : 0;
-  for (uint32_t target : std::span(function.targets).subspan(step.firstTarget, step.targetCount))
-    if (!visited[target])
-      last = std::max(last, target);
-  return last;
-}
-
-} // namespace
 
 void rankSteps(Function &function) {
   std::vector<bool> visited(function.steps.size());
-  std::vector<uint32_t> stack{0};
-  visited[0] = true;
+  std::vector<std::pair<uint32_t, bool>> stack{{0, false}}; // a step, and whether it is being left
   uint32_t rank = function.steps.size();
   while (!stack.empty()) {
-    if (const uint32_t next = nextToVisit(function, stack.back(), visited)) {
-      visited[next] = true;
-      stack.push_back(next);
-    } else {
-      function.steps[stack.back()].rank = rank--;
-      stack.pop_back();
-    }
+    const auto [index, isLeft] = stack.back();
+    stack.pop_back();
+    Step &step = function.steps[index];
+    if (isLeft)
+      step.rank = rank--;
+    if (visited[index])
+      continue;
+    visited[index] = true;
+    stack.emplace_back(index, true);
+    const auto first = std::ssize(stack);
+    if (step.fallsThrough)
+      stack.emplace_back(index + 1, false);
+    for (uint32_t target : std::span(function.targets).subspan(step.firstTarget, step.targetCount))
+      stack.emplace_back(target, false);
+    // The last in the text is visited first, and so ranked last: a loop's exit follows its body.
+    std::sort(stack.begin() + first, stack.end());
   }
 }
 
