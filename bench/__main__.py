@@ -21,6 +21,7 @@ from bench import (
     overheads,
     report,
     scaling,
+    torch_rows,
 )
 from bench.machines import Cpu, Gpu, Machine
 from bench.measure import measure
@@ -62,6 +63,8 @@ def peers_in(family: str, asked: list[str]) -> list[str]:
         able = MODEL_PEERS if family == "models" else [ONNX_RUNTIME]
     elif family == operator_rows.FAMILY:
         able = operator_rows.PEERS
+    elif family in report.TORCH_FAMILIES:
+        able = torch_rows.PEERS[family]
     elif family == "memory":
         able = [memory.PEER]
     return [name for name in asked if name in able]
@@ -114,6 +117,10 @@ def main() -> int:
             measured = operator_rows.rows(
                 options.rows, options.fresh, machine, peers, options.rounds
             )
+        elif family in report.TORCH_FAMILIES:
+            setups = torch_rows.draw(options.fresh) if options.device == "cpu" else []
+            setups = [setup for setup in setups if re.search(options.rows, setup.name)]
+            measured = torch_rows.rows(family, setups, peers, options.rounds)
         else:
             measured = run_family(family, machine, chosen, peers, options.rounds, checked)
         for row in measured:

@@ -94,6 +94,17 @@ def _export_decoder(repository: str, path: Path) -> None:
     )
 
 
+def torch_model(name: str) -> Any:
+    """MiniLM or a ResNet, for inference. It takes its inputs in the order of inputs_of()."""
+    if name == "minilm":
+        import transformers
+
+        return transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    import timm
+
+    return timm.create_model(f"hf_hub:{REPOSITORIES[name]}", pretrained=True).eval()
+
+
 def _write(name: str, path: Path) -> None:
     """PyTorch has two exporters, which spell things differently. Each writes two of the models."""
     repository = REPOSITORIES[name]
@@ -109,10 +120,7 @@ def _write(name: str, path: Path) -> None:
         model = transformers.ViTForImageClassification.from_pretrained(repository)
         _export_classifier(model, path, dynamo=False)
     else:
-        import timm
-
-        model = timm.create_model(f"hf_hub:{repository}", pretrained=True)
-        _export_classifier(model, path, dynamo=name == "resnet50")
+        _export_classifier(torch_model(name), path, dynamo=name == "resnet50")
 
 
 def path_of(name: str) -> Path:

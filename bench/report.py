@@ -7,11 +7,13 @@ from typing import Any
 OURS = "tilewright"
 OUR_CUTILE = "cutile"
 MODEL_FAMILIES = ("models", "model-compile", "model-load", "model-memory")
+TORCH_FAMILIES = ("pytorch", "pytorch-compile")
 FAMILIES = (
     *("large", "odd", "fused", "bandwidth", "attention", "convolution"),
     *("operators", "memory", "overheads", "compile"),
     *MODEL_FAMILIES,
     "scaling",
+    *TORCH_FAMILIES,
 )
 
 # On the CPU these families aim at twice the fastest peer. No code can reach that where a peer is

@@ -19,14 +19,22 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
 set_target_properties(tilewright_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright
      tilewright/*.py tilewright/*.pyi tilewright/py.typed)
-file(MAKE_DIRECTORY ${package})
 foreach(module IN LISTS modules)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${module})
+  cmake_path(GET module PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${source} ${package}/${module} SYMBOLIC)
-  install(FILES ${source} DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)
+  install(FILES ${source} DESTINATION tilewright/${folder} COMPONENT python EXCLUDE_FROM_ALL)
 endforeach()
+
+# With this, PyTorch finds the back end by its name in build/python too.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tilewright_checkout-0.dist-info)
+file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml entry_point REGEX "torch_backend:")
+string(REPLACE "\"" "" entry_point "${entry_point}")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\n${entry_point}\n")
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: tilewright-checkout\nVersion: 0\n")
 
 install(TARGETS tilewright_python tilewright_compiler tilewright
         DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)

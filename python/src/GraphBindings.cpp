@@ -2,6 +2,7 @@
 #include "Bindings.h"
 #include "NumPy.h"
 #include "graph/Builder.h"
+#include "support/SizeBounds.h"
 
 #include <nanobind/operators.h>
 #include <nanobind/stl/optional.h>
@@ -23,6 +24,8 @@ void bindSignature(nb::module_ &module) {
       .def(nb::self * nb::self)
       .def(nb::self == nb::self) // NOLINT(misc-redundant-expression)
       .def("__floordiv__", [](const SizeExpr &a, const SizeExpr &b) { return floorDiv(a, b); })
+      .def("lesser", &lesser)
+      .def("greater", &greater)
       .def_prop_ro("constant", &SizeExpr::constant)
       .def_prop_ro("symbols", &SizeExpr::symbols)
       .def("evaluate", [](const SizeExpr &size, const Numbers &at) { return size.evaluate(at); })
@@ -82,6 +85,10 @@ void bindGraph(nb::module_ &module) {
       .def("set_location", [](Builder &self, std::string file, int line,
                               int column) { self.setLocation({std::move(file), line, column}); })
       .def("symbol", &Builder::symbol)
+      .def("refuse_if",
+           [](Builder &self, Value condition, const std::string &message) {
+             unwrap(self.refuseIf(condition, message));
+           })
       .def("result", [](Builder &self, Value value) { unwrap(self.result(value)); })
       .def("finish", [](Builder &self) { return unwrap(std::move(self).finish()); });
   bindLeaves(builder);

@@ -69,9 +69,11 @@ void bindMovement(nb::class_<Builder> &builder) {
       .def("broadcast_arrays", raising(&Builder::broadcastArrays))
       .def("index", raising(&Builder::index))
       .def("slice", raising(&Builder::slice))
+      .def("slice_exactly", raising(&Builder::sliceExactly))
       .def("flip", raising(&Builder::flip))
       .def("take", raising(&Builder::take))
       .def("take_along_axis", raising(&Builder::takeAlongAxis))
+      .def("put_along_axis", raising(&Builder::putAlongAxis))
       .def("concat", raising(&Builder::concat))
       .def("stack", raising(&Builder::stack))
       .def("split", raising(&Builder::split))
@@ -115,6 +117,7 @@ void bindLayers(nb::class_<Builder> &builder) {
       .def("rms_norm", raising(&Builder::rmsNorm))
       .def("attention", raising(&Builder::attention))
       .def("convolution", raising(&Builder::convolution))
+      .def("transposed_convolution", raising(&Builder::transposedConvolution))
       .def("max_pool", raising(&Builder::maxPool))
       .def("average_pool", raising(&Builder::averagePool));
 }

@@ -15,7 +15,7 @@ from tilewright import _native
 from tilewright._dtypes import DType, as_dtype, float32
 from tilewright._errors import ShapeError, located
 
-# A number, or the name of a symbol.
+# A number, or the name of a symbol. A trace also takes expressions of its own symbols.
 Extent = int | str
 
 VALUES_UNTIL_SYMBOLIC = 3

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilewright import _native
 from tilewright._dtypes import DType, as_dtype
-from tilewright._errors import DeviceError, DTypeError, TraceError, located, user_location
+from tilewright._errors import DeviceError, DTypeError, Place, TraceError, located, user_location
 from tilewright._frameworks import to_numpy
 from tilewright._layout import ArrayInfo, Extent, Pattern, dense_strides
 
@@ -56,6 +56,8 @@ class Trace:
         self.captured: list[Any] = []
         # The arrays given to tw.constant.
         self.frozen: list[Any] = []
+        # The user's current line, where that is not on the stack.
+        self.place: Place | None = None
 
     @contextlib.contextmanager
     def activate(self) -> Iterator[None]:
@@ -68,20 +70,22 @@ class Trace:
     @property
     def builder(self) -> Any:
         """The builder, set to the user's current line."""
-        self._builder.set_location(*user_location())
+        self._builder.set_location(*(self.place or user_location()))
         return self._builder
 
     def argument(self, name: str, pattern: Pattern) -> Value:
-        shape = [self._extent(size) for size in pattern.shape]
+        shape = [self.extent(size) for size in pattern.shape]
         if pattern.order is None:
-            strides = [self._extent(stride) for stride in pattern.strides]
+            strides = [self.extent(stride) for stride in pattern.strides]
         else:
             strides = dense_strides(shape, pattern.order, _native.SizeExpr(1))
         return self.builder.argument(name, pattern.dtype, shape, strides, pattern.alignment)
 
-    def _extent(self, extent: Extent) -> Any:
+    def extent(self, extent: Extent) -> Any:
         if isinstance(extent, int):
             return _native.SizeExpr(extent)
+        if not isinstance(extent, str):
+            return extent
         if extent not in self.symbols:
             self.symbols.append(extent)
         return self._builder.symbol(extent)
