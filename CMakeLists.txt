@@ -22,6 +22,7 @@ include(cmake/Mlir.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(src)
+include(cmake/Notices.cmake)
 include(cmake/Install.cmake)
 if(TILEWRIGHT_PYTHON)
   add_subdirectory(python)

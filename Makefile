@@ -3,15 +3,19 @@ VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tilewright-dev/venv
 PYTHON := PYTHONPATH="$(CURDIR)/build/python" "$(VENV)/bin/python"
 JOBS ?= $(shell nproc)
 
-.PHONY: build demo test test-unit test-lit test-python test-sanitizers lint format bench gpu-archive clean
+.PHONY: build demo test test-unit test-lit test-python test-sanitizers test-install lint format bench
+.PHONY: configure wheel gpu-archive clean
 .NOTPARALLEL:
 
-build:
-	@scripts/setup.sh
-	@test -f build/build.ninja || cmake --preset default
+build: configure
 	@cmake --build build --parallel $(JOBS)
 
-demo: build
+configure:
+	@scripts/setup.sh
+	@test -f build/build.ninja || cmake --preset default
+
+demo: configure
+	@cmake --build build --parallel $(JOBS) --target tilewright_python
 	@$(PYTHON) examples/demo.py
 
 test: test-unit test-lit test-python
@@ -37,6 +41,10 @@ test-sanitizers: build
 	build/bin/runtime_test_address --gtest_brief=1
 	build/bin/runtime_test_thread --gtest_brief=1
 
+test-install: wheel
+	@scripts/setup.sh test peers lint
+	"$(VENV)/bin/python" -m pytest test/install $(ARGS)
+
 lint: build
 	@scripts/setup.sh lint
 	scripts/lint --jobs $(JOBS)
@@ -49,7 +57,11 @@ bench: build
 	@scripts/setup.sh peers models
 	$(PYTHON) -m bench $(ARGS)
 
-gpu-archive:
+wheel:
+	@scripts/setup.sh wheel
+	JOBS=$(JOBS) scripts/wheel.sh
+
+gpu-archive: wheel
 	@scripts/setup.sh archive test
 	scripts/gpu-archive/build.sh
 

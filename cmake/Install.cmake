@@ -12,7 +12,7 @@ target_include_directories(tilewright_runtime INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(tilewright_runtime PRIVATE
   LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-z,nodelete
-  LINKER:--icf=all LINKER:-z,pack-relative-relocs
+  LINKER:--icf=all
   $<$<CONFIG:Release>:LINKER:--strip-all>) # Its symbols would be over a quarter of it.
 set_target_properties(tilewright_runtime PROPERTIES
   EXPORT_NAME runtime SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
@@ -26,9 +26,12 @@ install(EXPORT TilewrightTargets NAMESPACE Tilewright:: DESTINATION ${package_fo
         COMPONENT runtime)
 install(FILES cmake/TilewrightConfig.cmake ${version_file} DESTINATION ${package_folder}
         COMPONENT runtime)
+install(FILES ${notices} TYPE DOC COMPONENT runtime)
 
 # The command finds the compiler beside itself in a wheel, and in the library folder otherwise.
-set_target_properties(tilewright PROPERTIES
-  INSTALL_RPATH "$ORIGIN;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
-set_target_properties(tilewright_compiler PROPERTIES INSTALL_RPATH $ORIGIN)
+# A build has the same paths: those that CMake would give it also search the current folder.
+set(places $ORIGIN $ORIGIN/../lib $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+set_target_properties(tilewright PROPERTIES INSTALL_RPATH "${places}" BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(tilewright_compiler PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS tilewright tilewright_compiler COMPONENT compiler)
+install(FILES ${notices} TYPE DOC COMPONENT compiler)

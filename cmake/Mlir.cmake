@@ -2,7 +2,8 @@
 set(TILEWRIGHT_LLVM_ROOT /usr/lib/llvm-22 CACHE PATH "Where MLIR, LLVM and lld 22 are installed")
 find_program(LLVM_CONFIG llvm-config PATHS ${TILEWRIGHT_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
 find_program(MLIR_TBLGEN mlir-tblgen PATHS ${TILEWRIGHT_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
-execute_process(COMMAND ${LLVM_CONFIG} --version OUTPUT_VARIABLE llvm_version)
+execute_process(COMMAND ${LLVM_CONFIG} --version OUTPUT_VARIABLE llvm_version
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
 
 # The packages' own CMake targets pull in the shared libLLVM, which starts four times slower and
 # clashes with the LLVM inside PyTorch and Triton. lld takes only the archive members it needs.
@@ -40,7 +41,7 @@ target_compile_options(mlir_pch PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
 file(SHA256 ${pch} pch_hash)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pch})
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/mlir_pch.dir/cmake_pch.hxx.pch.sum
-     CONTENT "${pch_hash} ${llvm_version}")
+     CONTENT "${pch_hash} ${llvm_version}\n")
 
 # Generates NAME{Dialect,Ops,Enums,Attrs,Types}.{h,cpp}.inc from NAME.td in the current folder.
 function(tilewright_dialect layer name)

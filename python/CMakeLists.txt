@@ -1,4 +1,4 @@
-# The Python package. It can be imported from build/python, and installs as the component `python`.
+# The Python package. It can be imported from build/python, and pip installs it.
 if(NOT Python_EXECUTABLE) # the one that scripts/setup.sh prepares
   find_program(Python_EXECUTABLE python PATHS $ENV{XDG_CACHE_HOME} $ENV{HOME}/.cache
                PATH_SUFFIXES tilewright-dev/venv/bin NO_DEFAULT_PATH REQUIRED)
@@ -17,30 +17,26 @@ add_dependencies(tilewright_python tilewright) # which the tuner starts as its w
 target_compile_definitions(tilewright_python PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
 set_target_properties(tilewright_python PROPERTIES
-  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright
      tilewright/*.py tilewright/*.pyi tilewright/py.typed)
 foreach(module IN LISTS modules)
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${module})
   cmake_path(GET module PARENT_PATH folder)
   file(MAKE_DIRECTORY ${package}/${folder})
-  file(CREATE_LINK ${source} ${package}/${module} SYMBOLIC)
-  install(FILES ${source} DESTINATION tilewright/${folder} COMPONENT python EXCLUDE_FROM_ALL)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
-# With this, PyTorch finds the back end by its name in build/python too.
-set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tilewright_checkout-0.dist-info)
-file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml entry_point REGEX "torch_backend:")
-string(REPLACE "\"" "" entry_point "${entry_point}")
-file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\n${entry_point}\n")
-file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: tilewright-checkout\nVersion: 0\n")
+if(SKBUILD)
+  include(distribution/Wheel.cmake)
+else()
+  set_target_properties(tilewright_python PROPERTIES INSTALL_RPATH $ORIGIN/../../lib)
 
-install(TARGETS tilewright_python tilewright_compiler tilewright
-        DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES tilewright_command.py DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
-
-# Under the name that the compiler asks for: libprotobuf-lite.so.32.0.12 is libprotobuf-lite.so.32.
-file(REAL_PATH ${PROTOBUF_LITE} protobuf)
-string(REGEX MATCH "[^/]+\\.so\\.[0-9]+" soname ${protobuf})
-install(FILES ${protobuf} DESTINATION tilewright RENAME ${soname} COMPONENT python EXCLUDE_FROM_ALL)
+  # With this, PyTorch finds the back end by its name in build/python too.
+  set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tilewright_checkout-0.dist-info)
+  file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml entry_point REGEX "torch_backend:")
+  string(REPLACE "\"" "" entry_point "${entry_point}")
+  file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\n${entry_point}\n")
+  file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: tilewright-checkout\nVersion: 0\n")
+endif()

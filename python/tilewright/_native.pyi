@@ -1,4 +1,8 @@
-# The extension module, built from ../src. Only this package uses it.
+# The extension module, built from ../src. Only this package uses it, but for one base class.
 from typing import Any
+
+class Dispatcher:
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def _forget_plans(self) -> None: ...
 
 def __getattr__(name: str) -> Any: ...

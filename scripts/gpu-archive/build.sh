@@ -1,32 +1,20 @@
 #!/bin/bash
-# Packs the Python package, built for Python 3.12, with the tests, the benchmarks and all that they
-# need on a machine that has only PyTorch. run.py is what runs there.
+# Packs the wheel that is in dist with the tests, the benchmarks and all that they need on a machine
+# that has only PyTorch. run.py is what runs there.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 home=${XDG_CACHE_HOME:-$HOME/.cache}/tilewright-dev
 venv=$home/venv-3.12
-build=build-archive
 folder=dist/tilewright-gpu
 limit_bytes=60000000
 read -ra chips <<<"${CUTILE_CHIPS-sm_90}"
 
-if [ ! -x "$venv/bin/pip" ]; then
-  if python3.12 -c '' 2>/dev/null; then
-    python3.12 -m venv --clear "$venv"
-  elif command -v micromamba >/dev/null; then
-    micromamba create --yes --prefix "$venv" --channel conda-forge python=3.12 pip
-  else
-    echo "error: the archive is built with Python 3.12: put python3.12 or micromamba on the PATH" >&2
-    exit 1
-  fi
-fi
 pip=("$venv/bin/python" -m pip --disable-pip-version-check)
 
 # Others' packages are installed again only when what we ask for changes.
-packages=$home/archive-packages-$(cat pyproject.toml scripts/packages/build-pip.txt | sha256sum | cut -c-12)
+packages=$home/archive-packages-$(sha256sum <pyproject.toml | cut -c-12)
 if [ ! -d "$packages" ]; then
-  "${pip[@]}" install --quiet scikit-build-core --requirement scripts/packages/build-pip.txt
   mapfile -t needed < <("$venv/bin/python" -c 'import tomllib
 print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")')
   fresh=$(mktemp --directory "$packages.XXXXXX")
@@ -39,14 +27,10 @@ print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], se
   mv --no-target-directory "$fresh" "$packages"
 fi
 
-# The build folder is kept, and shares ccache with the ordinary one.
-cmake --preset default -B "$build" -DTILEWRIGHT_TESTS=OFF -DPython_EXECUTABLE="$venv/bin/python" >/dev/null
-cmake --build "$build" --target tilewright tilewright_python ${JOBS:+--parallel "$JOBS"}
 rm -rf "$folder" "$folder.tar.xz"
 mkdir -p "$folder"
 cp -r "$packages" "$folder/site"
-cmake --install "$build" --component python --prefix "$PWD/$folder/site" >/dev/null
-llvm-strip-22 "$folder/site/tilewright/libtilewright.so"
+"${pip[@]}" install --quiet --no-compile --no-deps --upgrade --target "$folder/site" dist/tilewright-*.whl
 
 cp -r --parents pyproject.toml bench test/python "$folder"
 cp scripts/gpu-archive/run.py "$folder"

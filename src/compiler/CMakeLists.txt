@@ -9,7 +9,7 @@ list(FILTER sources INCLUDE REGEX "\\.(cpp|h|td)$")
 set(version ${CMAKE_CURRENT_BINARY_DIR}/GeneratorVersion.cpp)
 add_custom_command(
   OUTPUT ${version}
-  COMMAND ${CMAKE_COMMAND} "-DSOURCES=${sources}" -DLLVM=${LLVM_PACKAGE_VERSION} -DOUTPUT=${version}
+  COMMAND ${CMAKE_COMMAND} "-DSOURCES=${sources}" -DLLVM=${llvm_version} -DOUTPUT=${version}
           -P ${PROJECT_SOURCE_DIR}/cmake/GeneratorVersion.cmake
   DEPENDS ${sources}
   VERBATIM)

@@ -22,7 +22,9 @@ F16, BF16, F32 = tw.float16, tw.bfloat16, tw.float32
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="Intel's tools are for x86-64")
 needs_newer_compiler = pytest.mark.skipif(
-    not NEWER_COMPILER.exists(), reason="scripts/setup.sh needs micromamba to install it"
+    not NEWER_COMPILER.exists(),
+    reason="it needs conda-forge's intel-graphics-compiler 1.0.17537.20: "
+    "put micromamba on the PATH, and run `scripts/setup.sh test`",
 )
 
 
