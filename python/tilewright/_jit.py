@@ -71,6 +71,10 @@ class _Family:
 class Function(_native.Dispatcher):
     """A function under tw.jit. A call also takes `out=` for its results, and a CUDA `stream=`."""
 
+    # These are the function's.
+    __name__: str
+    __qualname__: str
+
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
         super().__init__()
         functools.update_wrapper(self, function, updated=())
