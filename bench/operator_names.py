@@ -40,7 +40,8 @@ def _torch() -> Names:
         "min": torch.amin,
         "pad": pad,
         "permute_dims": torch.permute,
-        "repeat": torch.repeat_interleave,
+        "repeat": lambda x, counts, axis: x.repeat_interleave(
+            counts if isinstance(counts, int) else torch.tensor(counts), axis),
         "sort": lambda x, axis=-1: torch.sort(x, axis).values,
         "take_along_axis": lambda x, indices, axis: torch.gather(x, axis, indices),
     }

@@ -15,7 +15,7 @@ void emitSort(Stages &stages, Rest rest, const Formulas &outer, indirect::SortOp
 
 /// A sort's code is made for rows of at most one of these lengths, or of any.
 inline constexpr int64_t kLongestCountedRow = 160;
-inline constexpr int64_t kLongestRowOfShortDigits = 4096;
+inline constexpr int64_t kLongestRowOfShortDigits = 1024;
 
 /// Of the buffer that a sort's function takes after the kernel's own, if its rows may be too long
 /// for scratch.

@@ -83,6 +83,14 @@ def test_joining_promotes(device, rng):
     assert device.check(lambda xp, *x: xp.concat(x, axis=1), *arrays).dtype == tw.int32
 
 
+@pytest.mark.sample(3)
+@pytest.mark.parametrize("dtype", [tw.uint8, tw.bfloat16, tw.float32, tw.int64], ids=str)
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_interleaving(device, count, dtype, rng):
+    arrays = [ordinary(rng, (3, 45), dtype) for _ in range(count)]
+    device.check(lambda xp, *columns: xp.stack(columns, axis=-1), *arrays)
+
+
 def test_joining_many(device, rng):
     device.check(lambda xp, x: xp.stack([x * i for i in range(70)], axis=1), ordinary(rng, (9, 3)))
 

@@ -75,7 +75,7 @@ def test_transposed_convolution_of_symbolic_sizes(device, window, attributes, rn
 @pytest.mark.parametrize("largest", [0, 1])
 @pytest.mark.parametrize(
     "length, count, symbols",
-    [(5003, 40, {}), (2100, 300, {}), (300, 1, {}), (90, 7, {90: "n"}), (1000, 7, {1000: "n"})],
+    [(5003, 40, {}), (2100, 300, {}), (303, 1, {}), (90, 7, {90: "n"}), (1000, 7, {1000: "n"})],
     ids=str,
 )
 def test_top_k_with_ties(device, length, count, symbols, largest, rng):

@@ -46,7 +46,7 @@ def test_sort_is_stable_with_nan_last(device, shape, axis, dtype, descending, rn
 def test_each_method_of_the_cpu(dtype, descending, rng):
     function = tw.jit(lambda x: sorts(x, descending=descending), cache=False)
     module = function.compile(tw.Spec(("rows", "n"), dtype))
-    for length in (0, 1, 16, 17, 160, 161, 4096, 4097, 2**18 + 1):
+    for length in (0, 1, 16, 17, 160, 161, 1024, 1025, 2**18 + 1):
         for draw in (awkward, ordinary):
             x = draw(rng, (3, length), tw.float32 if dtype == tw.float8_e4m3fn else dtype)
             with np.errstate(all="ignore"):

@@ -22,12 +22,31 @@ bool isEmulated(const llvm::Function &intrinsic, llvm::CallInst &call,
               .isLegalMaskedLoad(type, llvm::Align(1), /*AddressSpace=*/0);
 }
 
+/// Of a row's last few pieces, only one has a mask that is mixed.
+void returnIfMaskIsUniform(llvm::IRBuilder<> &builder, llvm::Function &load) {
+  const auto returnIf = [&](llvm::Value *condition, llvm::function_ref<llvm::Value *()> result) {
+    auto *taken = llvm::BasicBlock::Create(load.getContext(), "", &load);
+    auto *otherwise = llvm::BasicBlock::Create(load.getContext(), "", &load);
+    builder.CreateCondBr(condition, taken, otherwise);
+    builder.SetInsertPoint(taken);
+    builder.CreateRet(result());
+    builder.SetInsertPoint(otherwise);
+  };
+  llvm::Value *mask = load.getArg(1);
+  returnIf(builder.CreateAndReduce(mask), [&] {
+    return builder.CreateAlignedLoad(load.getReturnType(), load.getArg(0), llvm::Align(1));
+  });
+  returnIf(builder.CreateNot(builder.CreateOrReduce(mask)), [&] { return load.getArg(2); });
+}
+
 llvm::Function *createWrapper(llvm::Function &intrinsic) {
   auto *wrapper =
       llvm::Function::Create(intrinsic.getFunctionType(), llvm::Function::InternalLinkage,
                              "outlined." + intrinsic.getName(), intrinsic.getParent());
   wrapper->setDoesNotThrow();
   llvm::IRBuilder<> builder(llvm::BasicBlock::Create(intrinsic.getContext(), "", wrapper));
+  if (intrinsic.getIntrinsicID() == llvm::Intrinsic::masked_load)
+    returnIfMaskIsUniform(builder, *wrapper);
   llvm::Value *result = builder.CreateCall(
       &intrinsic, llvm::to_vector_of<llvm::Value *>(llvm::make_pointer_range(wrapper->args())));
   builder.CreateRet(result->getType()->isVoidTy() ? nullptr : result);

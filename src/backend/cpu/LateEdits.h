@@ -1,4 +1,4 @@
-// Edits of the optimized LLVM IR, which steer the code generator away from two slow habits.
+// Edits of the optimized LLVM IR, which steer the code generator away from slow habits.
 #pragma once
 
 #include "llvm/IR/Module.h"

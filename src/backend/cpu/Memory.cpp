@@ -311,6 +311,31 @@ Pieces transposeTile(ImplicitLocOpBuilder &builder, const Window &window, const 
   return result;
 }
 
+/// Whether a few rows of one piece each take turns in memory, as an image's colours do.
+bool isInterleaved(const Window &window, int64_t width) {
+  constexpr int64_t kMostRows = 4;
+  if (window.dims.size() != 2)
+    return false;
+  const Window::Dim &rows = window.dims.front();
+  const Window::Dim &columns = window.dims.back();
+  return rows.size <= kMostRows && isOneInteger(rows.stride) && columns.size == width &&
+         getConstantIntValue(columns.stride) == rows.size &&
+         getConstantIntValue(rows.extent) == rows.size &&
+         getConstantIntValue(columns.extent) == width;
+}
+
+void storeInterleaved(ImplicitLocOpBuilder &builder, const Window &window, const Pieces &rows) {
+  const int64_t width = widthOf(rows.front());
+  const int64_t count = std::ssize(rows);
+  const auto pairAt = [&](int64_t row) {
+    return lanesFrom(builder, rows[std::min(row, count - 1)], rows[std::min(row + 1, count - 1)], 0,
+                     2 * width);
+  };
+  const Value block = shuffle(builder, pairAt(0), pairAt(2), count * width,
+                              [&](int64_t lane) { return lane % count * width + lane / count; });
+  LLVM::StoreOp::create(builder, block, window.address, graph::storageBytes(window.elementType));
+}
+
 /// LLVM moves 16-bit floats through f32, with library calls on some chips, so they travel as i16.
 /// Those of 8 bits it does not know.
 Type carrierOf(Type type) {
@@ -363,6 +388,8 @@ void storeTile(ImplicitLocOpBuilder &builder, const Window &window, const Pieces
   Window carried = carrierOf(window);
   Pieces stored = bitcast(builder, pieces, carried.elementType);
   const int64_t width = widthOf(pieces.front());
+  if (isInterleaved(window, width))
+    return storeInterleaved(builder, carried, stored);
   if (isWorthTransposing(window, width)) {
     stored = transposeTile(builder, carried, stored);
     carried = transposed(carried);

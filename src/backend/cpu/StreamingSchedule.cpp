@@ -222,13 +222,15 @@ private:
                                 ? 8
                                 : 4; // enough to cover the latency
     const std::optional<int> cross = crossAxis();
-    isTransposing = cross && lanes * lanes <= maxTileElements(machine.chip);
+    const int64_t height =
+        cross ? std::min<int64_t>(lanes, llvm::PowerOf2Ceil(estimate(axes[*cross]))) : 0;
+    isTransposing = cross && lanes * height <= maxTileElements(machine.chip);
     const int64_t needed = ceilDiv(estimate(axes[vector]), lanes);
     tiles[vector] = lanes * std::min(needed, isTransposing ? 1 : vectors);
     if (needed == 1)
       tiles[vector] = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(estimate(axes[vector])));
     if (isTransposing)
-      tiles[*cross] = std::min<int64_t>(lanes, llvm::PowerOf2Ceil(estimate(axes[*cross])));
+      tiles[*cross] = height;
     else if (axes[vector].isReduced && kernel.outerCount() > 0 && needed <= kShortRow) {
       tiles[vector] = std::min(tiles[vector], lanes);
       tiles[kernel.outerCount() - 1] = vectors;

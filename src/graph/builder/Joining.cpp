@@ -106,41 +106,49 @@ Result<Value> padByJoining(Builder &builder, Value x, const std::vector<Margins>
   return x;
 }
 
-/// Whether each margin is one slice of its axis, and the array is large enough for that to matter.
-bool padsBySlices(const Shape &shape, const std::vector<Margins> &margins, std::string_view mode) {
-  constexpr int64_t kFewElements = 1 << 15;
-  return elementCount(shape).constant().value_or(kFewElements) >= kFewElements &&
-         llvm::all_of_zip(shape, margins, [&](const SizeExpr &size, const Margins &widths) {
-           return mode == "edge" || widths == Margins(0, 0) ||
-                  (size - max(widths.first, widths.second)).constant().value_or(0) > 0;
-         });
+/// The array of `shape` in which `fold` gives what lies around `x`. It starts `starts` into `x`.
+Value foldedAround(Builder &builder, Emitter &emitter, Value x, const Shape &shape,
+                   const Shape &starts, Fold fold) {
+  const Shape own = emitter.shapeOf(x);
+  std::vector<Operand> operands;
+  for (auto [start, size] : llvm::zip_equal(starts, own)) {
+    operands.push_back({builder.size(start), ElementType::I64});
+    operands.push_back({builder.size(size), ElementType::I64});
+  }
+  return emitter.map(shape, x.type(), operands, [&](std::span<const Expr> e) {
+    llvm::SmallVector<Expr> indices;
+    for (int dim = 0; dim < x.rank(); ++dim)
+      indices.push_back(starts[dim] == 0 && shape[dim] == own[dim]
+                            ? emitter.loopIndex(dim)
+                            : fold(emitter.position(dim) + e[2 * dim], e[2 * dim + 1]));
+    return emitter.extract(x, indices);
+  });
 }
 
-/// Unlike a gather, it copies whole vectors.
-Result<Value> padBySlices(Builder &builder, Emitter &emitter, Value x,
-                          const std::vector<Margins> &margins, std::string_view mode) {
+/// It gathers only the margins, and copies the rest in whole vectors.
+Result<Value> padInParts(Builder &builder, Emitter &emitter, Value x,
+                         const std::vector<Margins> &margins, Fold fold) {
   for (int dim = x.rank() - 1; dim >= 0; --dim) {
-    const SizeExpr size = emitter.shapeOf(x)[dim];
-    const auto margin = [&](const SizeExpr &width, bool isBefore) -> Result<Value> {
-      std::vector<Range> ranges = wholeRanges(emitter.shapeOf(x));
-      const int64_t skipped = mode == "reflect" ? 1 : 0;
-      Shape shape = x.shape();
+    const auto margin = [&](const SizeExpr &start, const SizeExpr &width) {
+      Shape shape = emitter.shapeOf(x);
+      Shape starts(x.rank());
       shape[dim] = width;
-      if (mode == "edge")
-        ranges[dim] = {isBefore ? 0 : size - 1, 1};
-      else if (mode == "wrap")
-        ranges[dim] = {isBefore ? size - width : 0, width};
-      else
-        ranges[dim] = {isBefore ? width - 1 + skipped : size - 1 - skipped, width, -1};
-      return builder.broadcastTo(emitter.slice(x, ranges), shape);
+      starts[dim] = start;
+      return foldedAround(builder, emitter, x, shape, starts, fold);
     };
-    if (margins[dim] == Margins(0, 0))
-      continue;
-    TW_TRY(const Value before, margin(margins[dim].first, /*isBefore=*/true));
-    TW_TRY(const Value after, margin(margins[dim].second, /*isBefore=*/false));
-    TW_TRY(x, builder.concat({before, x, after}, dim));
+    const auto &[before, after] = margins[dim];
+    TW_TRY(x, builder.concat({margin(0 - before, before), x, margin(x.shape()[dim], after)}, dim));
   }
   return x;
+}
+
+/// Joins a few columns in one kernel, where one for each would write between the others' elements.
+Result<Value> interleaved(Builder &builder, Emitter &emitter, const Values &columns) {
+  const Term turn(builder, emitter.positions({std::ssize(columns)}, 0, ElementType::I32));
+  Term joined(builder, columns.back());
+  for (auto [number, column] : llvm::enumerate(llvm::drop_end(columns)))
+    joined = turn.apply("equal", number).apply("where", column, joined);
+  return joined;
 }
 
 } // namespace
@@ -159,17 +167,21 @@ Result<Value> Builder::concat(const Values &given, std::optional<int64_t> axis) 
 
   Shape shape = emitter->shapeOf(arrays[0]);
   shape[dim] = 0;
-  llvm::SmallVector<mlir::Value> inputs;
+  Values parts;
   for (const Value array : arrays) {
     if (array.shape()[dim] == 0)
       continue;
-    TW_TRY(const Value converted, astype(array, type));
-    shape[dim] = joinedSize(shape[dim], array.shape()[dim]);
-    inputs.push_back(converted->ir);
+    TW_TRY(parts.emplace_back(), astype(array, type));
+    shape[dim] = shape[dim] + array.shape()[dim];
   }
   TW_CHECK(emitter->checkShape(shape));
-  if (inputs.size() <= 1)
-    return inputs.empty() ? astype(arrays[0], type) : emitter->wrap(inputs[0], type);
+  if (parts.size() <= 1)
+    return parts.empty() ? astype(arrays[0], type) : parts[0];
+  constexpr size_t kMostInterleaved = 4;
+  if (dim > 0 && dim + 1 == std::ssize(shape) && parts.size() <= kMostInterleaved &&
+      shape[dim] == std::ssize(parts))
+    return interleaved(*this, *emitter, parts);
+  const auto inputs = llvm::map_to_vector(parts, [](Value part) { return part->ir; });
   return emitter->wrap(
       ConcatOp::create(emitter->builder, tensorType(shape, emitter->mlirType(type)), inputs, dim),
       type);
@@ -267,24 +279,17 @@ Result<Value> Builder::padWithElements(Value x, const std::vector<Margins> &marg
         .note("the modes are constant, {}", fmt::join(llvm::make_first_range(kPadModes), ", "));
   x = emitter->array(x);
   TW_TRY(const Shape shape, paddedShape(*emitter, x, margins));
-  std::vector<Operand> operands;
+  Shape starts;
   for (auto [dim, own, widths] : llvm::enumerate(x.shape(), margins)) {
     if (widths != Margins(0, 0) && !emitter->symbols.requireAtMost(1, own))
       return emitter->error(ErrorKind::Shape, "pad has no elements to repeat along axis {} of {}",
                             dim, emitter->str(x.shape()));
-    operands.push_back({size(widths.first), ElementType::I64});
-    operands.push_back({size(own), ElementType::I64});
+    starts.push_back(0 - widths.first);
   }
-  if (padsBySlices(emitter->shapeOf(x), margins, mode))
-    return padBySlices(*this, *emitter, x, margins, mode);
-  return emitter->map(shape, x.type(), operands, [&](std::span<const Expr> e) {
-    llvm::SmallVector<Expr> indices;
-    for (int dim = 0; dim < x.rank(); ++dim)
-      indices.push_back(margins[dim] == Margins(0, 0)
-                            ? emitter->loopIndex(dim)
-                            : found->second(emitter->position(dim) - e[2 * dim], e[2 * dim + 1]));
-    return emitter->extract(x, indices);
-  });
+  constexpr int64_t kFewElements = 1 << 15;
+  if (elementCount(shape).constant().value_or(kFewElements) < kFewElements)
+    return foldedAround(*this, *emitter, x, shape, starts, found->second);
+  return padInParts(*this, *emitter, x, margins, found->second);
 }
 
 } // namespace tw::graph

@@ -125,28 +125,33 @@ Term bestOf(const Term &blocks, ElementType type, bool descends) {
       .apply("where", kNaN, missing.apply("where", highest, blocks).reduce("min", within));
 }
 
-/// The first `count` elements lie in the `count` blocks of `size` whose best elements come first.
-/// That leaves two short sorts.
+/// The first `count` elements lie in the `count` whole blocks of `size` whose best elements come
+/// first, or after the last block. That leaves two short sorts.
 Result<Value> selectFromBlocks(Builder &builder, Emitter &emitter, const Rows &rows, int64_t count,
                                int64_t size) {
   const ElementType type = rows.keys.type();
   const SizeExpr lines = rows.keys.shape()[0];
   const SizeExpr length = rows.keys.shape()[1];
-  const SizeExpr blocks = max(ceilDiv(length, size), count);
+  const SizeExpr whole = floorDiv(length, size);
+  const SizeExpr blocks = max(whole, count);
   const Value last = isFloat(type) && !rows.descends ? builder.literalFloat(kNaN)
                                                      : limitOf(builder, type, !rows.descends);
   const auto first = [&](const Term &keys, bool descends) {
-    return keys.and_then(
-        [&](Value x) { return sortWhole(builder, emitter, {x, descends}, count); });
+    return keys.and_then([&](Value x) { return sortWhole(builder, emitter, {x, descends}, count); });
   };
-  const Term padded(builder, builder.pad(rows.keys, {{0, 0}, {0, blocks * size - length}}, last));
-  TW_TRY(const Value best,
-         first(bestOf(padded.reshape({lines, blocks, size}), type, rows.descends), rows.descends));
+  const Term blocked =
+      Term(builder, emitter.slice(rows.keys, std::array{Range{0, lines}, Range{0, whole * size}}))
+          .reshape({lines, whole, size});
+  TW_TRY(const Value best, first(bestOf(blocked, type, rows.descends)
+                                     .then(&Builder::pad, {{0, 0}, {0, blocks - whole}}, last),
+                                 rows.descends));
   // In their own order, so that equal elements keep theirs.
   TW_TRY(const Value order, first(Term(builder, best).to(ElementType::I32), /*descends=*/false));
-  const Term starts = Term(builder, pickAlong(emitter, best, order, 1)).expandDims({2}) * size;
+  const Term chosen(builder, builder.pad(pickAlong(emitter, best, order, 1), {{0, 0}, {0, 1}},
+                                         builder.size(blocks)));
   TW_TRY(const Value candidates,
-         (starts + builder.arange(0, size, 1, ElementType::I64)).reshape({lines, count * size}));
+         (chosen.expandDims({2}) * size + builder.arange(0, size, 1, ElementType::I64))
+             .reshape({lines, (count + 1) * size}));
   const Term keys = Term(builder, candidates)
                         .apply("less", length)
                         .apply("where", pickAlong(emitter, rows.keys, candidates, 1), last);
@@ -158,13 +163,12 @@ Result<Value> sortRows(Builder &builder, Emitter &emitter, const Rows &rows,
                        const SizeExpr &count) {
   constexpr int64_t kLongestUnselected = 256;
   constexpr int64_t kBlockUnit = 8;
-  constexpr int64_t kTypicalLength = 1 << 14;
-  const int64_t length = rows.keys.shape()[1].constant().value_or(kTypicalLength);
+  const std::optional<int64_t> length = rows.keys.shape()[1].constant();
   const int64_t kept = count.constant().value_or(0);
-  if (length <= kLongestUnselected || kept == 0 || length / kept < 4 * kBlockUnit)
+  if (kept == 0 || (length && *length < std::max(kLongestUnselected, 4 * kBlockUnit * kept)))
     return sortWhole(builder, emitter, rows, count);
   // This size gives the two sorts the same length.
-  const auto size = static_cast<int64_t>(std::sqrt(length / kept));
+  const auto size = length ? static_cast<int64_t>(std::sqrt(*length / kept)) : 2 * kBlockUnit;
   return selectFromBlocks(builder, emitter, rows, kept, roundUp(size, kBlockUnit));
 }
 
