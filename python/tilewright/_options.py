@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypedDict
 
 from tilewright import _native
@@ -103,7 +102,8 @@ def _schedule_json(schedule: Any) -> tuple[str, str]:
         return schedule, "<schedule>"
     try:
         if isinstance(schedule, (str, os.PathLike)):
-            return Path(schedule).read_text(encoding="utf-8") or " ", file_name(schedule)
+            with open(schedule, encoding="utf-8") as file:
+                return file.read() or " ", file_name(schedule)
         return json.dumps(schedule), "<schedule>"
     except (OSError, TypeError, ValueError) as error:
         raise located(ScheduleError, f"cannot read the schedule: {error}") from None

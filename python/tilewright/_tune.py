@@ -1,18 +1,20 @@
 """tw.tune: searches for faster schedules, which the function and later compiles then use."""
 
-import concurrent.futures as futures
 import json
-import secrets
+import os
 import sys
 import threading
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilewright import _native
 from tilewright._errors import InputError, located
 from tilewright._jit import Runnable, unbind
 from tilewright._module import PathLike
+
+if TYPE_CHECKING:  # It is slow to import, and only tuning needs it.
+    from concurrent.futures import Executor
 
 _REFRESH_SECONDS = 0.1
 
@@ -92,13 +94,15 @@ def _run_job(job: str, attempt: str) -> str:
 class _Sender:
     """Hands the tuner's jobs to an executor, from the tuner's threads."""
 
-    def __init__(self, executor: futures.Executor) -> None:
+    def __init__(self, executor: "Executor") -> None:
         self._executor = executor
         self.stopped = threading.Event()
 
     def __call__(self, job: str) -> tuple[str | None, str]:
+        from concurrent import futures
+
         try:
-            future = self._executor.submit(_run_job, job, secrets.token_hex(8))
+            future = self._executor.submit(_run_job, job, os.urandom(8).hex())
             while not self.stopped.is_set():
                 if futures.wait([future], _REFRESH_SECONDS).done or future.cancelled():
                     return future.result(), ""
@@ -110,6 +114,8 @@ class _Sender:
 
 def _run(tuner: Any, sender: _Sender | None, progress: bool) -> None:
     """The tuner gets a thread of its own, so that this one can show progress and take Ctrl-C."""
+    from concurrent import futures
+
     line = ""
     with futures.ThreadPoolExecutor(1) as thread:
         try:
@@ -140,7 +146,7 @@ def tune(
     *args: Any,
     trials: int | None = None,
     seconds: float | None = None,
-    executor: futures.Executor | None = None,
+    executor: "Executor | None" = None,
     jobs: int = 8,
     time_limit: float | None = None,
     seed: int | None = None,
@@ -154,6 +160,8 @@ def tune(
     `time_limit` seconds has hung. `executor` is any concurrent.futures executor, and gets `jobs`
     jobs at a time. Progress is shown on a terminal, unless `progress` says otherwise.
     """
+    from concurrent import futures
+
     function, args = unbind("tw.tune", function, args)
     _check_positive(Integral, trials=trials, jobs=jobs)
     _check_positive(Real, seconds=seconds, time_limit=time_limit)
@@ -166,7 +174,7 @@ def tune(
     source, program, operands, device = function._for_tuning(args, kwargs)
     sender = None if executor is None else _Sender(executor)
     limits = trials or 0, seconds or 0, time_limit or 0
-    seed = secrets.randbits(64) if seed is None else seed % 2**64
+    seed = int.from_bytes(os.urandom(8)) if seed is None else seed % 2**64
     with source.lock:
         options = source.compile_options(source.targets)
         tuner = _native.Tuner.create(

@@ -8,7 +8,6 @@
 namespace tw::cli {
 namespace {
 
-constexpr int64_t kAlignment = 64;
 constexpr int64_t kMaxCount = int64_t{1} << 56;
 
 template <typename T>
@@ -28,17 +27,15 @@ Result<HostArray> HostArray::allocate(ElementType type, std::vector<int64_t> sha
   array.count = *elementCount(sizes).constant();
   for (const SizeExpr &stride : rowMajorStrides(sizes))
     array.strides.push_back(*stride.constant());
-  if (array.count >= 0 && array.count <= kMaxCount)
-    array.storage.reset(static_cast<std::byte *>(
-        std::aligned_alloc(kAlignment, roundUp(array.count * bytesOf(type) + 1, kAlignment))));
-  if (!array.storage)
+  if (array.count < 0 || array.count > kMaxCount ||
+      !array.storage.reserve(array.count * bytesOf(type) + 1))
     return fail(ErrorKind::Input, "there is not enough memory for an array of {} with shape {}",
                 nameOf(type), formatShape(sizes));
   return array;
 }
 
 double HostArray::valueAt(int64_t position) const {
-  const std::byte *address = storage.get() + position * bytesOf(type);
+  const std::byte *address = storage.data() + position * bytesOf(type);
   switch (type) {
   case ElementType::Bool:
   case ElementType::U8:

@@ -1,11 +1,10 @@
 #pragma once
 
+#include "runtime/AlignedBuffer.h"
 #include "support/ArrayView.h"
 #include "support/Error.h"
 
 #include <cstddef>
-#include <cstdlib>
-#include <memory>
 #include <vector>
 
 namespace tw::cli {
@@ -18,19 +17,16 @@ public:
 
   /// The element at a row-major position. A 64-bit integer may be rounded.
   double valueAt(int64_t position) const;
-  ArrayView view() const { return {storage.get(), type, shape, strides}; }
-  std::span<std::byte> bytes() const { return {storage.get(), size_t(count) * bytesOf(type)}; }
+  ArrayView view() const { return {storage.data(), type, shape, strides}; }
+  std::span<std::byte> bytes() const { return {storage.data(), size_t(count) * bytesOf(type)}; }
 
   ElementType type = ElementType::F32;
   std::vector<int64_t> shape;
   int64_t count = 0;
 
 private:
-  struct Free {
-    void operator()(std::byte *memory) const { std::free(memory); }
-  };
   std::vector<int64_t> strides;
-  std::unique_ptr<std::byte, Free> storage;
+  runtime::AlignedBuffer storage;
 };
 
 inline std::vector<ArrayView> viewsOf(const std::vector<HostArray> &arrays) {

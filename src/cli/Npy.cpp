@@ -1,5 +1,6 @@
 #include "cli/Npy.h"
 
+#include "runtime/Layout.h"
 #include "support/Files.h"
 #include "support/SizeExpr.h"
 
@@ -178,20 +179,23 @@ Result<std::string> takeHeaderText(Input &input) {
   return text;
 }
 
-void copyFromFortranOrder(std::span<const std::byte> data, const HostArray &array) {
-  const ArrayView view = array.view();
-  const size_t width = bytesOf(array.type);
-  std::vector<int64_t> index(view.shape.size());
-  int64_t position = 0;
-  for (size_t offset = 0; offset < data.size(); offset += width) {
-    std::memcpy(&array.bytes()[position * width], &data[offset], width);
-    for (size_t dim = 0; dim < index.size(); ++dim) {
-      position += view.strides[dim];
-      if (++index[dim] < view.shape[dim])
-        break;
-      position -= std::exchange(index[dim], 0) * view.strides[dim];
-    }
-  }
+template <typename Word>
+void swapBytesOf(std::span<std::byte> bytes) {
+  for (Word &word : std::span(reinterpret_cast<Word *>(bytes.data()), bytes.size() / sizeof(Word)))
+    word = __builtin_bswap64(word) >> (64 - 8 * sizeof(Word));
+}
+
+void swapBytes(const HostArray &array) {
+  static constexpr std::array kByWidth{swapBytesOf<uint8_t>, swapBytesOf<uint16_t>,
+                                       swapBytesOf<uint32_t>, swapBytesOf<uint64_t>};
+  kByWidth[std::countr_zero<unsigned>(bytesOf(array.type))](array.bytes());
+}
+
+void copyFromFortranOrder(const HostArray &stored, const HostArray &array) {
+  std::vector<int64_t> strides(array.shape.size(), 1);
+  for (size_t dim = 1; dim < strides.size() && array.count > 0; ++dim)
+    strides[dim] = strides[dim - 1] * array.shape[dim - 1];
+  runtime::copyOnHost(array.view(), {stored.bytes().data(), array.type, array.shape, strides});
 }
 
 Result<HostArray> takeArray(Input &input) {
@@ -206,12 +210,11 @@ Result<HostArray> takeArray(Input &input) {
   const std::span<std::byte> elements = stored.bytes();
   TW_CHECK(input.take(elements, what));
   if (header.descr->starts_with('>'))
-    for (size_t offset = 0; offset < elements.size(); offset += bytesOf(type))
-      std::ranges::reverse(elements.subspan(offset, bytesOf(type)));
+    swapBytes(stored);
   if (!*header.isFortranOrder)
     return stored;
   TW_TRY(HostArray array, HostArray::allocate(type, *header.shape));
-  copyFromFortranOrder(elements, array);
+  copyFromFortranOrder(stored, array);
   return array;
 }
 

@@ -3,6 +3,7 @@
 #include "graph/Diagnostics.h"
 #include "graph/GraphDialect.h"
 #include "reference/Accumulators.h"
+#include "reference/ScalarOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -105,7 +106,9 @@ public:
       offsets.insert(offsets.end(), walk.offsets(0), walk.offsets(0) + count);
   }
 
-  /// Empty if one of the factors may be infinite or NaN.
+  Real at(int64_t start, size_t place) const { return tensor[start + offsets[place]].real; }
+
+  /// Empty if a factor is infinite or NaN. One that only may be has an infinite radius.
   std::span<const Factor> from(int64_t start) {
     // The runs of a convolution's image overlap, so together they can be far larger than it.
     constexpr size_t kMostFactors = size_t{1} << 24;
@@ -118,9 +121,10 @@ public:
     run.reserve(offsets.size());
     for (const int64_t offset : offsets) {
       const Real x = tensor[start + offset].real;
-      if (!x.isFinite())
+      if (!std::isfinite(x.value))
         return {};
-      run.push_back({x.value, std::max(x.value - x.low, x.high - x.value)});
+      run.push_back(
+          {x.value, x.isFinite() ? std::max(x.value - x.low, x.high - x.value) : kInfinity});
     }
     return run;
   }
@@ -130,6 +134,23 @@ private:
   std::vector<int64_t> offsets;
   std::unordered_map<int64_t, std::vector<Factor>> runs;
 };
+
+/// Sum::addProducts takes any infinite radius to allow all answers. Deep in a network that is so,
+/// and the first few terms show it. This is false where it would allow too much.
+bool addsUpByRadii(std::span<const FactorRuns> runs, int64_t startOfA, int64_t startOfB,
+                   size_t length) {
+  constexpr Format kExact = formatOf(ElementType::F64);
+  Real unbounded = Real::exactly(0);
+  for (size_t k = 0; k < length; ++k) {
+    const Real a = runs[0].at(startOfA, k);
+    const Real b = runs[1].at(startOfB, k);
+    if (!a.isFinite() || !b.isFinite())
+      unbounded = add(unbounded, multiply(a, b, kExact), kExact);
+    if (unbounded.maybeNaN && unbounded.low == -kInfinity && unbounded.high == kInfinity)
+      return true;
+  }
+  return unbounded.isFinite();
+}
 
 } // namespace
 
@@ -294,7 +315,9 @@ bool LoopNest::reduceDot(const Grid &loops, const Tensors &tensors, const CheckO
       Sum sum(type, options);
       sum.add(cells[totals.size()]);
       sum.addProducts(a, b);
-      totals.emplace_back(sum.total());
+      if (!totals.emplace_back(sum.total()).real.isFinite() &&
+          !addsUpByRadii(runs, walk.offsets(0)[lane], walk.offsets(1)[lane], a.size()))
+        return false;
     }
   std::ranges::copy(totals, cells.begin());
   return true;

@@ -134,6 +134,7 @@ public:
         culprit = {element, array.type, expected};
       }
       verdict.mismatches += finding.passed ? 0 : 1;
+      unbounded += std::isinf(finding.tolerance) ? 1 : 0;
       nextIndex(position, counts);
     }
   }
@@ -156,6 +157,10 @@ private:
         verdict.compared == verdict.total
             ? fmt::format("{} elements", verdict.total)
             : fmt::format("{} elements sampled from {}", verdict.compared, verdict.total);
+    if (worst.passed && unbounded > 0)
+      return fmt::format("none of the {} is ruled out, but for {} the program is too deep or too "
+                         "sensitive to bound the error; the worst is {:.3g}, at {}",
+                         scope, unbounded, worst.error, place);
     if (worst.passed)
       return fmt::format(
           "all {} match the reference; the worst error is {:.3g}, at {}, where {:.3g} "
@@ -174,6 +179,7 @@ private:
 
   Verdict verdict;
   Finding worst;
+  int64_t unbounded = 0; // elements that could not have failed
   struct {
     const std::byte *element;
     ElementType type;

@@ -46,8 +46,17 @@ bool isUpdateOf(const Call &call, const Slot &result, size_t index) {
 } // namespace
 
 Result<std::byte *> HostMemory::allocate(size_t bytes) {
-  TW_CHECK(buffers.emplace_back().reserve(bytes));
-  return buffers.back().data();
+  buffers.resize(std::max(buffers.size(), buffersTaken + 1));
+  TW_CHECK(buffers[buffersTaken].reserve(bytes));
+  bytesTaken += bytes;
+  return buffers[buffersTaken++].data();
+}
+
+void HostMemory::recycle() {
+  constexpr size_t kMostKeptBytes = size_t{32} << 20;
+  if (buffersTaken > 0)
+    buffers.resize(bytesTaken <= kMostKeptBytes ? buffersTaken : 0);
+  buffersTaken = bytesTaken = 0;
 }
 
 Status HostMemory::copy(const ArrayView &to, const ArrayView &from) {
@@ -59,25 +68,28 @@ void markOverlaps(Call &call) {
   struct Addresses {
     uintptr_t begin;
     uintptr_t end;
+    size_t slot;
   };
   std::pmr::vector<Addresses> spans(call.memory());
   spans.reserve(call.slots.size());
-  for (const Slot &slot : call.slots) {
+  for (size_t index = 0; index < call.slots.size(); ++index) {
+    const Slot &slot = call.slots[index];
     const auto origin = reinterpret_cast<uintptr_t>(slot.array.data);
     const Extent extent = slot.parameter->isScalar ? Extent() : extentOf(slot.array);
-    spans.push_back({origin + extent.begin, origin + extent.end});
+    if (extent.bytes() > 0)
+      spans.push_back({origin + extent.begin, origin + extent.end, index});
   }
+  std::ranges::sort(spans, {}, &Addresses::begin);
 
   // Of two results, the later is copied back last, and so wins. Both need a copy, or the earlier
   // one could still be copied back over a later one that was written in place.
   const size_t firstResult = call.signature.arguments.size();
-  for (size_t result = firstResult; result < spans.size(); ++result)
-    for (size_t other = 0; other < result; ++other)
-      if (std::max(spans[result].begin, spans[other].begin) <
-              std::min(spans[result].end, spans[other].end) &&
-          !isUpdateOf(call, call.slots[result], other)) {
-        call.slots[other].needsCopy = true;
-        call.slots[result].needsCopy |= other >= firstResult;
+  for (auto low = spans.begin(); low != spans.end(); ++low)
+    for (auto high = low + 1; high != spans.end() && high->begin < low->end; ++high)
+      if (const auto [earlier, later] = std::minmax(low->slot, high->slot);
+          later >= firstResult && !isUpdateOf(call, call.slots[later], earlier)) {
+        call.slots[earlier].needsCopy = true;
+        call.slots[later].needsCopy |= earlier >= firstResult;
       }
 }
 

@@ -22,9 +22,14 @@ class HostMemory final : public ArrayMemory {
 public:
   Result<std::byte *> allocate(size_t bytes) override;
   Status copy(const ArrayView &to, const ArrayView &from) override;
+  /// Ends a call. Unless it took much, the next one gets its memory: fresh pages cost more than the
+  /// copy into them.
+  void recycle();
 
 private:
   std::vector<AlignedBuffer> buffers;
+  size_t buffersTaken = 0;
+  size_t bytesTaken = 0;
 };
 
 /// Marks copies so that no result shares memory with an argument or with another result.

@@ -46,6 +46,32 @@ def test_a_pad_behind_thousands_of_views():
     np.testing.assert_array_equal(tw.jit(lambda x: shuffle(tw, x))(X), shuffle(np, X))
 
 
+def test_a_float_argument_that_a_long_loop_updates():
+    def integrate(x, step):
+        time = step
+        for _ in range(300):
+            time = time + step
+            x = x + time
+        return x
+
+    np.testing.assert_array_equal(tw.jit(integrate)(np.zeros(5), 0.5), integrate(np.zeros(5), 0.5))
+
+
+def test_the_check_says_when_a_network_is_too_deep_for_its_bound():
+    rotation = np.linalg.qr(X)[0]
+
+    @tw.jit
+    def deep(x, w):
+        for _ in range(200):
+            x = x @ w
+        return x
+
+    verdict = tw.reference.check(deep, (X, rotation), deep(X, rotation))
+    assert verdict.passed
+    assert "for 256 the program is too deep" in verdict.message
+    assert verdict.worst_error < 1e-3
+
+
 @pytest.mark.parametrize("shift", [3, -3])
 def test_rolling_a_symbolic_size_keeps_it(shift):
     def roll(xp, x):

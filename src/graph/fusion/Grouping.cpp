@@ -51,6 +51,8 @@ public:
     findSoftmaxDots(body);
     placeResults(body.getTerminator()->getOperands());
     for (Operation &op : llvm::reverse(body.without_terminator())) {
+      if (auto scalar = dyn_cast<tensor::ExtractOp>(op))
+        plan.sources.try_emplace(scalar, plan.placements.store(scalar.getTensor()));
       if (auto refuse = dyn_cast<RefuseOp>(op))
         computeInto(refuse.getCondition(), plan.placements.addFault(refuse.getMessageAttr()));
       if (!isView(&op) && !isComputation(&op))

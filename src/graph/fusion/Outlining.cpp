@@ -3,6 +3,7 @@
 #include "graph/Dependencies.h"
 #include "graph/Diagnostics.h"
 #include "graph/fusion/AxisOrder.h"
+#include "graph/fusion/Chains.h"
 #include "graph/fusion/Host.h"
 #include "graph/fusion/IndexFormulas.h"
 #include "graph/fusion/NarrowSums.h"
@@ -14,7 +15,6 @@
 #include "graph/fusion/SortKeys.h"
 #include "graph/fusion/Variance.h"
 #include "graph/fusion/Vetoes.h"
-#include "graph/fusion/ViewChains.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -158,7 +158,8 @@ private:
     if (auto size = scalar.getDefiningOp<SizeOp>())
       return indices.valueOf(size.getExpr());
     auto isGiven = [&](Value operand) {
-      return scalars.contains(operand) || operand.getDefiningOp<SizeOp>();
+      return scalars.contains(operand) || operand.getDefiningOp<SizeOp>() ||
+             isa<TensorType>(operand.getType());
     };
     for (Operation *op : opsBehind(scalar, isGiven))
       TW_CHECK(emit(op));
@@ -357,7 +358,7 @@ Result<OwningOpRef<ModuleOp>> outline(const Program &program, int64_t cores, Les
 
 Result<OwningOpRef<ModuleOp>> outlineKernels(const Program &program, int64_t cores,
                                              const ScheduleSet &schedules) {
-  shortenViewChains(program.function());
+  shortenChains(program.function());
   Lessons lessons;
   TW_TRY(OwningOpRef<ModuleOp> module, outline(program, cores, lessons));
   for (const auto &[number, operands] : fusionsAskedFor(*module, schedules))

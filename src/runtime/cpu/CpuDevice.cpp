@@ -13,6 +13,7 @@ namespace {
 struct CallerMemory {
   AlignedBuffer workspace;
   AlignedBuffer scratch;
+  HostMemory copies;
 };
 thread_local CallerMemory callerMemory;
 
@@ -27,10 +28,11 @@ public:
   }
 
   std::span<std::byte *const> addresses() const { return words; }
-  Status check() const {
-    for (size_t index = 0; index < words.size(); ++index)
-      if (*reinterpret_cast<const int32_t *>(words[index]) != 0)
-        return fail(ErrorKind::Index, "{}", messages[index]);
+  Status checkAfter(const Launch &launch) const {
+    for (const Operand &operand : launch.operands)
+      if (operand.kind == Operand::Kind::Fault &&
+          *reinterpret_cast<const int32_t *>(words[operand.index]) != 0)
+        return fail(ErrorKind::Index, "{}", messages[operand.index]);
     return {};
   }
 
@@ -66,8 +68,10 @@ public:
     if (options.arraysOnDevice)
       return fail(ErrorKind::Device, "the arrays are on a GPU, but '{}' is loaded on the CPU",
                   call.signature.name);
-    HostMemory host;
-    return withUsableArrays(call, host, [&] { return launchAll(call); });
+    HostMemory &copies = callerMemory.copies;
+    Status status = withUsableArrays(call, copies, [&] { return launchAll(call); });
+    copies.recycle();
+    return status;
   }
 
 private:
@@ -84,7 +88,7 @@ private:
         job.kernel(job.operands, 0, 1, memory.scratch.data());
       else
         ThreadPool::shared().run(job, memory.scratch.data());
-      return faults.check();
+      return faults.checkAfter(launch);
     };
     return runPlan(variant, call, {constants, memory.workspace.data(), faults.addresses()}, start);
   }
