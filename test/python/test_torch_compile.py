@@ -93,6 +93,15 @@ def test_data_dependent_sizes_random_numbers_and_complex_types(caplog):
     assert "rand" in warning and "fft" in warning and "mul" not in warning
 
 
+def test_what_would_not_be_exact_stays_with_pytorch(caplog):
+    def function(image):
+        return F.interpolate(image, (9, 11), mode="bilinear"), image == -1
+
+    check(function, torch.randint(256, (1, 3, 6, 7), dtype=torch.uint8))
+    (warning,) = take_warnings(caplog)
+    assert warning.endswith("upsample_bilinear2d, eq")
+
+
 def test_a_graph_that_the_compiler_refuses_stays_with_pytorch(monkeypatch, caplog):
     def refuse(*arguments):
         raise tw.UnsupportedError("too large")

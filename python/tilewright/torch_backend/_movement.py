@@ -74,6 +74,7 @@ def _diagonal(call: Call, x: Array, offset: int = 0, first: int = 0, second: int
 
 def _from_front(call: Call, dim: int, index: Any) -> Any:
     """Where a slice of the first operand starts."""
+    require(not isinstance(index, Array), "its start is not a size")
     size, index = call.operands[0].shape[dim], original_of(0 if index is None else index)
     if index < 0:
         index += size

@@ -18,19 +18,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch.fx import Graph, GraphModule, Node
 
 from tilewright.torch_backend._region import Region, Settings
 from tilewright.torch_backend._sizes import symbol_of
 from tilewright.torch_backend._table import fake_of, name_of, tensors_of
-from tilewright.torch_backend._translation import Trial, is_item, is_number
+from tilewright.torch_backend._translation import Trial, is_item, is_number, is_view
 
 _READING_SIZES = ("sym_size", "sym_stride", "sym_numel", "sym_storage_offset")
-
-
-def _is_view(node: Node) -> bool:
-    return getattr(node.target, "is_view", False) or name_of(node) == "_unsafe_view"
 
 
 def _is_size_arithmetic(node: Node) -> bool:
@@ -55,8 +50,7 @@ class Partition:
         self._positions = {node: position for position, node in enumerate(nodes)}
         symbols = {symbol_of(fake_of(node)): node for node in nodes if node.op == "placeholder"}
         self._symbols = {symbol: node for symbol, node in symbols.items() if symbol is not None}
-        self._trial = Trial(self._symbols)
-        self._reads_memory = any(name_of(node).startswith("as_strided") for node in nodes)
+        self._trial = Trial(module.graph, self._symbols)
         self._free: set[Node] = set()
         self._steps: list[Node | _Group] = []
         self._open: _Group | None = None
@@ -75,26 +69,13 @@ class Partition:
             self._set_free(node)
         elif is_item(node):
             self._leave(node)
-        elif (is_excluded and not _is_view(node)) or not self._is_ours(node):
+        elif (is_excluded and not is_view(node)) or not self._trial.accepts(node):
             self._leave(node)
             self.left.append(node)
-        elif _is_view(node):
+        elif is_view(node):
             self._set_free(node)
         else:
             self._join(node)
-
-    def _is_ours(self, node: Node) -> bool:
-        if not self._trial.accepts(node):
-            return False
-        # Our results have no gaps, and as_strided could see that.
-        return (
-            not self._reads_memory
-            or _is_view(node)
-            or all(
-                is_non_overlapping_and_dense_or_false(tensor) and tensor.storage_offset() == 0
-                for tensor in tensors_of(node)
-            )
-        )
 
     def _waits(self, operands: Iterable[Node]) -> bool:
         return self._open is not None and not self._open.results.isdisjoint(operands)

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
+from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch.fx import Node
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -69,6 +70,15 @@ def is_number(node: Node) -> bool:
 def is_item(node: Node) -> bool:
     """Whether it picks one result of an operator that has several."""
     return node.target is operator.getitem
+
+
+def is_view(node: Node) -> bool:
+    return getattr(node.target, "is_view", False) or name_of(node) == "_unsafe_view"
+
+
+def _is_dense(fake: Any) -> bool:
+    """As our results are."""
+    return bool(is_non_overlapping_and_dense_or_false(fake) and fake.storage_offset() == 0)
 
 
 def type_of_number(number: Any) -> Any:
@@ -141,6 +151,10 @@ def _checked(node: Node, results: Any) -> Any:
     return [checked(next(given, None), fake) for fake in fakes]
 
 
+def _is_float(node: Node) -> bool:
+    return bool(tensors_of(node)[0].is_floating_point())
+
+
 @functools.cache
 def _decompositions() -> dict[Any, Any]:
     operators = [getattr(torch.ops.aten, name) for name in _DECOMPOSED.split()]
@@ -170,9 +184,10 @@ def _decompose(node: Node) -> torch.fx.Graph:
 class Trial:
     """Translates nodes one by one, into a graph that is thrown away."""
 
-    def __init__(self, symbols: Container[Any]) -> None:
+    def __init__(self, graph: torch.fx.Graph, symbols: Container[Any]) -> None:
         """`symbols` are those whose values are known when a call starts."""
         self._symbols = symbols
+        self._reads_memory = any(name_of(node).startswith("as_strided") for node in graph.nodes)
         self._trace = Trace("trial", gpu=None, takes_snapshots=False, sizes={})
         self._arguments: Values = {}
 
@@ -192,8 +207,11 @@ class Trial:
         return True
 
     def _try(self, node: Node) -> None:
+        require(lowering_of(node) or node.target in _decompositions(), "it has no translation")
         self._check_tensors([node, *node.all_input_nodes])
         require(not node.kwargs.get("pin_memory"), "its memory is pinned")
+        if self._reads_memory and not is_view(node):
+            require(all(map(_is_dense, tensors_of(node))), "as_strided may see that it has gaps")
         try:
             self._check_operator(node)
             self._translate(node)
@@ -211,7 +229,9 @@ class Trial:
         require(devices.pop().type in ("cpu", "cuda"), "it is on neither the CPU nor a GPU")
         for tensor in tensors:
             require(tensor.dtype in _TYPES, f"it has the type {tensor.dtype}")
-            require(tensor.layout == torch.strided and not tensor.is_nested, "it is not dense")
+            require(
+                tensor.layout == torch.strided and not tensor.is_nested, "it is sparse or nested"
+            )
             sizes_are_known = all(is_size(size, self._symbols) for size in tensor.shape)
             require(sizes_are_known, "a size depends on the data")
 
@@ -222,7 +242,7 @@ class Trial:
             lowering and not node.target._schema.is_mutable, f"{node.target} has no translation"
         )
         try:
-            _signature(lowering).bind(None, *node.args, **node.kwargs)
+            inspect.signature(lowering).bind(None, *node.args, **node.kwargs)
         except TypeError as error:
             raise tw.UnsupportedError(f"{node.target}: {error}") from None
 
@@ -235,6 +255,7 @@ class Trial:
             elif not is_item(part):
                 self._check_operator(part)
                 self._check_tensors([part])
+                require(_is_float(whole) or not _is_float(part), "eager rounds in its own way")
 
     def _translate(self, node: Node) -> None:
         for operand in node.all_input_nodes:
@@ -248,6 +269,3 @@ class Trial:
         if isinstance(values[node], list):
             missing = [it for it in node.users if it.users and values[node][it.args[1]] is None]
             require(not missing, "a result is used that only PyTorch computes")
-
-
-_signature = functools.cache(inspect.signature)
