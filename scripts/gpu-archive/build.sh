@@ -32,8 +32,8 @@ mkdir -p "$folder"
 cp -r "$packages" "$folder/site"
 "${pip[@]}" install --quiet --no-compile --no-deps --upgrade --target "$folder/site" dist/tilewright-*.whl
 
-cp -r --parents pyproject.toml bench test/python "$folder"
-cp scripts/gpu-archive/run.py "$folder"
+cp -r --parents pyproject.toml bench examples test/python "$folder"
+cp scripts/gpu-archive/{run,absent_packages}.py "$folder"
 git describe --always --dirty >"$folder/REVISION" || echo unknown >"$folder/REVISION"
 
 # tileiras is too large to come along, so a stand-in gives what it makes of the suite's sample and of
@@ -50,16 +50,13 @@ for chip in "${chips[@]}"; do (
   "$venv/bin/python" "$OLDPWD/scripts/gpu-archive/precompile.py" "cutile:$chip"
 ); done
 
-# The first preset is many times faster. The last also finds what the cubins have in common.
-for preset in 0 9; do
-  tar --create --file "$folder.tar.xz" --use-compress-program "xz --x86 --lzma2=preset=$preset -T0" \
-    --exclude __pycache__ --owner 0 --group 0 --directory dist "${folder#dist/}"
-  bytes=$(stat --format %s "$folder.tar.xz")
-  if [ "$bytes" -lt "$limit_bytes" ]; then
-    rm -r "$folder"
-    echo "$folder.tar.xz: $((bytes / 1000000)) MB"
-    exit
-  fi
-done
-echo "error: the archive has $((bytes / 1000000)) MB, and must have less than $((limit_bytes / 1000000))" >&2
-exit 1
+# The largest dictionary finds what the cubins have in common.
+tar --create --file "$folder.tar.xz" --use-compress-program "xz --x86 --lzma2=preset=9 -T0" \
+  --exclude __pycache__ --owner 0 --group 0 --directory dist "${folder#dist/}"
+bytes=$(stat --format %s "$folder.tar.xz")
+if [ "$bytes" -ge "$limit_bytes" ]; then
+  echo "error: the archive has $bytes bytes, and must have fewer than $limit_bytes" >&2
+  exit 1
+fi
+rm -r "$folder"
+echo "$folder.tar.xz: $((bytes / 1000000)) MB"

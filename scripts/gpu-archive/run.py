@@ -82,15 +82,17 @@ def conformance_command(device: str) -> list[str]:
     workers = min(MOST_WORKERS, len(os.sched_getaffinity(0)))
     ignored = [
         "test_minilm.py",  # which downloads its weights
+        "test_manual.py",  # which reads the checkout
         "test_onnx*.py",  # which need ONNX and its runtime
         "test_sim_*.py",  # which need other compilers, and no GPU
         "test_cutile.py",  # which needs the real tileiras
     ]
     if "cutile" in device:
         # Only what was precompiled can run: not what needs PyTorch, nor a tuner's candidates.
-        ignored += ["test_*torch.py", "test_tun*.py"]
+        ignored += ["test_*torch*.py", "test_tun*.py"]
     return [
         *(sys.executable, "-m", "pytest", "-p", "xdist", "-p", "no:cacheprovider"),
+        *("-p", "absent_packages"),
         *(f"--numprocesses={workers}", "--quiet", "--tb=short", "--maxfail=100"),
         *(f"--device={device}", "-k", device, *(["--full"] if device == "cuda" else [])),
         *(f"--ignore-glob=test/python/{pattern}" for pattern in ignored),
