@@ -4,7 +4,7 @@ PYTHON := PYTHONPATH="$(CURDIR)/build/python" "$(VENV)/bin/python"
 JOBS ?= $(shell nproc)
 
 .PHONY: build demo test test-unit test-lit test-python test-sanitizers test-install lint format bench
-.PHONY: configure wheel gpu-archive clean
+.PHONY: configure fuzz wheel gpu-archive clean
 .NOTPARALLEL:
 
 build: configure
@@ -44,6 +44,11 @@ test-sanitizers: build
 test-install: wheel
 	@scripts/setup.sh test peers lint
 	"$(VENV)/bin/python" -m pytest test/install $(ARGS)
+
+fuzz: build
+	@scripts/setup.sh test peers models
+	cmake --build build --parallel $(JOBS) --target fuzzers
+	$(PYTHON) test/fuzz/run.py $(ARGS)
 
 lint: build
 	@scripts/setup.sh lint

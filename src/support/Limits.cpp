@@ -3,7 +3,7 @@
 namespace tw {
 namespace {
 
-constexpr size_t kLongestFormula = 256;
+constexpr size_t kLongestFormula = 1024;
 
 size_t lengthOf(const SizeExpr &size) {
   size_t length = 1;

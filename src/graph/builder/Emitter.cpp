@@ -71,6 +71,9 @@ void Emitter::setLocation(SourceLocation location) {
 }
 
 Status Emitter::checkShape(const Shape &shape) {
+  if (!std::ranges::all_of(shape, isManageable))
+    return error(ErrorKind::Unsupported, "the sizes of this array are too intricate a formula")
+        .note("fix the symbolic sizes");
   for (const SizeExpr &size : shape)
     if (!symbols.requireAtMost(0, size))
       return error(ErrorKind::Shape, "the shape {} has a negative size", str(shape));
