@@ -4,6 +4,7 @@ That process imports one system alone, and its peak memory is all that it ever h
 system's libraries, the weights, the inputs and the outputs.
 """
 
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,12 @@ def start_ours(compiled: Path, feed: Feed) -> Start:
 
     start = time.perf_counter()
     return _after_a_call(model_systems.run_of(tw.load(compiled)), feed, start)
+
+
+def start_from_source(model: Path, feed: Feed, cache: Path) -> Start:
+    os.environ["TILEWRIGHT_CACHE_DIR"] = str(cache)
+    start = time.perf_counter()
+    return _after_a_call(model_systems.ours(model), feed, start)
 
 
 def start_onnx_runtime(model: Path, feed: Feed, threads: int) -> Start:

@@ -1,6 +1,7 @@
 """The rows of the families of whole models."""
 
 import functools
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,8 @@ from bench.processes import ProcessFailed, in_fresh_process
 from bench.report import OURS, Row, describe
 
 SECONDS_FOR_A_PROCESS = 300
+# By tw.load, by tw.compile with an empty cache, and by tw.compile again.
+WAYS_TO_START = ("loaded", "compiled", "cached")
 
 
 def _timed(case: Case, peers: list[str], rounds: int) -> Row:
@@ -63,6 +66,15 @@ class _Costs:
         path = models.path_of(case.model)
         return _apart(model_costs.start_onnx_runtime, path, case.inputs(), tw.thread_count())
 
+    def peak_bytes(self, way: str, case: Case) -> int:
+        if way == "loaded":
+            return self.start(OURS, case).peak_bytes
+        cache = Path(self._folder.name, "cache")
+        if way == "compiled":  # which leaves its entry for the next way
+            shutil.rmtree(cache, ignore_errors=True)
+        path = models.path_of(case.model)
+        return int(_apart(model_costs.start_from_source, path, case.inputs(), cache).peak_bytes)
+
 
 _apart: Any = functools.partial(in_fresh_process, seconds=SECONDS_FOR_A_PROCESS)
 _costs = functools.cache(_Costs)
@@ -70,15 +82,27 @@ _costs = functools.cache(_Costs)
 
 def _cost(family: str, case: Case, peers: list[str]) -> Row:
     """ONNX Runtime compiles as it loads, so it has the same time in both families."""
-    row = Row(family, case.name if family == "model-memory" else case.model)
+    row = Row(family, case.model)
     for system in (OURS, *peers):
         try:
-            if family == "model-memory":
-                row.peak_bytes[system] = _costs().start(system, case).peak_bytes
-            elif family == "model-compile" and system == OURS:
+            if family == "model-compile" and system == OURS:
                 row.seconds[system] = _costs().compile_seconds(case.model)
             else:
                 row.seconds[system] = _costs().start(system, case).load_seconds
+        except ProcessFailed as error:
+            row.failures[system] = str(error)
+    return row
+
+
+def _memory(way: str, case: Case, peers: list[str]) -> Row:
+    row = Row("model-memory", f"{case.name}, {way}")
+    for system in (OURS, *peers):
+        try:
+            row.peak_bytes[system] = (
+                _costs().peak_bytes(way, case)
+                if system == OURS
+                else _costs().start(system, case).peak_bytes
+            )
         except ProcessFailed as error:
             row.failures[system] = str(error)
     return row
@@ -88,4 +112,9 @@ def rows(family: str, cases: list[Case], peers: list[str], rounds: int) -> Itera
     if family in ("model-compile", "model-load"):  # which have one row for each model
         cases = list({case.model: case for case in reversed(cases)}.values())[::-1]
     for case in cases:
-        yield _timed(case, peers, rounds) if family == "models" else _cost(family, case, peers)
+        if family == "models":
+            yield _timed(case, peers, rounds)
+        elif family == "model-memory":
+            yield from (_memory(way, case, peers) for way in WAYS_TO_START)
+        else:
+            yield _cost(family, case, peers)

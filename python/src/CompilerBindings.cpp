@@ -40,7 +40,7 @@ void initializeOptions(CompileOptions *self, const std::vector<std::string> &tar
 
 Programs loadFile(const std::filesystem::path &path, std::string entry,
                   std::optional<ElementType> toyType, std::map<std::string, int64_t> dims) {
-  return Programs(unwrapWithoutGil([&]() -> Result<std::vector<graph::Program>> {
+  return Programs(unwrapCompiler([&]() -> Result<std::vector<graph::Program>> {
     TW_TRY(frontend::Source source, frontend::readSource(path));
     return frontend::loadPrograms(source, {std::move(entry), toyType, std::move(dims)});
   }));
@@ -49,18 +49,18 @@ Programs loadFile(const std::filesystem::path &path, std::string entry,
 Programs loadModel(const nb::bytes &bytes, std::string entry, std::optional<ElementType> toyType,
                    std::map<std::string, int64_t> dims) {
   const frontend::Source source{"<model>", {bytes.c_str(), bytes.size()}, frontend::Language::Onnx};
-  return Programs(unwrapWithoutGil([&] {
+  return Programs(unwrapCompiler([&] {
     return frontend::loadPrograms(source, {std::move(entry), toyType, std::move(dims)});
   }));
 }
 
 runtime::Module compilePrograms(const Programs &programs, const CompileOptions &options) {
-  return unwrapWithoutGil([&] { return compile(programs.all, options); });
+  return unwrapCompiler([&] { return compile(programs.all, options); });
 }
 
 nb::bytes emit(const graph::Program &program, const CompileOptions &options,
                const std::string &stage) {
-  std::string text = unwrapWithoutGil([&] { return emitStage(program, options, stage); });
+  std::string text = unwrapCompiler([&] { return emitStage(program, options, stage); });
   return nb::bytes(text.data(), text.size());
 }
 
@@ -75,7 +75,7 @@ runtime::Module compileHandwritten(const std::filesystem::path &path,
                                    bool useCache) {
   const GpuModuleOptions options{std::move(targets), std::move(attachments), std::move(device),
                                  std::move(entry),   std::move(dims),        useCache};
-  return unwrapWithoutGil([&]() -> Result<runtime::Module> {
+  return unwrapCompiler([&]() -> Result<runtime::Module> {
     TW_TRY(const frontend::Source source, frontend::readSource(path));
     return compileGpuModules(source, options);
   });
@@ -86,7 +86,7 @@ nb::object emitHandwritten(const runtime::Module &module, const std::string &sta
                            const std::string &target) {
   if (!runtime::isHandwritten(module))
     return nb::none();
-  const std::string contents = unwrapWithoutGil([&]() -> Result<std::string> {
+  const std::string contents = unwrapCompiler([&]() -> Result<std::string> {
     TW_TRY(const auto artifacts, extractGpuModules(module, stage, target));
     return joinArtifacts(artifacts, stage);
   });
@@ -112,7 +112,7 @@ void bindCompiler(nb::module_ &module) {
           nb::rv_policy::reference_internal);
   module.def("compile", &compilePrograms);
   module.def("list_kernels", [](const Programs &programs, const CompileOptions &options) {
-    return unwrapWithoutGil([&] { return listKernels(programs.all, options); });
+    return unwrapCompiler([&] { return listKernels(programs.all, options); });
   });
   module.def("emit", &emit);
   module.def("holds_gpu_modules", &holdsGpuModules);

@@ -101,7 +101,7 @@ PyObject *callSlot(PyObject *self, PyObject *arguments, PyObject *keywords) {
   } catch (nb::python_error &error) {
     error.restore();
   } catch (const std::bad_alloc &) {
-    PyErr_NoMemory();
+    setOutOfMemory();
   } catch (const std::exception &error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }

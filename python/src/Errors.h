@@ -2,6 +2,8 @@
 #pragma once
 
 #include "support/Error.h"
+#include "support/Forks.h"
+#include "support/OutOfMemory.h"
 
 #include <nanobind/nanobind.h>
 
@@ -21,14 +23,44 @@ T unwrap(Result<T> result) {
     return std::move(*result);
 }
 
+/// Other Python threads go on while one lives.
+class WithoutGil {
+public:
+  WithoutGil() : state(PyEval_SaveThread()) {}
+  WithoutGil(const WithoutGil &) = delete;
+  ~WithoutGil();
+
+private:
+  PyThreadState *state;
+};
+
 /// Runs `action`, which returns a Result, while other Python threads go on.
 template <typename Action>
 auto unwrapWithoutGil(Action &&action) {
   return unwrap([&] {
-    nb::gil_scoped_release release;
+    const WithoutGil withoutGil;
     return action();
   }());
 }
+
+/// The same, for work that takes locks, and never the GIL. A fork waits for it, as does the exit.
+template <typename Action>
+auto unwrapWithoutForks(Action &&action) {
+  return unwrapWithoutGil([&] {
+    const NoForks noForks;
+    return action();
+  });
+}
+
+/// The same, for work that uses MLIR.
+template <typename Action>
+auto unwrapCompiler(Action &&action) {
+  unwrap(checkRoomToCompile());
+  return unwrapWithoutForks(action);
+}
+
+/// Makes a failed `new` the pending exception.
+void setOutOfMemory();
 
 /// Takes over the new reference from a call of Python's C API, or throws that call's exception.
 inline nb::object stealOrThrow(PyObject *object) {

@@ -81,7 +81,12 @@ void bindGraph(nb::module_ &module) {
       .def_prop_ro("is_weak", &Value::isWeak);
 
   nb::class_<Builder> builder(module, "Builder");
-  builder.def(nb::init<std::string>())
+  builder
+      .def("__init__",
+           [](Builder *self, const std::string &name) {
+             unwrap(checkRoomToCompile());
+             new (self) Builder(name);
+           })
       .def("set_location", [](Builder &self, std::string file, int line,
                               int column) { self.setLocation({std::move(file), line, column}); })
       .def("symbol", &Builder::symbol)

@@ -163,7 +163,11 @@ nb::object Plan::run(Call &call, CallKeywords keywords) const {
     if (keywords.stream)
       options.stream = reinterpret_cast<void *>(nb::cast<uintptr_t>(
           nb::module_::import_("tilewright._frameworks").attr("stream_handle")(keywords.stream)));
-    unwrapWithoutGil([&] { return executable.call(arguments, results.views, options); });
+    const auto run = [&] { return executable.call(arguments, results.views, options); };
+    if (executable.variant().target.backend == BackendKind::Cpu) // whose calls take no lock
+      unwrapWithoutGil(run);
+    else
+      unwrapWithoutForks(run);
   }
 
   if (keywords.out)

@@ -12,7 +12,7 @@ namespace {
 nb::tuple check(const graph::Program &program, nb::handle arguments, nb::handle results,
                 bool allowTf32, bool allowRunningSums) {
   HostOperands inputs(arguments), outputs(results);
-  reference::Verdict verdict = unwrapWithoutGil([&] {
+  reference::Verdict verdict = unwrapWithoutForks([&] {
     return reference::check(program, inputs.views, outputs.views, {allowTf32, allowRunningSums});
   });
   return nb::make_tuple(verdict.passed, verdict.worstError, verdict.tolerance, verdict.message);
@@ -20,7 +20,7 @@ nb::tuple check(const graph::Program &program, nb::handle arguments, nb::handle 
 
 void evaluate(const graph::Program &program, nb::handle arguments, nb::handle results) {
   HostOperands inputs(arguments), outputs(results);
-  unwrapWithoutGil([&] { return reference::evaluate(program, inputs.views, outputs.views); });
+  unwrapWithoutForks([&] { return reference::evaluate(program, inputs.views, outputs.views); });
 }
 
 void poison(nb::handle object) {

@@ -1,5 +1,7 @@
 #include "ResultMemory.h"
 
+#include "support/Forks.h"
+
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -42,6 +44,7 @@ class KeptBlocks {
 public:
   /// Null if none fits.
   ResultMemory *take(size_t bytes) {
+    const NoForks noForks;
     std::lock_guard lock(mutex);
     for (auto block = blocks.begin(); block != blocks.end(); ++block) {
       ResultMemory *memory = *block;
@@ -56,6 +59,7 @@ public:
   }
 
   void keep(ResultMemory *memory) {
+    const NoForks noForks;
     std::lock_guard lock(mutex);
     blocks.push_front(memory);
     keptBytes += memory->capacity;

@@ -53,11 +53,11 @@ void bindModule(nb::module_ &module) {
   nb::class_<Module>(module, "Module")
       .def_static("load",
                   [](const std::filesystem::path &path) {
-                    return unwrapWithoutGil([&] { return Module::fromFile(path); });
+                    return unwrapWithoutForks([&] { return Module::fromFile(path); });
                   })
       .def("save",
            [](const Module &self, const std::filesystem::path &path) {
-             unwrapWithoutGil([&] { return self.save(path); });
+             unwrapWithoutForks([&] { return self.save(path); });
            })
       .def("function",
            [](const Module &self, const std::string &name) { return *unwrap(self.function(name)); })
@@ -75,7 +75,7 @@ void bindRuntime(nb::module_ &module) {
   bindModule(module);
   nb::class_<Executable>(module, "Executable")
       .def_static("load", [](const Function &function, const std::string &device) {
-        return unwrapWithoutGil([&] { return Executable::load(function, device); });
+        return unwrapWithoutForks([&] { return Executable::load(function, device); });
       });
   module.def("result_shapes", &shapesOfResults);
   module.def("resolve_target", [](const std::string &target, const std::string &device) {

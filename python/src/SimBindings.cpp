@@ -65,7 +65,7 @@ sim::Counters simulate(const std::string &ptx, const std::string &kernel, Sizes 
   std::vector<Array> keptAlive;
   for (const nb::handle value : arguments)
     launch.arguments.push_back(argumentOf(value, arena, keptAlive));
-  return unwrapWithoutGil([&] { return launch.run(); });
+  return unwrapWithoutForks([&] { return launch.run(); });
 }
 
 } // namespace

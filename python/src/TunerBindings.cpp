@@ -48,13 +48,13 @@ std::unique_ptr<Tuner> createTuner(const graph::Program &program,
                       jobsAtOnce};
   if (!views.empty())
     options.symbols = unwrap(symbolsFor(program.signature, views));
-  return unwrapWithoutGil([&] { return Tuner::create(program, compileOptions, options); });
+  return unwrapCompiler([&] { return Tuner::create(program, compileOptions, options); });
 }
 
 } // namespace
 
 void bindTuner(nb::module_ &module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  using Released = nb::call_guard<WithoutGil>;
   nb::class_<Report>(module, "TuneReport")
       .def("json", [](const Report &self) { return toJson(self); })
       .def("text", &toText)
@@ -66,10 +66,10 @@ void bindTuner(nb::module_ &module) {
                   nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("run", [](Tuner &self) { unwrapWithoutGil([&] { return self.run(); }); })
       .def("cancel", &Tuner::cancel)
-      .def("progress", &Tuner::progress, WithoutGil())
-      .def("report", &Tuner::report, WithoutGil());
+      .def("progress", &Tuner::progress, Released())
+      .def("report", &Tuner::report, Released());
   module.def(
-      "run_tuning_job", [](const std::string &job) { return runEncodedJob(job); }, WithoutGil());
+      "run_tuning_job", [](const std::string &job) { return runEncodedJob(job); }, Released());
   module.def("export_records", [](const std::filesystem::path &path) {
     unwrapWithoutGil([&] {
       return exportRecords().and_then(

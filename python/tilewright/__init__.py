@@ -53,6 +53,7 @@ from tilewright._errors import (
     IndexingError,
     InputError,
     InternalError,
+    OutOfMemoryError,
     ScheduleError,
     ShapeError,
     SimulationError,

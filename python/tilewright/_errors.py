@@ -42,6 +42,10 @@ class DeviceError(Error, RuntimeError):
     """A device, its driver or one of its tools is missing or has failed."""
 
 
+class OutOfMemoryError(DeviceError, MemoryError):
+    """The host or a device has too little memory left."""
+
+
 class SimulationError(Error, RuntimeError):
     """The simulator found a fault in a kernel."""
 

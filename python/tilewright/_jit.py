@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import threading
 import types
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from tilewright._environment import Environment, Guard
 from tilewright._errors import Error, InputError, ShapeError, TraceError, located
 from tilewright._frameworks import detached
 from tilewright._layout import ArrayInfo, History, Pattern, Spec, match
+from tilewright._locks import ProcessLock
 from tilewright._module import Module, Source, Tunable
 from tilewright._options import Options, check_options, device_for, resolve_targets
 from tilewright._plan import CALL_KEYWORDS, Plan, common_gpu, own_keywords, result_home
@@ -81,7 +81,7 @@ class Function(_native.Dispatcher):
         self._function = function
         self._options = options
         self._families: dict[Hashable, _Family] = {}
-        self._lock = threading.RLock()
+        self._lock = ProcessLock()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -117,7 +117,7 @@ class Function(_native.Dispatcher):
         arguments = Arguments(self._function, args, own_keywords(kwargs))
         if arguments.are_traced():
             return None
-        with self._lock:
+        with self._lock():
             found = self._specialize(arguments)
             if found.executable is None:
                 device = device_for(self._options.get("device"), found.gpu)
@@ -137,13 +137,13 @@ class Function(_native.Dispatcher):
 
     def _for_tuning(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tunable:
         arguments = Arguments(self._function, args, own_keywords(kwargs))
-        with self._lock:
+        with self._lock():
             found = self._specialize(arguments)
         device = device_for(self._options.get("device"), found.gpu)
         return found.source, found.source.programs[0], found.operands(arguments), device
 
     def _compile_again(self) -> None:
-        with self._lock:
+        with self._lock():
             for family in self._families.values():
                 for known in family.specializations:
                     known.executable = None

@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Unpack
@@ -12,6 +11,7 @@ from tilewright import _native, _tree
 from tilewright._dtypes import as_dtype
 from tilewright._errors import DTypeError, InputError, located
 from tilewright._layout import Spec
+from tilewright._locks import ProcessLock
 from tilewright._options import (
     Options,
     check_options,
@@ -69,7 +69,7 @@ class Source:
         self.programs = programs
         self.options = options
         self.targets = targets
-        self.lock = threading.Lock()
+        self.lock = ProcessLock()
         # The arguments, such as ints, that a traced function was specialized on.
         self.fixed: list[Any] = []
 
@@ -77,7 +77,7 @@ class Source:
         return compile_options(self.programs, self.options, targets)
 
     def compile(self) -> Any:
-        with self.lock:
+        with self.lock():
             return _native.compile(self.programs, self.compile_options(self.targets))
 
 
@@ -182,7 +182,7 @@ class Module(_native.Dispatcher):
         elif self._source is None:
             raise located(InputError, f"a loaded module does not hold the stage {stage!r}")
         else:
-            with self._source.lock:
+            with self._source.lock():
                 options = self._source.compile_options([variant.target])
                 emitted = _native.emit(self._program(), options, stage)
         return emitted if stage in ("cubin", "hsaco", "spirv", "tilebc") else emitted.decode()

@@ -175,7 +175,7 @@ def tune(
     sender = None if executor is None else _Sender(executor)
     limits = trials or 0, seconds or 0, time_limit or 0
     seed = int.from_bytes(os.urandom(8)) if seed is None else seed % 2**64
-    with source.lock:
+    with source.lock():
         options = source.compile_options(source.targets)
         tuner = _native.Tuner.create(
             program, options, operands, device, *limits, seed, sender, jobs

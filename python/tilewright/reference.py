@@ -35,7 +35,7 @@ def _graph_and_operands(function: Runnable, args: tuple[Any, ...]) -> tuple[Sour
     function, args = unbind("tw.reference", function, args)
     if isinstance(function, Function):
         arguments = Arguments(function._function, args, {})
-        with function._lock:
+        with function._lock():
             found = function._specialize(arguments)
         source, program, operands = (
             found.source,
@@ -56,7 +56,7 @@ def evaluate(function: Runnable, args: Sequence[Any]) -> tuple[np.ndarray, ...]:
     shapes = _native.result_shapes(program.signature, inputs)
     dtypes = [result.dtype for result in program.signature.results]
     outputs = tuple(map(np.empty, shapes, dtypes))
-    with source.lock:
+    with source.lock():
         _native.evaluate(program, inputs, outputs)
     return outputs
 
@@ -67,7 +67,7 @@ def check(function: Runnable, args: Sequence[Any], results: Any) -> Verdict:
     outputs = [to_numpy(leaf) for _, leaf in _tree.leaves(results) if _native.is_array(leaf)]
     allows_tf32 = source.options.get("precision") == "tf32"
     has_schedule = source.options.get("schedule") is not None
-    with source.lock:
+    with source.lock():
         return Verdict(*_native.check(program, inputs, outputs, allows_tf32, has_schedule))
 
 

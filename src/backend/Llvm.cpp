@@ -2,6 +2,7 @@
 
 #include "backend/math/VectorMath.h"
 #include "graph/Diagnostics.h"
+#include "support/OutOfMemory.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -114,6 +115,7 @@ void loadLlvmDialects(MLIRContext *context) {
 
 Result<std::unique_ptr<llvm::TargetMachine>>
 createTargetMachine(std::string_view triple, std::string_view chip, std::string_view features) {
+  TW_CHECK(checkRoomToCompile());
   std::string cause;
   const llvm::Triple parsed{llvm::StringRef(triple)};
   initializeTarget(parsed);

@@ -11,6 +11,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <csignal>
 
 namespace tw::cli {
 namespace {
@@ -54,13 +55,25 @@ int reportUsage(Error error, const std::string &command) {
 int execute(const Command &command) {
   if (const Status usage = command.checkUsage ? command.checkUsage() : Status(); !usage)
     return reportUsage(usage.error(), command.name);
-  const Status status = command.run();
-  return status ? 0 : report(status.error(), kFailure);
+  try {
+    const Status status = command.run();
+    return status ? 0 : report(status.error(), kFailure);
+  } catch (const std::system_error &error) { // as when no thread can be started
+    return report({.message = error.what()}, kFailure);
+  }
+}
+
+/// Nothing is half written at any time, so the process can just end.
+[[noreturn]] void endForLackOfMemory() {
+  std::fputs("error: out of memory\n", stderr);
+  std::_Exit(kFailure);
 }
 
 } // namespace
 
 int runCommandLine(int argc, char **argv) {
+  std::set_new_handler(endForLackOfMemory);
+  std::signal(SIGXFSZ, SIG_IGN); // so that a write past `ulimit -f` fails as on a full disk
   std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
   if (!arguments.empty() && arguments.front() == "opt")
     return runOptDriver(argc - 1, argv + 1) ? 0 : kFailure;
@@ -94,7 +107,10 @@ int runCommandLine(int argc, char **argv) {
     std::ranges::reverse(arguments);
     app.parse(arguments);
   } catch (const CLI::Success &request) {
-    return app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    const Status written = writeOutput("", text.str());
+    return written ? 0 : report(written.error(), kFailure);
   } catch (const CLI::ParseError &refusal) {
     Error error{.message = refusal.what()};
     if (error.message.find("not expected") != std::string::npos && error.message.ends_with(".npy"))

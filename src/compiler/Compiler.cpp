@@ -18,6 +18,7 @@
 #include "runtime/ModuleWriter.h"
 
 #include <fmt/ranges.h>
+#include <malloc.h>
 
 #include <deque>
 #include <set>
@@ -79,7 +80,6 @@ Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
     TW_TRY(parts.emplace_back(), backend->toolFingerprint());
     parts.push_back(target.str());
   }
-  std::deque<graph::ConstantBytes> constants;
   for (const graph::Program &program : programs) {
     flatbuffers::FlatBufferBuilder signature;
     signature.Finish(
@@ -92,13 +92,10 @@ Result<std::string> cacheKeyOf(std::span<const graph::Program> programs,
         text, OpPrintingFlags().elideLargeElementsAttrs(0).assumeVerified().useLocalScope());
     program.function().walk([&](arith::ConstantOp constant) {
       if (auto data = dyn_cast<ElementsAttr>(constant.getValue()))
-        constants.emplace_back(data);
+        parts.push_back(Cache::keyOf({llvm::toStringRef(graph::ConstantBytes(data).get())}));
     });
   }
-  std::vector<std::string_view> views(parts.begin(), parts.end());
-  for (const graph::ConstantBytes &constant : constants)
-    views.push_back(llvm::toStringRef(constant.get()));
-  return Cache::keyOf(views);
+  return Cache::keyOf({parts.begin(), parts.end()});
 }
 
 Tunings tuningsOf(std::span<const Outlined> functions, const CompileOptions &options) {
@@ -156,6 +153,14 @@ Result<runtime::Module> compileOutlined(std::span<const Outlined> functions,
       TW_CHECK(compileFor(module, function, target, options, tunings));
   }
   return std::move(module).finish();
+}
+
+Result<runtime::Module> compileAnew(std::span<const graph::Program> programs,
+                                    const CompileOptions &options) {
+  TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
+  return withOrWithout(tuningsOf(functions, options), [&](const Tunings &tunings) {
+    return compileOutlined(functions, options, tunings);
+  });
 }
 
 /// A cached module may have come from the same programs in other places.
@@ -287,12 +292,12 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
 
 Result<runtime::Module> compile(std::span<const graph::Program> programs,
                                 const CompileOptions &options) {
-  if (options.useCache)
-    return compileThroughCache(programs, options);
-  TW_TRY(const std::vector<Outlined> functions, outline(programs, options));
-  return withOrWithout(tuningsOf(functions, options), [&](const Tunings &tunings) {
-    return compileOutlined(functions, options, tunings);
-  });
+  Result<runtime::Module> module =
+      options.useCache ? compileThroughCache(programs, options) : compileAnew(programs, options);
+  // A model leaves tens of megabytes of freed heap, which its calls would not reuse.
+  if (module && module->storage().data().isMapped())
+    malloc_trim(0);
+  return module;
 }
 
 Result<std::vector<IterationSpace>> listKernels(std::span<const graph::Program> programs,

@@ -127,34 +127,25 @@ OwningOpRef<ModuleOp> moduleFor(ModuleOp outlined, ArrayRef<Value> wanted) {
   return module;
 }
 
-/// The contents of some buffers, which lie in one block of memory.
+/// The contents of a buffer.
 struct Computed {
   std::shared_ptr<runtime::AlignedBuffer> memory = std::make_shared<runtime::AlignedBuffer>();
-  std::vector<MutableArrayRef<char>> contents;
+  MutableArrayRef<char> bytes;
 };
 
-Result<Computed> allocateFor(ArrayRef<Value> buffers) {
-  std::vector<int64_t> starts{0};
-  for (const Value buffer : buffers)
-    starts.push_back(roundUp(starts.back() + *fixedBytesOf(buffer), runtime::kBufferAlignment));
-  Computed computed;
-  TW_CHECK(computed.memory->reserve(starts.back()));
-  char *const memory = reinterpret_cast<char *>(computed.memory->data());
-  std::fill_n(memory, starts.back(), 0); // as a fault's word has to start
-  for (auto [buffer, start] : llvm::zip(buffers, starts))
-    computed.contents.emplace_back(memory + start, *fixedBytesOf(buffer));
-  return computed;
-}
-
-Result<Computed> compute(ModuleOp outlined, ArrayRef<Value> wanted, runtime::Device &device) {
-  TW_TRY(Computed computed, allocateFor(wanted));
+Result<std::vector<Computed>> compute(ModuleOp outlined, ArrayRef<Value> wanted,
+                                      runtime::Device &device) {
+  std::vector<Computed> computed(wanted.size());
   const auto sizes = llvm::map_to_vector(wanted, [](Value it) { return *fixedBytesOf(it); });
   constexpr std::array<int64_t, 1> kDense{1};
   Signature signature{.name = "constants"};
   std::vector<ArrayView> results;
-  for (auto [bytes, size] : llvm::zip(computed.contents, sizes)) {
+  for (auto [each, size] : llvm::zip(computed, sizes)) {
+    TW_CHECK(each.memory->reserve(size));
+    each.bytes = MutableArrayRef(reinterpret_cast<char *>(each.memory->data()), size);
+    llvm::fill(each.bytes, 0); // as a fault's word has to start
     signature.results.push_back({.type = ElementType::U8, .shape = {size}, .strides = {1}});
-    results.push_back({bytes.data(), ElementType::U8, {&size, 1}, kDense});
+    results.push_back({each.bytes.data(), ElementType::U8, {&size, 1}, kDense});
   }
 
   // One thread, so that the bits do not depend on how many cores this machine has.
@@ -182,13 +173,13 @@ Status fold(ModuleOp outlined, runtime::Device &device) {
   SetVector<Value> folded = chooseFolded(steps, findKnown(host, steps));
   if (folded.empty())
     return {};
-  TW_TRY(const Computed computed, compute(outlined, folded.getArrayRef(), device));
+  TW_TRY(std::vector<Computed> computed, compute(outlined, folded.getArrayRef(), device));
   DenseSet<Value> settled;
-  for (auto [buffer, bytes] : llvm::zip(folded, computed.contents)) {
+  for (auto [buffer, each] : llvm::zip(folded, computed)) {
     if (!isFault(buffer))
-      replaceByConstant(buffer, bytes, computed.memory);
+      replaceByConstant(buffer, each.bytes, std::move(each.memory));
     // A check that fails stays, with the steps that it needs, and fails each call.
-    if (!isFault(buffer) || llvm::count(bytes, 0) == std::ssize(bytes))
+    if (!isFault(buffer) || llvm::count(each.bytes, 0) == std::ssize(each.bytes))
       settled.insert(buffer);
   }
   prune(host, steps, [&](const Step &step) { return !settled.contains(step.output); });

@@ -8,6 +8,7 @@
 #include "frontend/gpu/GpuFile.h"
 #include "frontend/linalg/ScheduleText.h"
 #include "frontend/toy/Passes.h"
+#include "support/FileWriting.h"
 #include "support/Files.h"
 #include "support/Text.h"
 
@@ -46,7 +47,7 @@ Result<bool> optimize(const std::string &input, const std::string &output,
         .at({source.name});
   printed = frontend::pasteSchedules(printed, schedules);
   if (output == "-")
-    llvm::outs() << printed;
+    TW_CHECK(writeToStandardOutput(printed));
   else if (isDone)
     TW_CHECK(writeFile(output, printed));
   return isDone;

@@ -3,6 +3,7 @@
 
 #include "runtime/Dlpack.h"
 #include "runtime/Executable.h"
+#include "support/OutOfMemory.h"
 #include "tilewright/runtime.h"
 
 #include <deque>
@@ -25,6 +26,8 @@ TwStatus guarded(bool pointersAreSet, Body body) noexcept {
   try {
     const Status status = pointersAreSet ? body() : fail(ErrorKind::Input, "a pointer is NULL");
     return status ? TW_OK : remember(status.error().str(), status.error().kind);
+  } catch (const std::bad_alloc &) {
+    return remember(std::string(kOutOfMemory), ErrorKind::Device);
   } catch (const std::exception &exception) {
     return remember(exception.what(), ErrorKind::Internal);
   }

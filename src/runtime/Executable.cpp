@@ -3,6 +3,7 @@
 #include "runtime/DeviceNames.h"
 #include "runtime/ModuleStorage.h"
 #include "runtime/Plan.h"
+#include "support/Forks.h"
 
 #include <fmt/ranges.h>
 
@@ -53,11 +54,13 @@ Executable::~Executable() = default;
 
 Result<std::unique_ptr<Executable>> Executable::load(const Function &function,
                                                      std::string_view deviceName) {
+  const NoForks noForks;
   TW_TRY(Device *const device, openDevice(deviceName, leadingTarget(function, deviceName)));
   return load(function, *device);
 }
 
 Result<std::unique_ptr<Executable>> Executable::load(const Function &function, Device &device) {
+  const NoForks noForks;
   TW_CHECK(function.storage->checkUnchanged());
   std::unique_ptr<Executable> executable(new Executable(function));
   executable->chosenDevice = &device;

@@ -1,5 +1,7 @@
 #include "runtime/MappedFile.h"
 
+#include "support/OutOfMemory.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -25,6 +27,9 @@ Result<std::shared_ptr<const MappedFile>> MappedFile::open(const std::filesystem
   void *start = MAP_FAILED;
   if (file->descriptor >= 0 && fstat(file->descriptor, &status) == 0)
     start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
+  if (start == MAP_FAILED && errno == ENOMEM)
+    return fail(ErrorKind::Device, "{}: cannot map the file's {} bytes", kOutOfMemory,
+                status.st_size);
   if (start == MAP_FAILED)
     return fail(ErrorKind::Input, "cannot read the file: {}", std::strerror(errno));
   madvise(start, status.st_size, MADV_HUGEPAGE);

@@ -2,7 +2,6 @@
 
 #include "runtime/ModuleFormat_generated.h"
 #include "runtime/ModuleStorage.h"
-#include "support/Files.h"
 
 #include <fmt/ranges.h>
 
@@ -328,10 +327,7 @@ std::string Module::bytes() const {
   return std::string(contents->head()).append(contents->data().bytes);
 }
 
-Status Module::save(const std::filesystem::path &path) const {
-  TW_CHECK(contents->checkUnchanged());
-  return writeFile(path, {contents->head(), contents->data().bytes});
-}
+Status Module::save(const std::filesystem::path &path) const { return contents->save(path); }
 
 Result<const Function *> Module::function(std::string_view name) const {
   if (allFunctions.empty())

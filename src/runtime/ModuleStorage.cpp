@@ -1,27 +1,24 @@
 #include "runtime/ModuleStorage.h"
 
 #include "runtime/Checksum.h"
-#include "runtime/MappedFile.h"
+#include "runtime/DiskBuffer.h"
 #include "runtime/Module.h"
 #include "runtime/ModuleWriter.h"
 #include "runtime/Parallel.h"
+#include "support/FileWriting.h"
 #include "support/Files.h"
 
 namespace tw::runtime {
 namespace {
 
-/// A smaller file is read: that is quick, and keeps no descriptor open.
-constexpr uintmax_t kSmallestMapped = 8 << 20;
-constexpr size_t kHashedPiece = 2 << 20;
-
 /// Mapped pieces are let go at once, so that rows of a table that no call reads take no memory.
 uint64_t hashOfData(std::string_view bytes, bool isMapped) {
-  std::vector<uint64_t> hashes(ceilDiv(std::ssize(bytes), kHashedPiece));
-  forEachInParallel(hashes.size(), [&](size_t index) {
-    const std::string_view piece = bytes.substr(index * kHashedPiece, kHashedPiece);
-    hashes[index] = hashOf(piece);
+  const std::vector<std::string_view> pieces = piecesOf(bytes);
+  std::vector<uint64_t> hashes(pieces.size());
+  forEachInParallel(pieces.size(), [&](size_t index) {
+    hashes[index] = hashOf(pieces[index]);
     if (isMapped)
-      MappedFile::release(piece);
+      MappedFile::release(pieces[index]);
   });
   return hashOf({reinterpret_cast<const char *>(hashes.data()), hashes.size() * sizeof(uint64_t)});
 }
@@ -40,14 +37,28 @@ bool startsWithTables(std::string_view bytes) {
   return format::VerifyModuleBuffer(verifier);
 }
 
+/// It comes before the checksum, which another version may have elsewhere.
+Status checkVersion(uint32_t version) {
+  if (version == kModuleVersion)
+    return {};
+  return fail(ErrorKind::Unsupported,
+              "the module has format version {}, and this Tilewright reads version {}", version,
+              kModuleVersion)
+      .note("{}compile the module again",
+            version > kModuleVersion ? "upgrade Tilewright, or " : "");
+}
+
 Result<std::string> verifiedHeadOf(std::string_view contents) {
   constexpr size_t kHeaderBytes = 8;
   if (contents.size() < kHeaderBytes || !format::ModuleBufferHasIdentifier(contents.data()))
     return fail(ErrorKind::Input, "this is not a Tilewright module")
         .note("`tilewright compile` makes one");
   // Only the tables say where the head ends. If they are wrong about it, no checksum is there.
-  const uint64_t dataBytes =
-      startsWithTables(contents) ? format::GetModule(contents.data())->data_bytes() : 0;
+  uint64_t dataBytes = 0;
+  if (startsWithTables(contents)) {
+    TW_CHECK(checkVersion(format::GetModule(contents.data())->version()));
+    dataBytes = format::GetModule(contents.data())->data_bytes();
+  }
   const std::string_view stored =
       contents.substr(0, contents.size() - std::min(dataBytes, contents.size()));
   if (stored.size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
@@ -58,12 +69,6 @@ Result<std::string> verifiedHeadOf(std::string_view contents) {
     return mismatch();
   if (!startsWithTables(*tables) || (dataBytes > 0 && head.size() % kBufferAlignment != 0))
     return damagedModule("its tables are malformed");
-  const format::Module *root = format::GetModule(head.data());
-  if (root->version() == 0 || root->version() > kModuleVersion)
-    return fail(ErrorKind::Unsupported,
-                "the module has format version {}, and this Tilewright reads up to {}",
-                root->version(), kModuleVersion)
-        .note("upgrade Tilewright, or compile the module again");
   return head;
 }
 
@@ -88,6 +93,12 @@ ModuleData ModuleData::of(AlignedBuffer buffer, size_t bytes) {
           .buffer = std::make_shared<const AlignedBuffer>(std::move(buffer))};
 }
 
+ModuleData ModuleData::of(std::shared_ptr<const DiskBuffer> buffer) {
+  return {.bytes = buffer->bytes(),
+          .hash = hashOfData(buffer->bytes(), /*isMapped=*/true),
+          .disk = std::move(buffer)};
+}
+
 Result<ModuleStorage::Shared> ModuleStorage::copyOf(std::string_view contents) {
   TW_TRY(std::string head, verifiedHeadOf(contents));
   const std::string_view data = contents.substr(head.size());
@@ -109,6 +120,16 @@ Result<ModuleStorage::Shared> ModuleStorage::ofFile(const std::filesystem::path 
 }
 
 const format::Module &ModuleStorage::tables() const { return *format::GetModule(headBytes.data()); }
+
+Status ModuleStorage::save(const std::filesystem::path &path) const {
+  TW_CHECK(checkUnchanged());
+  std::vector<std::string_view> pieces = piecesOf(dataPart.bytes);
+  pieces.insert(pieces.begin(), headBytes);
+  return writePieces(path, pieces, [&](std::string_view piece) {
+    if (dataPart.isMapped() && piece.data() != headBytes.data())
+      MappedFile::release(piece);
+  });
+}
 
 Status ModuleStorage::checkFile() const {
   if (dataPart.file->isUnchanged(

@@ -20,16 +20,24 @@ struct Module;
 
 namespace tw::runtime {
 
+class DiskBuffer;
 class MappedFile;
+
+/// Less is held in memory: that is quick, and needs no file.
+inline constexpr int64_t kSmallestMapped = 8 << 20;
 
 /// It is cheap to copy.
 struct ModuleData {
   static ModuleData of(AlignedBuffer buffer, size_t bytes);
+  static ModuleData of(std::shared_ptr<const DiskBuffer> buffer);
+
+  bool isMapped() const { return disk || file; }
 
   std::string_view bytes; // aligned to kBufferAlignment
   uint64_t hash = 0;
   /// At most one of these holds the bytes.
   std::shared_ptr<const AlignedBuffer> buffer;
+  std::shared_ptr<const DiskBuffer> disk;
   std::shared_ptr<const MappedFile> file;
 };
 
@@ -46,8 +54,9 @@ public:
   std::string_view head() const { return headBytes; }
   const format::Module &tables() const;
   const ModuleData &data() const { return dataPart; }
+  Status save(const std::filesystem::path &path) const;
 
-  /// Costs one system call if the data is mapped, and else nothing.
+  /// Costs one system call if the data is in a .twm, and else nothing.
   Status checkUnchanged() const { return dataPart.file ? checkFile() : Status(); }
 
 private:

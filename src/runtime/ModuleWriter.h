@@ -11,7 +11,8 @@
 
 namespace tw::runtime {
 
-/// Of the modules that this build writes. It reads those of this version and earlier ones.
+/// Of the modules that this build writes and reads. No release wrote an earlier one. When it is
+/// raised, those from 4 on must keep opening.
 inline constexpr uint32_t kModuleVersion = 4;
 
 std::unique_ptr<format::GuardT> toFormat(const Guard &guard);

@@ -1,6 +1,7 @@
 #include "runtime/Parallel.h"
 
 #include "runtime/Device.h"
+#include "support/Forks.h"
 
 #include <atomic>
 #include <future>
@@ -8,6 +9,7 @@
 namespace tw::runtime {
 
 void forEachInParallel(size_t count, const std::function<void(size_t)> &task) {
+  const NoForks noForks;
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++)

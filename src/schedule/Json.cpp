@@ -4,6 +4,7 @@
 namespace tw {
 namespace {
 
+constexpr int kVersion = 1;
 constexpr int kMaxDepth = 64;
 
 /// One loop on each line, since people edit these files.
@@ -121,6 +122,19 @@ Result<Nest> decodeNest(const JsonNode &node) {
   return nest;
 }
 
+/// Takes the version out of a file's contents. Without one, it is 1.
+Status takeVersion(ParsedJson &root) {
+  TW_TRY(const int64_t version, JsonNode(root, "")["version"].as<int64_t>(1));
+  if (version < 1 || version > kVersion)
+    return fail(ErrorKind::Schedule,
+                "the schedule has format version {}, and this Tilewright reads up to {}", version,
+                kVersion)
+        .note("upgrade Tilewright, or start again from `--emit schedule`");
+  if (root.is_object())
+    root.erase("version");
+  return {};
+}
+
 Result<ScheduleSet> decodeSet(const JsonNode &root) {
   ScheduleSet schedules;
   if (!root.json.is_object() || root.has("loops") || root.has("split")) {
@@ -161,7 +175,7 @@ SourceLocation locationOf(std::string_view text, size_t position, const std::str
 std::string toJson(const Schedule &schedule) { return printed(encode(schedule)); }
 
 std::string toJson(const ScheduleSet &schedules) {
-  Json json = Json::object();
+  Json json = {{"version", kVersion}};
   for (const auto &[name, schedule] : schedules)
     json[name] = encode(schedule);
   return printed(json);
@@ -197,8 +211,8 @@ Result<ParsedJson> parseJson(std::string_view text, const std::string &fileName)
 }
 
 Result<ScheduleSet> parseSchedules(std::string_view text, const std::string &fileName) {
-  TW_TRY(const ParsedJson json, parseJson(text, fileName));
-  Result<ScheduleSet> schedules = decodeSet({json, ""});
+  TW_TRY(ParsedJson json, parseJson(text, fileName));
+  Result<ScheduleSet> schedules = takeVersion(json).and_then([&] { return decodeSet({json, ""}); });
   if (!schedules)
     return Failure(schedules.error()).at({fileName});
   return schedules;

@@ -1,6 +1,7 @@
 #include "schedule/Records.h"
 
 #include "support/Environment.h"
+#include "support/Forks.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -49,16 +50,21 @@ int controlWithFileLocks(int file, int command, ...) {
   return fcntl(file, command == F_SETLK ? F_OFD_SETLK : F_OFD_GETLK, argument);
 }
 
-/// SQLite takes it that its connections share their locks, so only one may hold any at a time.
-std::unique_lock<std::recursive_mutex> takeTurn() {
+std::recursive_mutex &sqliteMutex() {
   static std::recursive_mutex mutex = [] {
     sqlite3_vfs *system = sqlite3_vfs_find(nullptr);
     system->xSetSystemCall(system, "fcntl",
                            reinterpret_cast<sqlite3_syscall_ptr>(controlWithFileLocks));
     return std::recursive_mutex();
   }();
-  return std::unique_lock(mutex);
+  return mutex;
 }
+
+/// SQLite takes it that its connections share their locks, so only one may hold any at a time.
+class Turn {
+  NoForks noForks;
+  std::scoped_lock<std::recursive_mutex> lock{sqliteMutex()};
+};
 
 } // namespace
 
@@ -122,7 +128,7 @@ private:
   }
   void readEach(auto &...values) { (read(values), ...); }
 
-  const std::unique_lock<std::recursive_mutex> turn = takeTurn();
+  const Turn turn;
   const Records &records;
   sqlite3_stmt *handle = nullptr;
   int bound = 0;
@@ -136,7 +142,10 @@ std::optional<Outcome> parseOutcome(std::string_view name) {
   return static_cast<Outcome>(found - kOutcomeNames.begin());
 }
 
-void Records::Close::operator()(sqlite3 *connection) const { sqlite3_close(connection); }
+void Records::Close::operator()(sqlite3 *connection) const {
+  const Turn turn;
+  sqlite3_close(connection);
+}
 
 fs::path Records::standardPath() {
   if (fs::path chosen = environmentPath("TILEWRIGHT_TUNING_DB"); !chosen.empty())
@@ -156,7 +165,7 @@ Result<Records> Records::open(const fs::path &path, Access access) {
   if (writes)
     fs::create_directories(whole.parent_path(), ignored);
 
-  const auto turn = takeTurn();
+  const Turn turn;
   Records records;
   records.file = path.string();
   sqlite3 *connection = nullptr;
@@ -213,7 +222,8 @@ Failure Records::failure() const {
       .at({file})
       .note("{}, or set TILEWRIGHT_TUNING_DB to another file",
             code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? "move it away"
-            : code == SQLITE_BUSY ? "end the program that has locked it"
+            : code == SQLITE_BUSY                           ? "end the program that has locked it"
+            : code == SQLITE_FULL ? "make room on its disk"
                                   : "see that it and its folder can be written");
 }
 
@@ -282,7 +292,7 @@ Status Records::store(const Winner &winner, std::string_view condition) {
 Status Records::replace(const Winner &winner) { return store(winner, "true"); }
 
 Status Records::merge(const RecordSet &records) {
-  const auto turn = takeTurn();
+  const Turn turn;
   TW_CHECK(execute("BEGIN IMMEDIATE"));
   Status status = [&]() -> Status {
     for (const Trial &trial : records.trials)

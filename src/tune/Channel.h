@@ -1,8 +1,9 @@
 // Messages over a socket, with a limit on how long to wait for the other side.
 #pragma once
 
+#include "support/Descriptor.h"
+
 #include <tl/expected.hpp>
-#include <unistd.h>
 
 #include <atomic>
 #include <cmath>
@@ -11,25 +12,6 @@
 #include <vector>
 
 namespace tw::tune {
-
-/// Owns a file descriptor.
-class Descriptor {
-public:
-  explicit Descriptor(int number = -1) : number(number) {}
-  Descriptor(Descriptor &&other) noexcept : number(std::exchange(other.number, -1)) {}
-  Descriptor &operator=(Descriptor &&other) noexcept {
-    std::swap(number, other.number);
-    return *this;
-  }
-  ~Descriptor() {
-    if (number >= 0)
-      close(number);
-  }
-  operator int() const { return number; }
-
-private:
-  int number;
-};
 
 using Frames = std::vector<std::string>;
 

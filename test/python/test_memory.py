@@ -1,29 +1,25 @@
 """How much memory a call on the CPU takes, as the system counts it."""
 
 import ctypes
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from fresh import status_bytes
 
 import tilewright as tw
 
 ROWS = 1 << 17
 
 
-def resident_bytes(field):
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
-
-
 def growth_during(call):
     """On a new thread, which has no workspace yet."""
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
-    before = resident_bytes("VmRSS")
+    before = status_bytes("VmRSS")
     with ThreadPoolExecutor() as thread:
-        return thread.submit(lambda: (call(), resident_bytes("VmHWM") - before)[1]).result()
+        return thread.submit(lambda: (call(), status_bytes("VmHWM") - before)[1]).result()
 
 
 def through(x, width):

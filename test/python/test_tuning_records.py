@@ -1,12 +1,12 @@
 """The database of tuning records: how compiles use it, and how records travel."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from fresh import AS_ANYONE
 from tuning import make_winner, matmul_file, operands, query, run, stored_trials
 
 import tilewright as tw
@@ -41,7 +41,10 @@ def schedule_of(file, **options):
 
 def test_the_cache_follows_the_records(file, records):
     assert schedule_of(file) == schedule_of(file, cache=False) == CHOSEN
-    assert json.loads(run("compile", file, "--emit", "schedule").stdout) == {"matmul_0": CHOSEN}
+    assert json.loads(run("compile", file, "--emit", "schedule").stdout) == {
+        "version": 1,
+        "matmul_0": CHOSEN,
+    }
     other = {"loops": [{"axis": "i", "step": 2}, *CHOSEN["loops"][1:]]}
     make_winner(records, other)
     assert schedule_of(file) == other
@@ -102,12 +105,11 @@ def test_a_winner_that_does_not_compile_is_passed_over(schedule, file, records):
 
 
 def test_a_read_only_database_serves_compiles_and_refuses_tuning(file, records):
-    as_anyone = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     records.chmod(0o444)
     records.parent.chmod(0o555)
-    emitted = run("compile", file, "--emit", "schedule", through=as_anyone).stdout
-    assert json.loads(emitted) == {"matmul_0": CHOSEN}
-    assert "readonly" in run("tune", file, status=1, through=as_anyone).stderr
+    emitted = run("compile", file, "--emit", "schedule", through=AS_ANYONE).stdout
+    assert json.loads(emitted) == {"version": 1, "matmul_0": CHOSEN}
+    assert "readonly" in run("tune", file, status=1, through=AS_ANYONE).stderr
     records.parent.chmod(0o755)
     assert len(stored_trials(records)) == 4
 

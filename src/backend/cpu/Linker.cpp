@@ -1,16 +1,15 @@
 #include "backend/cpu/Linker.h"
 
 #include "backend/Llvm.h"
+#include "support/FileWriting.h"
 #include "support/Files.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/Plugins/PassPlugin.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
 
-#include <sys/mman.h>
+#include <fcntl.h>
 
-#include <deque>
+#include <future>
 
 LLD_HAS_DRIVER(elf)
 
@@ -19,6 +18,44 @@ extern "C" void twSkipLlvmTarget() {}
 llvm::PassPluginLibraryInfo getPollyPluginInfo() { return {}; }
 
 namespace tw::cpu {
+namespace {
+
+Status link(std::span<const std::string> arguments, Descriptor &&pipe) {
+  const Descriptor output = std::move(pipe); // Closing it ends what the reader gets.
+  llvm::SmallVector<const char *> command{"ld.lld", "-shared", "--no-undefined", "--threads=1"};
+  for (const std::string &argument : arguments)
+    command.push_back(argument.c_str());
+  const std::string path = output.path();
+  command.append({"-o", path.c_str()});
+  std::string messages;
+  llvm::raw_string_ostream errors(messages);
+  const std::unique_lock lock(llvmOptionsMutex());
+  const lld::Result result = lld::lldMain(command, errors, errors, {{lld::Gnu, &lld::elf::link}});
+  if (result.retCode != 0)
+    return fail(ErrorKind::Internal, "linking the kernels failed: {}",
+                llvm::StringRef(messages).trim().str());
+  return {};
+}
+
+/// For a regular file, lld writes a draft beside it, and takes over the process's signal handlers
+/// to remove that. So it gets a pipe.
+Result<std::string> linkToMemory(std::span<const std::string> arguments) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    return fail(ErrorKind::Device, "cannot make a pipe for the linker: {}", std::strerror(errno));
+  const Descriptor from(ends[0]);
+  Descriptor to(ends[1]);
+  std::future<Result<std::string>> linked;
+  try {
+    linked = std::async(std::launch::async, readFile, from.path());
+  } catch (const std::system_error &error) {
+    return fail(ErrorKind::Device, "cannot start a thread for the linker: {}", error.what());
+  }
+  TW_CHECK(link(arguments, std::move(to)));
+  return linked.get();
+}
+
+} // namespace
 
 Result<std::string> linkSharedObject(std::string_view object,
                                      std::span<const std::string> options) {
@@ -27,35 +64,13 @@ Result<std::string> linkSharedObject(std::string_view object,
 
 Result<std::string> linkSharedObject(std::span<const std::string_view> objects,
                                      std::span<const std::string> options) {
-  // lld reads only files. It can read one in memory, but it writes beside its output's path.
   std::vector<std::string> arguments(options.begin(), options.end());
-  std::deque<llvm::raw_fd_ostream> inputs;
+  std::vector<Descriptor> inputs;
   for (const std::string_view object : objects) {
-    const int descriptor = memfd_create("kernels.o", MFD_CLOEXEC);
-    if (descriptor < 0)
-      return fail(ErrorKind::Device, "cannot make a file in memory: {}", std::strerror(errno));
-    inputs.emplace_back(descriptor, /*shouldClose=*/true, /*unbuffered=*/true) << object;
-    arguments.push_back(fmt::format("/proc/self/fd/{}", descriptor));
+    TW_TRY(inputs.emplace_back(), fileInMemory(object));
+    arguments.push_back(inputs.back().path());
   }
-
-  llvm::SmallString<128> linked;
-  if (const std::error_code error = llvm::sys::fs::createTemporaryFile("tilewright", "so", linked))
-    return fail(ErrorKind::Device, "cannot make a temporary file: {}", error.message())
-        .note("set TMPDIR to a folder that can be written");
-  const llvm::FileRemover remover(linked);
-
-  llvm::SmallVector<const char *> command{"ld.lld", "-shared", "--no-undefined", "--threads=1"};
-  for (const std::string &argument : arguments)
-    command.push_back(argument.c_str());
-  command.append({"-o", linked.c_str()});
-  std::string messages;
-  llvm::raw_string_ostream errors(messages);
-  const std::unique_lock lock(llvmOptionsMutex());
-  const lld::Result result = lld::lldMain(command, errors, errors, {{lld::Gnu, &lld::elf::link}});
-  if (result.retCode != 0)
-    return fail(ErrorKind::Internal, "linking the kernels failed: {}",
-                llvm::StringRef(messages).trim().str());
-  TW_TRY(std::string sharedObject, readFile(linked.c_str()));
+  TW_TRY(std::string sharedObject, linkToMemory(arguments));
   if (sharedObject.empty())
     return fail(ErrorKind::Input, "with these options the linker writes nothing");
   return sharedObject;

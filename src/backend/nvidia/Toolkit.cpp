@@ -1,11 +1,10 @@
 #include "backend/nvidia/Toolkit.h"
 
 #include "support/CudaFolders.h"
+#include "support/FileWriting.h"
 #include "support/Files.h"
 #include "target/Requirement.h"
 
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MD5.h"
 #include "llvm/Support/Program.h"
 
@@ -15,7 +14,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <future>
-#include <tuple>
 #include <vector>
 
 namespace fs = std::filesystem;
@@ -91,24 +89,19 @@ std::optional<int> awaitInTime(const llvm::sys::ProcessInfo &child, std::string 
 
 Result<ToolRun> runTool(const fs::path &program, const std::vector<std::string> &flags,
                         std::string_view input, std::string_view outputFlag) {
-  llvm::SmallString<128> created;
-  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tilewright", created))
-    return fail(ErrorKind::Input, "cannot make a temporary folder: {}", error.message())
-        .note("set TMPDIR to a folder that can be written");
-  const llvm::scope_exit cleanUp([&] { std::ignore = llvm::sys::fs::remove_directories(created); });
-  const fs::path folder = created.c_str();
-  const std::string inputFile = folder / "input";
-  const std::string outputFile = folder / "output";
-  const std::string logFile = folder / "log";
+  TW_TRY(const Descriptor given, fileInMemory(input));
+  TW_TRY(const Descriptor output, fileInMemory());
+  TW_TRY(const Descriptor log, fileInMemory());
+  const std::string inputFile = given.path();
+  const std::string outputFile = output.path();
+  const std::string logFile = log.path();
 
   llvm::SmallVector<llvm::StringRef> command{program.native()};
   llvm::append_range(command, flags);
   if (!outputFlag.empty())
     command.append({outputFlag, outputFile});
-  if (!input.empty()) {
-    TW_CHECK(writeFile(inputFile, input));
+  if (!input.empty())
     command.push_back(inputFile);
-  }
   std::string problem;
   const llvm::sys::ProcessInfo child =
       llvm::sys::ExecuteNoWait(program.native(), command, environmentWithoutToolkit(),

@@ -1,5 +1,7 @@
 #include "frontend/onnx/ExternalData.h"
 
+#include "support/OutOfMemory.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringRef.h"
 
@@ -59,8 +61,10 @@ Result<Bytes> readExternalData(const fs::path &model, std::map<std::string, std:
                 available, size, offset);
   // Read and not mapped: a module keeps its source, which a new export must not change under it.
   const std::shared_ptr<char[]> bytes(new (std::nothrow) char[size]);
+  if (!bytes)
+    return fail(ErrorKind::Device, "{}: cannot allocate {} bytes of weights", kOutOfMemory, size);
   std::ifstream stream(file, std::ios::binary);
-  if (!bytes || !stream.seekg(offset).read(bytes.get(), size))
+  if (!stream.seekg(offset).read(bytes.get(), size))
     return fail(ErrorKind::Input, "cannot read the weights in '{}': {}", location,
                 std::generic_category().message(errno));
   return Bytes{{bytes.get(), size}, bytes};

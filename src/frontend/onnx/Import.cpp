@@ -5,9 +5,9 @@
 #include "support/Places.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 #include <fmt/ranges.h>
+#include <malloc.h>
 
 #include <set>
 
@@ -15,16 +15,6 @@ namespace tw::frontend::onnx {
 namespace {
 
 constexpr std::string_view kFunctionName = "model";
-
-Result<Model> read(const Source &source) {
-  if (!source.path)
-    return readModel(source.text, std::nullopt);
-  const auto mapped = llvm::MemoryBuffer::getFile(source.path->native(), /*IsText=*/false,
-                                                  /*RequiresNullTerminator=*/false);
-  if (!mapped)
-    return fail(ErrorKind::Input, "cannot read the file: {}", mapped.getError().message());
-  return readModel((*mapped)->getBuffer(), source.path);
-}
 
 /// Looks into subgraphs, and into the functions that are called.
 Status checkOperators(const Model &model) {
@@ -163,14 +153,16 @@ Result<graph::Program> load(const Source &source, const LoadOptions &options) {
   if (!options.entry.empty() && options.entry != kFunctionName)
     return fail(ErrorKind::Input, "there is no function '{}'", options.entry)
         .note("an ONNX file has one, which is called '{}'", kFunctionName);
-  TW_TRY(const Model model, read(source));
+  TW_TRY(const Model model, source.path ? readModelFile(*source.path) : readModel(source.text));
   return translate(model, options);
 }
 
 } // namespace
 
 Result<graph::Program> importModel(const Source &source, const LoadOptions &options) {
-  return load(source, options).map_error([&](Error error) {
+  Result<graph::Program> program = load(source, options);
+  malloc_trim(0); // The weights have moved to a disk, but the heap may hold on to their memory.
+  return std::move(program).map_error([&](Error error) {
     if (isNode(error.location))
       error.message = fmt::format("{}: {}", formatPlace(error.location), error.message);
     error.location = {.file = source.name};

@@ -3,9 +3,15 @@
 #include "frontend/MlirText.h"
 #include "frontend/onnx/Additions.pb.h"
 #include "frontend/onnx/ExternalData.h"
+#include "support/Descriptor.h"
 
 #include "llvm/Support/JSON.h"
 
+#include <fcntl.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <sys/stat.h>
+
+namespace io = google::protobuf::io;
 namespace proto = ::onnx;
 
 namespace tw::frontend::onnx {
@@ -293,19 +299,49 @@ private:
   Status fault; // the first
 };
 
-} // namespace
-
-Result<Model> readModel(std::string_view bytes, const std::optional<std::filesystem::path> &path) {
-  if (bytes.starts_with("version https://git-lfs"))
-    return fail(ErrorKind::Input, "this is a Git LFS pointer, not the model")
-        .note("get the model with `git lfs pull`");
-  if (bytes.size() > INT32_MAX)
+Result<Model> parse(io::ZeroCopyInputStream &stream, uint64_t size,
+                    const std::optional<std::filesystem::path> &path) {
+  const void *first = nullptr;
+  if (int count = 0; stream.Next(&first, &count)) {
+    if (std::string_view(static_cast<const char *>(first), count)
+            .starts_with("version https://git-lfs"))
+      return fail(ErrorKind::Input, "this is a Git LFS pointer, not the model")
+          .note("get the model with `git lfs pull`");
+    stream.BackUp(count);
+  }
+  if (size > INT32_MAX)
     return fail(ErrorKind::Input, "an ONNX file cannot be larger than 2 GiB")
         .note("save the model with external weights");
   proto::ModelProto message;
-  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !message.has_graph())
+  if (!message.ParseFromZeroCopyStream(&stream) || !message.has_graph())
     return fail(ErrorKind::Input, "this is not an ONNX model, or it is cut short or damaged");
   return Reader(path).read(message);
+}
+
+} // namespace
+
+Result<Model> readModel(std::string_view bytes) {
+  io::ArrayInputStream stream(bytes.data(),
+                              static_cast<int>(std::min<size_t>(bytes.size(), INT32_MAX)));
+  return parse(stream, bytes.size(), std::nullopt);
+}
+
+/// It is streamed, or its weights would be in memory twice.
+Result<Model> readModelFile(const std::filesystem::path &path) {
+  constexpr int kBlockBytes = 256 << 10;
+  const auto cannotRead = [](int cause) {
+    return fail(ErrorKind::Input, "cannot read the file: {}",
+                std::generic_category().message(cause));
+  };
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (file < 0 || fstat(file, &status) != 0)
+    return cannotRead(errno);
+  io::FileInputStream stream(file, kBlockBytes);
+  Result<Model> model = parse(stream, status.st_size, path);
+  if (stream.GetErrno() != 0)
+    return cannotRead(stream.GetErrno());
+  return model;
 }
 
 } // namespace tw::frontend::onnx

@@ -67,7 +67,8 @@ struct Model {
   std::vector<std::unique_ptr<Graph>> subgraphs;
 };
 
-/// `path` is where the bytes came from. Without one, the model can have no external weights.
-Result<Model> readModel(std::string_view bytes, const std::optional<std::filesystem::path> &path);
+/// It has no folder, and so can have no external weights.
+Result<Model> readModel(std::string_view bytes);
+Result<Model> readModelFile(const std::filesystem::path &path);
 
 } // namespace tw::frontend::onnx

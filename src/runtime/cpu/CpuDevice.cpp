@@ -46,12 +46,6 @@ public:
   explicit CpuVariant(const Variant &variant) : variant(variant) {}
 
   Status load() {
-    constants = reinterpret_cast<const std::byte *>(variant.constants.data());
-    if (reinterpret_cast<uintptr_t>(constants) % kBufferAlignment != 0) {
-      TW_CHECK(alignedCopy.reserve(variant.constants.size()));
-      std::copy_n(constants, variant.constants.size(), alignedCopy.data());
-      constants = alignedCopy.data();
-    }
     for (const Launch *launch : launchesOf(variant)) {
       if (!code) {
         TW_TRY(code, SharedObject::load(variant.code));
@@ -90,12 +84,11 @@ private:
         ThreadPool::shared().run(job, memory.scratch.data());
       return faults.checkAfter(launch);
     };
+    const auto *constants = reinterpret_cast<const std::byte *>(variant.constants.data());
     return runPlan(variant, call, {constants, memory.workspace.data(), faults.addresses()}, start);
   }
 
   const Variant &variant;
-  const std::byte *constants = nullptr;
-  AlignedBuffer alignedCopy;
   std::unique_ptr<SharedObject> code;
   std::vector<CpuKernel> kernels; // by ordinal
 };

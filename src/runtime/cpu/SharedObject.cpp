@@ -3,6 +3,7 @@
 #include "runtime/Checksum.h"
 #include "support/Environment.h"
 #include "support/Files.h"
+#include "support/Forks.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -83,6 +84,7 @@ Result<std::unique_ptr<SharedObject>> SharedObject::load(std::string_view elf) {
 }
 
 SharedObject::~SharedObject() {
+  const NoForks noForks;
   if (handle != nullptr)
     dlclose(handle);
 }

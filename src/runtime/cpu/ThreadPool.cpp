@@ -2,6 +2,7 @@
 
 #include "runtime/AlignedBuffer.h"
 #include "runtime/Device.h"
+#include "support/Forks.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -10,7 +11,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <system_error>
+#include <mutex>
 #include <thread>
 
 namespace tw::runtime {
@@ -36,15 +37,10 @@ void relax() {
 #endif
 }
 
-// A mutex could be held at a fork, and never be released in the child.
 std::atomic<ThreadPool *> sharedPool;
-std::atomic_flag sharedPoolStarted;
 
 [[gnu::constructor]] void forgetPoolAtFork() {
-  pthread_atfork(nullptr, nullptr, [] {
-    sharedPool = nullptr;
-    sharedPoolStarted.clear();
-  });
+  pthread_atfork(nullptr, nullptr, [] { sharedPool = nullptr; });
 }
 
 } // namespace
@@ -77,16 +73,16 @@ ThreadPool::ThreadPool(int threads) : ranges(threads), threadIds(threads) {
   try {
     for (; workerCount + 1 < threads; ++workerCount)
       std::thread(&ThreadPool::serve, this, workerCount + 1).detach();
-  } catch (const std::system_error &) { // NOLINT(bugprone-empty-catch)
-    // The process may have no more threads. Those that did start take over the other ranges.
+  } catch (const std::exception &) { // NOLINT(bugprone-empty-catch)
+    // The process may have no more threads, or no memory. Those that did start take over.
   }
 }
 
 ThreadPool &ThreadPool::shared() {
-  while (sharedPool == nullptr) {
-    if (sharedPoolStarted.test_and_set())
-      std::this_thread::yield();
-    else
+  if (sharedPool == nullptr) {
+    static std::mutex starting;
+    const NoForks noForks;
+    if (const std::scoped_lock lock(starting); sharedPool == nullptr)
       sharedPool = new ThreadPool(defaultThreadCount());
   }
   return *sharedPool;

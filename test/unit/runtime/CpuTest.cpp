@@ -66,14 +66,20 @@ TEST(CpuDevice, ReportsAWorkspaceThatIsTooLarge) {
 
 TEST(CpuDevice, WorksInAForkedChildWhileTheParentIsBusy) {
   const auto function = load(scaleModule(scaleSignature(), "cpu"), "cpu").value();
+  const auto loadsAndCalls = [&] {
+    return scalesRight(*load(scaleModule(scaleSignature(), "cpu"), "cpu").value()) &&
+           scalesRight(*function);
+  };
   const std::jthread busy([&](const std::stop_token &stop) {
     while (!stop.stop_requested())
-      EXPECT_TRUE(scalesRight(*function));
+      EXPECT_TRUE(loadsAndCalls());
   });
-  for (int round = 0; round < 10; ++round) {
+  for (int round = 0; round < 30; ++round) {
     const pid_t child = fork();
-    if (child == 0)
-      _exit(scalesRight(*function) ? 0 : 1);
+    if (child == 0) {
+      alarm(60);
+      _exit(loadsAndCalls() ? 0 : 1);
+    }
     int status = -1;
     waitpid(child, &status, 0);
     EXPECT_EQ(status, 0);
