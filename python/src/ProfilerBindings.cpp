@@ -26,7 +26,7 @@ Report profileCall(const runtime::Executable &executable, nb::handle operands,
     views.push_back(arrays.back().view);
     options.where.arraysOnDevice |= !arrays.back().place.isHost();
   }
-  return unwrapWithoutGil([&] { return profile::profile(executable, views, options); });
+  return unwrapWithoutForks([&] { return profile::profile(executable, views, options); });
 }
 
 template <std::string (*Format)(const Report &)>
@@ -48,16 +48,16 @@ void bindProfiler(nb::module_ &module) {
   module.def("list_counters", [](const std::string &target, const std::string &device) {
     nb::dict counters;
     for (const CounterInfo &counter :
-         unwrapWithoutGil([&] { return listCounters(target, device); }))
+         unwrapWithoutForks([&] { return listCounters(target, device); }))
       counters[counter.name.c_str()] = counter.description;
     return counters;
   });
   module.def("cpu_peak", [] {
-    return unwrapWithoutGil(
+    return unwrapWithoutForks(
         [limits = hostLimits()] { return limits->peak(runtime::Arithmetic::F32); });
   });
   module.def("cpu_bandwidth", [](int64_t footprint) {
-    return unwrapWithoutGil([&, limits = hostLimits()] { return limits->bandwidth(footprint); });
+    return unwrapWithoutForks([&, limits = hostLimits()] { return limits->bandwidth(footprint); });
   });
 }
 

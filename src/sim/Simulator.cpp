@@ -4,6 +4,7 @@
 #include "runtime/cpu/ThreadPool.h"
 #include "sim/exec/Cluster.h"
 #include "sim/ptx/Parser.h"
+#include "support/Forks.h"
 
 #include <algorithm>
 #include <cfenv>
@@ -20,6 +21,7 @@ constexpr Dim3 kLargestCluster{8, 8, 8};
 
 /// On first use, since the work for one kernel grows with the size of its whole module.
 const Kernel *linked(Kernel &kernel) {
+  const NoForks noForks;
   static std::mutex mutex;
   if (const std::scoped_lock lock(mutex); kernel.dynamicSharedStart == 0)
     kernel.program->link(kernel);

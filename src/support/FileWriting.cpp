@@ -93,7 +93,8 @@ Status writeToStandardOutput(std::string_view bytes) {
 }
 
 Result<Descriptor> fileInMemory(std::string_view contents) {
-  Descriptor file(memfd_create("tilewright", 0));
+  const Descriptor first(memfd_create("tilewright", MFD_CLOEXEC));
+  Descriptor file(first < 0 ? -1 : fcntl(first, F_DUPFD_CLOEXEC, kLowestFileInMemory));
   if (file < 0 || !writeAll(file, contents))
     return fail(ErrorKind::Device, "cannot make a file in memory: {}", lastError().message());
   return file;

@@ -16,7 +16,10 @@ Status writePieces(const std::filesystem::path &path, std::span<const std::strin
 
 Status writeToStandardOutput(std::string_view bytes);
 
-/// A temporary file that needs no folder. Programs that we start inherit it.
+/// The numbers below it are free for what a child process is handed.
+inline constexpr int kLowestFileInMemory = 5;
+
+/// A temporary file that needs no folder.
 Result<Descriptor> fileInMemory(std::string_view contents = {});
 
 } // namespace tw

@@ -1,10 +1,12 @@
 #include "tune/Lab.h"
 
 #include "runtime/Device.h"
+#include "support/Forks.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -57,6 +59,15 @@ Job withOnly(Job job, std::span<const size_t> indices) {
   return job;
 }
 
+/// A forked child must use neither its parent's workers nor a lock that a job held.
+std::pair<Lab, std::mutex> &labOfThisProcess() {
+  const NoForks noForks;
+  static std::mutex mutex;
+  static auto &labs = *new std::map<pid_t, std::pair<Lab, std::mutex>>;
+  const std::scoped_lock lock(mutex);
+  return labs[getpid()];
+}
+
 } // namespace
 
 int Lab::width() { return std::min(runtime::defaultThreadCount(), kMostCompilers); }
@@ -74,20 +85,21 @@ Result<std::vector<Lab::Compiled>> Lab::compileAll(const Job &job,
                                                    const std::atomic<bool> &isCancelled) {
   std::vector<Result<Worker::Answer>> answers(job.candidates.size());
   std::atomic<size_t> next = 0;
-  {
-    std::vector<std::jthread> drivers;
-    drivers.reserve(compilers.size());
-    for (Worker &compiler : compilers)
-      drivers.emplace_back([&] {
-        for (size_t index = next++; index < answers.size(); index = next++)
-          answers[index] = compiler.ask({"compile", encode(withOnly(job, {&index, 1}))},
-                                        {job.compileLimit, &isCancelled});
-      });
-    if (const Status prepared = prepare(job, isCancelled); !prepared) {
-      next = answers.size();
-      return Failure(prepared.error());
-    }
+  std::vector<std::future<void>> drivers;
+  drivers.reserve(compilers.size());
+  for (Worker &compiler : compilers) // deferred, where no thread can be started
+    drivers.push_back(std::async(std::launch::async | std::launch::deferred, [&] {
+      for (size_t index = next++; index < answers.size(); index = next++)
+        answers[index] = compiler.ask({"compile", encode(withOnly(job, {&index, 1}))},
+                                      {job.compileLimit, &isCancelled});
+    }));
+  if (const Status prepared = prepare(job, isCancelled); !prepared) {
+    next = answers.size();
+    return Failure(prepared.error());
   }
+  for (std::future<void> &driver : drivers)
+    driver.get();
+
   std::vector<Compiled> modules;
   for (Result<Worker::Answer> &answer : answers) {
     if (!answer && (isCancelled || answer.error().kind == ErrorKind::Device))
@@ -157,8 +169,6 @@ Status Lab::run(const Job &job, const OnFinding &onFinding, const std::atomic<bo
 }
 
 std::string runEncodedJob(std::string_view bytes) {
-  static std::mutex mutex;
-  static auto &labs = *new std::map<pid_t, Lab>; // A forked child must not use its parent's.
   const std::atomic<bool> never = false;
   return encode(decodeJob(bytes).and_then([&](const Job &job) -> Reply {
     std::vector<Finding> findings(job.candidates.size());
@@ -166,8 +176,9 @@ std::string runEncodedJob(std::string_view bytes) {
       findings[index] = finding;
       return Status();
     };
+    auto &[lab, mutex] = labOfThisProcess();
     const std::scoped_lock lock(mutex);
-    TW_CHECK(labs[getpid()].run(job, keep, never));
+    TW_CHECK(lab.run(job, keep, never));
     return findings;
   }));
 }

@@ -1,5 +1,6 @@
 #include "tune/Tuner.h"
 
+#include "support/OutOfMemory.h"
 #include "tune/Dispatcher.h"
 #include "tune/Finals.h"
 
@@ -121,8 +122,14 @@ private:
         threads.emplace_back([&] {
           Lock lock(mutex);
           Result<bool> goesOn = true;
-          while (!isCancelled && goesOn && *goesOn)
-            goesOn = step(lock);
+          try {
+            while (!isCancelled && goesOn && *goesOn)
+              goesOn = step(lock);
+          } catch (const std::bad_alloc &) {
+            if (!lock)
+              lock.lock();
+            goesOn = fail(ErrorKind::Device, "{}", kOutOfMemory);
+          }
           if (!goesOn)
             stopWith(goesOn.error());
         });

@@ -2,7 +2,7 @@
 
 #include "backend/Llvm.h"
 #include "support/FileWriting.h"
-#include "support/Files.h"
+#include "support/OutOfMemory.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/Plugins/PassPlugin.h"
@@ -37,6 +37,21 @@ Status link(std::span<const std::string> arguments, Descriptor &&pipe) {
   return {};
 }
 
+/// It reads to the end whatever happens, or the writer would wait for ever.
+Result<std::string> drain(int pipe) {
+  Result<std::string> bytes;
+  std::array<char, 1 << 14> chunk;
+  for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(read(pipe, &chunk, chunk.size()))) > 0;)
+    try {
+      if (bytes)
+        bytes->append(chunk.data(), count);
+    } catch (const std::bad_alloc &) {
+      bytes =
+          tl::unexpected(Error{.kind = ErrorKind::Device, .message = std::string(kOutOfMemory)});
+    }
+  return bytes;
+}
+
 /// For a regular file, lld writes a draft beside it, and takes over the process's signal handlers
 /// to remove that. So it gets a pipe.
 Result<std::string> linkToMemory(std::span<const std::string> arguments) {
@@ -47,7 +62,7 @@ Result<std::string> linkToMemory(std::span<const std::string> arguments) {
   Descriptor to(ends[1]);
   std::future<Result<std::string>> linked;
   try {
-    linked = std::async(std::launch::async, readFile, from.path());
+    linked = std::async(std::launch::async, drain, static_cast<int>(from));
   } catch (const std::system_error &error) {
     return fail(ErrorKind::Device, "cannot start a thread for the linker: {}", error.what());
   }

@@ -5,9 +5,11 @@
 #include "support/Files.h"
 #include "target/Requirement.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/MD5.h"
 #include "llvm/Support/Program.h"
 
+#include <spawn.h>
 #include <unistd.h>
 
 #include <array>
@@ -46,13 +48,34 @@ unsigned timeLimitSeconds() {
 }
 
 /// tileiras would take its helpers from the toolkit that these variables name, however old that is.
-std::vector<llvm::StringRef> environmentWithoutToolkit() {
-  std::vector<llvm::StringRef> kept;
+std::vector<char *> environmentWithoutToolkit() {
+  std::vector<char *> kept;
   for (char **next = environ; *next != nullptr; ++next)
-    if (const llvm::StringRef entry = *next;
+    if (const std::string_view entry = *next;
         !entry.starts_with("CUDA_HOME=") && !entry.starts_with("CUDA_PATH="))
-      kept.push_back(entry);
+      kept.push_back(*next);
+  kept.push_back(nullptr);
   return kept;
+}
+
+/// The child's descriptor `n` is `files[n]`.
+llvm::sys::ProcessInfo spawn(std::vector<std::string> command,
+                             const std::array<int, kLowestFileInMemory> &files,
+                             std::string &problem) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (auto [number, file] : llvm::enumerate(files))
+    posix_spawn_file_actions_adddup2(&actions, file, static_cast<int>(number));
+  auto arguments = llvm::map_to_vector(command, [](std::string &word) { return word.data(); });
+  arguments.push_back(nullptr);
+  llvm::sys::ProcessInfo child;
+  if (const int cause = posix_spawn(&child.Pid, arguments.front(), &actions, nullptr,
+                                    arguments.data(), environmentWithoutToolkit().data())) {
+    problem = std::generic_category().message(cause);
+    child.Pid = 0;
+  }
+  posix_spawn_file_actions_destroy(&actions);
+  return child;
 }
 
 /// `complaint` is what ptxas said of a chip or a version that it does not know.
@@ -92,31 +115,26 @@ Result<ToolRun> runTool(const fs::path &program, const std::vector<std::string> 
   TW_TRY(const Descriptor given, fileInMemory(input));
   TW_TRY(const Descriptor output, fileInMemory());
   TW_TRY(const Descriptor log, fileInMemory());
-  const std::string inputFile = given.path();
-  const std::string outputFile = output.path();
-  const std::string logFile = log.path();
 
-  llvm::SmallVector<llvm::StringRef> command{program.native()};
+  std::vector<std::string> command{program.native()};
   llvm::append_range(command, flags);
   if (!outputFlag.empty())
-    command.append({outputFlag, outputFile});
+    command.insert(command.end(), {std::string(outputFlag), "/proc/self/fd/4"});
   if (!input.empty())
-    command.push_back(inputFile);
+    command.emplace_back("/proc/self/fd/3");
   std::string problem;
-  const llvm::sys::ProcessInfo child =
-      llvm::sys::ExecuteNoWait(program.native(), command, environmentWithoutToolkit(),
-                               {llvm::StringRef(), logFile, logFile}, /*MemoryLimit=*/0, &problem);
+  const llvm::sys::ProcessInfo child = spawn(command, {given, log, log, given, output}, problem);
   const std::optional<int> status = child.Pid == 0 ? 1 : awaitInTime(child, problem);
   if (!status)
     return fail(ErrorKind::Device, "{} did not finish in {} s", program.string(),
                 timeLimitSeconds())
         .note("{} sets that limit", kSecondsVariable);
-  ToolRun result{.log = readFile(logFile).value_or("")};
+  ToolRun result{.log = readFile(log.path()).value_or("")};
   if (status != 0)
     return fail(ErrorKind::Internal, "{} failed: {}", program.string(),
                 llvm::StringRef(result.log + problem).trim().str());
   if (!outputFlag.empty()) {
-    TW_TRY(result.output, readFile(outputFile));
+    TW_TRY(result.output, readFile(output.path()));
   }
   return result;
 }
