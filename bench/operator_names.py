@@ -41,7 +41,8 @@ def _torch() -> Names:
         "pad": pad,
         "permute_dims": torch.permute,
         "repeat": lambda x, counts, axis: x.repeat_interleave(
-            counts if isinstance(counts, int) else torch.tensor(counts), axis),
+            counts if isinstance(counts, int) else torch.tensor(counts), axis
+        ),
         "sort": lambda x, axis=-1: torch.sort(x, axis).values,
         "take_along_axis": lambda x, indices, axis: torch.gather(x, axis, indices),
     }

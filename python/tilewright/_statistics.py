@@ -139,6 +139,5 @@ def searchsorted(x1: Any, x2: Any, /, side: str = "left", sorter: Any = None) ->
 
 
 def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Array:
-    """It compares every pair, so it suits a small `x2`."""
     found = build("is_in", node_of(x1), node_of(x2))
     return elementwise("logical_not", found) if invert else found

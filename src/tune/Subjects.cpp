@@ -91,6 +91,10 @@ private:
       return "it only checks indices";
     if (indirect::findIn(function) != nullptr)
       return "a sort or a scatter has no choices";
+    if (llvm::any_of(fixed.reads(), [&](kernel::ReadOp read) {
+          return read.getBuffer() == fixed.write().getBuffer();
+        }))
+      return "it reads another part of the array that it writes";
     if (llvm::any_of(fixed.axes(), [](const Axis &axis) { return axis.size == 0; }))
       return "it is empty";
     return "";

@@ -72,6 +72,13 @@ def test_the_check_says_when_a_network_is_too_deep_for_its_bound():
     assert verdict.worst_error < 1e-3
 
 
+def test_rolling_two_columns_by_a_symbolic_shift():
+    function = tw.jit(lambda x, y: tw.roll(x, y.shape[0], axis=1))
+    module = function.compile(tw.Spec((16, 2)), tw.Spec(("n",)))
+    for shift in (1, 2):
+        np.testing.assert_array_equal(module(X[:, :2], X[0, :shift]), np.roll(X[:, :2], shift, 1))
+
+
 @pytest.mark.parametrize("shift", [3, -3])
 def test_rolling_a_symbolic_size_keeps_it(shift):
     def roll(xp, x):

@@ -93,6 +93,13 @@ def test_equal_kernels_are_tuned_once_and_your_own_schedules_not_at_all():
     assert "a schedule of yours" in repr(result)
 
 
+def test_margins_that_are_copied_from_the_result(records):
+    function = tw.jit(lambda x: tw.pad(x, 2, mode="reflect"))
+    x = np.arange(1 << 16, dtype=np.float32).reshape(256, 256)
+    tw.tune(function, x, trials=6)
+    np.testing.assert_array_equal(function(x), np.pad(x, 2, mode="reflect"))
+
+
 def test_the_simulator_never_gives_a_time(records):
     result = tw.tune(tw.jit(matmul, device="sim"), *operands(), trials=3)
     assert [(it.outcome, it.seconds) for it in result.trials] == [("simulated", None)] * 3

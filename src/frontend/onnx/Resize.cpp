@@ -125,7 +125,8 @@ public:
       x = x.to(isFloat(type) ? graph::wideType(type) : ElementType::F32);
     // The last axis is the slowest to gather along, so it goes when the image is smallest.
     std::ranges::sort(axes, {}, [](const Axis &axis) {
-      const bool shrinks = axis.knownScale() ? *axis.knownScale() < 1 : axis.to.constant().has_value();
+      const bool shrinks =
+          axis.knownScale() ? *axis.knownScale() < 1 : axis.to.constant().has_value();
       return std::pair(!shrinks, shrinks ? axis.dim : -axis.dim);
     });
     for (const Axis &axis : axes)

@@ -172,14 +172,14 @@ Result<Value> Builder::concat(const Values &given, std::optional<int64_t> axis) 
     if (array.shape()[dim] == 0)
       continue;
     TW_TRY(parts.emplace_back(), astype(array, type));
-    shape[dim] = shape[dim] + array.shape()[dim];
+    shape[dim] = joinedSize(shape[dim], array.shape()[dim]);
   }
   TW_CHECK(emitter->checkShape(shape));
   if (parts.size() <= 1)
     return parts.empty() ? astype(arrays[0], type) : parts[0];
   constexpr size_t kMostInterleaved = 4;
   if (dim > 0 && dim + 1 == std::ssize(shape) && parts.size() <= kMostInterleaved &&
-      shape[dim] == std::ssize(parts))
+      llvm::all_of(parts, [&](Value part) { return part.shape()[dim] == 1; }))
     return interleaved(*this, *emitter, parts);
   const auto inputs = llvm::map_to_vector(parts, [](Value part) { return part->ir; });
   return emitter->wrap(

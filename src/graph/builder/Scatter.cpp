@@ -92,7 +92,7 @@ Result<Value> joined(const Scatter &scatter, Value x, const Term &updates, std::
 /// more bits.
 ElementType typeForJoining(ElementType type, std::string_view reduction, const SizeExpr &updates) {
   constexpr int64_t kLongSum = 1024;
-  if (type == ElementType::F32 && reduction == "sum" &&
+  if (wideType(type) == ElementType::F32 && reduction == "sum" &&
       updates.constant().value_or(kLongSum) >= kLongSum)
     return ElementType::F64;
   return type == ElementType::Bool ? ElementType::U8 : wideType(type);

@@ -137,7 +137,8 @@ Result<Value> selectFromBlocks(Builder &builder, Emitter &emitter, const Rows &r
   const Value last = isFloat(type) && !rows.descends ? builder.literalFloat(kNaN)
                                                      : limitOf(builder, type, !rows.descends);
   const auto first = [&](const Term &keys, bool descends) {
-    return keys.and_then([&](Value x) { return sortWhole(builder, emitter, {x, descends}, count); });
+    return keys.and_then(
+        [&](Value x) { return sortWhole(builder, emitter, {x, descends}, count); });
   };
   const Term blocked =
       Term(builder, emitter.slice(rows.keys, std::array{Range{0, lines}, Range{0, whole * size}}))

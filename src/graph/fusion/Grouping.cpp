@@ -109,10 +109,15 @@ private:
     want(value, addGroup(value, destination));
   }
 
-  /// What has to be stored anyway is stored right there.
+  /// What has to be stored anyway is stored right there. Not if a reduction reads it: a GPU does
+  /// not read ahead in the buffer that a kernel writes.
   void putInto(Value value, const Placement &destination) {
+    const auto reduces = [](Operation *user) {
+      auto nest = dyn_cast<linalg::LinalgOp>(user);
+      return nest && nest.getNumReductionLoops() > 0;
+    };
     if (!isa_and_present<ConcatOp, indirect::ScatterOp>(value.getDefiningOp()) ||
-        !plan.placements.add(value, destination))
+        llvm::any_of(value.getUsers(), reduces) || !plan.placements.add(value, destination))
       computeInto(value, destination);
   }
 
