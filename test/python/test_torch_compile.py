@@ -93,6 +93,53 @@ def test_data_dependent_sizes_random_numbers_and_complex_types(caplog):
     assert "rand" in warning and "fft" in warning and "mul" not in warning
 
 
+@pytest.mark.parametrize("part", [lambda x: x[1], lambda x: x[:, 3]], ids=["offset", "gaps"])
+def test_a_view_of_an_updated_input(part):
+    def step(cache, key, position):
+        cache[position] = key
+        return cache[: position + 1]
+
+    compiled = torch.compile(step, backend="tilewright")
+    ours, eager = torch.zeros(8, 8, 4), torch.zeros(8, 8, 4)
+    for position in range(2, 6):  # which is symbolic from the second call on
+        key = torch.randn(4)
+        found, expected = compiled(part(ours), key, position), step(part(eager), key, position)
+        assert_same(found, expected)
+        assert found.data_ptr() == part(ours).data_ptr()
+    assert_same(ours, eager)
+
+
+def test_filling_and_scattering_at_many_indices(caplog):
+    def function(x, indices, values):
+        return x.index_fill(0, indices - 500, 7), x.index_copy(0, indices, values)
+
+    check(function, torch.randn(500, 3), torch.randperm(500)[:300], torch.randn(300, 3))
+    assert not take_warnings(caplog)
+
+
+def test_a_split_by_sizes_that_depend_on_data(caplog):
+    def function(x, count):
+        size = count.item()
+        torch._check(size >= 0)
+        torch._check(size <= 8)
+        return x.split([2, size, 8 - size])[1] * 2
+
+    x, count = torch.arange(10.0), torch.tensor(3)
+    compiled = torch.compile(function, backend="tilewright", fullgraph=True)
+    assert_same(compiled(x, count), function(x, count))
+    assert "split_with_sizes" in take_warnings(caplog)[0]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_powers_and_remainders_are_rounded(dtype):
+    def function(x):
+        return x**2 == x * x, (x**2).float().isinf(), (-x % 1000.7).float()
+
+    x = torch.arange(1, 400).to(dtype)
+    found = torch.compile(function, backend="tilewright")(x)
+    torch.testing.assert_close(found, function(x), rtol=0, atol=0)
+
+
 def test_what_would_not_be_exact_stays_with_pytorch(caplog):
     def function(image):
         return F.interpolate(image, (9, 11), mode="bilinear"), image == -1

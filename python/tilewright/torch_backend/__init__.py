@@ -18,6 +18,7 @@ from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
 from tilewright._errors import InputError
 from tilewright._options import check_options
+from tilewright.torch_backend._aliases import view_inputs_instead
 from tilewright.torch_backend._partition import Partition
 from tilewright.torch_backend._products import restore_products
 from tilewright.torch_backend._region import RefusedRegion, Settings
@@ -67,6 +68,7 @@ def backend(
 
 
 def _compile(aten: GraphModule, settings: Settings, needing_gradients: set[Node]) -> Any:
+    view_inputs_instead(aten.graph)
     restore_products(aten.graph, needing_gradients)
     partition = Partition(aten, needing_gradients)
     groups = {

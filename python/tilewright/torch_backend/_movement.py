@@ -18,7 +18,7 @@ from tilewright.torch_backend._table import (
     require,
 )
 
-# The builder's scatter compares each index with each place, where PyTorch's writes them directly.
+# On a GPU our scatter compares each index with each place, where PyTorch's writes them directly.
 _MOST_SCATTERED = 128
 
 
@@ -238,9 +238,10 @@ def _index(call: Call, x: Array, indices: list[Array | None]) -> Array:
     return x[tuple(slice(None) if index is None else index for index in indices)]
 
 
-def _put(x: Array, dim: int, indices: Array, updates: Any) -> Array:
+def _put(call: Call, x: Array, dim: int, indices: Array, updates: Any) -> Array:
     count = indices.shape[dim]
-    require(isinstance(count, int) and count <= _MOST_SCATTERED, "there may be many indices")
+    is_few = isinstance(count, int) and count <= _MOST_SCATTERED
+    require(is_few or call.results[0].is_cpu, "there may be many indices")
     updates = tw.asarray(cast(updates, x.dtype), dtype=x.dtype)
     return build("put_along_axis", *map(node_of, (x, indices, updates)), dim, None)
 
@@ -257,7 +258,7 @@ def _index_put(
         require(updates.ndim == 0, "a mask picks the places of several values")
         return tw.where(tw.reshape(index, along), cast(updates, x.dtype), x)
     require(index.ndim == 1, "the index is not a vector")
-    return _put(x, dim, tw.reshape(index, (*[1] * dim, *along)), updates)
+    return _put(call, x, dim, tw.reshape(index, (*[1] * dim, *along)), updates)
 
 
 @lowers("index_copy")
@@ -267,6 +268,13 @@ def _index_copy(call: Call, x: Array, dim: int, index: Array, updates: Array) ->
     return _index_put(call, x, [*[None] * (dim % x.ndim), index], updates)
 
 
+@lowers("index_fill")
+def _index_fill(call: Call, x: Array, dim: int, index: Array, value: Any) -> Array:
+    require(x.ndim, "the tensor has no dimensions")
+    value = tw.asarray(cast(value, x.dtype), dtype=x.dtype)
+    return _index_put(call, x, [*[None] * (dim % x.ndim), tw.reshape(index, -1)], value)
+
+
 @lowers("scatter.src scatter.value")
 def _scatter(call: Call, x: Array, dim: int, indices: Array, updates: Any) -> Array:
     require(x.ndim == indices.ndim > 0, "the tensors have no dimensions")
@@ -274,4 +282,4 @@ def _scatter(call: Call, x: Array, dim: int, indices: Array, updates: Any) -> Ar
     pairs = zip(replaced(old, dim, places[dim]), places, *new, strict=True)
     is_whole = all(statically_known_true(a == b) for a, *others in pairs for b in others)
     require(is_whole, "the indices cover only a part of the tensors")
-    return _put(x, dim, _counted_from_front(indices, x.shape[dim]), updates)
+    return _put(call, x, dim, _counted_from_front(indices, x.shape[dim]), updates)

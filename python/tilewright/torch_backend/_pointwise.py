@@ -46,6 +46,15 @@ def _widen(call: Call, x: Any) -> Any:
     return cast(cast(x, call.dtype) if getattr(x, "ndim", 0) else x, call.wide_dtype)
 
 
+def _round_and_widen(call: Call, x: Any) -> Any:
+    """For the operators that do round a single number. Their own result is then rounded too."""
+    if call.dtype == call.wide_dtype:
+        return cast(x, call.dtype)
+    if isinstance(x, (int, float)):
+        return float(call.dtype.type(x))
+    return cast(cast(x, call.dtype), call.wide_dtype)
+
+
 def _apply(formula: Callable[..., Array], call: Call, *operands: Any, **options: Any) -> Array:
     return formula(*(_widen(call, x) for x in operands), **options)
 
@@ -108,7 +117,7 @@ def _floor_divide(call: Call, x: Any, y: Any) -> Array:
 
 @lowers("remainder")
 def _remainder(call: Call, x: Any, y: Any) -> Array:
-    return tw.remainder(cast(x, call.dtype), _divisor(call, y))
+    return tw.remainder(_round_and_widen(call, x), _round_and_widen(call, _divisor(call, y)))
 
 
 @lowers("fmod")
@@ -148,7 +157,7 @@ _POWERS: dict[float, Callable[[Array], Array]] = {
 def _power(call: Call, x: Any, y: Any) -> Array:
     if isinstance(y, (int, float)) and y in _POWERS and kind_of(call.dtype) == "f":
         return _POWERS[y](_widen(call, x))
-    return tw.pow(cast(x, call.dtype), cast(y, call.dtype))
+    return tw.pow(_round_and_widen(call, x), _round_and_widen(call, y))
 
 
 @lowers("sign sgn")

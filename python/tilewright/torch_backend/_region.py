@@ -1,6 +1,5 @@
 """A part of PyTorch's graph that is compiled into one module, at its first call."""
 
-import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ import tilewright as tw
 from tilewright import _native
 from tilewright._array import node_of
 from tilewright._layout import ArrayInfo, Pattern
+from tilewright._locks import ProcessLock
 from tilewright._module import Source
 from tilewright._options import Options, resolve_targets
 from tilewright._trace import Trace
@@ -89,7 +89,7 @@ class Region:
         # By the identity of the frozen tensors, since all models of one class share a graph.
         # Each is kept with the weak references that drop it when one of those dies.
         self._modules: dict[tuple[int, ...], tuple[tw.Module, Any]] = {}
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
 
     def _missing_symbols(self, symbols: Mapping[Any, Node]) -> list[Any]:
         """Those that are used, and that no tensor among the arguments has as a size."""
@@ -114,7 +114,7 @@ class Region:
         def forget(_: Any) -> None:
             self._modules.pop(key, None)
 
-        with self._lock:
+        with self._lock():
             if key not in self._modules:
                 try:
                     module = self._compile(operands)

@@ -6,7 +6,7 @@ import logging
 import operator
 import os
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Sequence
 from typing import Any
 
 import torch
@@ -47,7 +47,7 @@ _DECOMPOSED = """
     _native_batch_norm_legit_functional upsample_nearest1d upsample_nearest2d upsample_nearest3d
     _upsample_nearest_exact1d _upsample_nearest_exact2d upsample_linear1d upsample_bilinear2d
     upsample_bicubic2d upsample_trilinear3d mse_loss smooth_l1_loss huber_loss nll_loss_forward
-    binary_cross_entropy_with_logits index_fill
+    binary_cross_entropy_with_logits
 """
 _TYPES = (
     *(torch.float64, torch.float32, torch.float16, torch.bfloat16, torch.bool),
@@ -222,7 +222,7 @@ class Trial:
             self._check_parts(node)
             self._translate(node)
 
-    def _check_tensors(self, nodes: Iterable[Node]) -> None:
+    def _check_tensors(self, nodes: Sequence[Node]) -> None:
         tensors = [tensor for node in nodes for tensor in tensors_of(node)[:1]]
         devices = {tensor.device for tensor in tensors}
         require(len(devices) == 1, "it is not on one device")
@@ -232,15 +232,14 @@ class Trial:
             require(
                 tensor.layout == torch.strided and not tensor.is_nested, "it is sparse or nested"
             )
-            sizes_are_known = all(is_size(size, self._symbols) for size in tensor.shape)
-            require(sizes_are_known, "a size depends on the data")
+        sizes = [size for node in nodes for tensor in tensors_of(node) for size in tensor.shape]
+        require(all(is_size(size, self._symbols) for size in sizes), "a size depends on the data")
 
     @staticmethod
     def _check_operator(node: Node) -> None:
         lowering = lowering_of(node)
-        require(
-            lowering and not node.target._schema.is_mutable, f"{node.target} has no translation"
-        )
+        if lowering is None or node.target._schema.is_mutable:
+            raise tw.UnsupportedError(f"{node.target} has no translation")
         try:
             inspect.signature(lowering).bind(None, *node.args, **node.kwargs)
         except TypeError as error:
