@@ -14,8 +14,9 @@ bool isEmulated(const llvm::Function &intrinsic, llvm::CallInst &call,
   const bool isLoad = intrinsic.getIntrinsicID() == llvm::Intrinsic::masked_load;
   llvm::Type *type = isLoad ? call.getType() : call.getArgOperand(0)->getType();
   // A constant mask needs no branches. Wider elements are loaded among accumulators, which a call
-  // would push out of their registers.
+  // would push out of their registers. With AVX-512, LLVM aborts on a parameter of one mask bit.
   if (llvm::isa<llvm::Constant>(call.getArgOperand(isLoad ? 1 : 2)) ||
+      llvm::cast<llvm::FixedVectorType>(type)->getNumElements() == 1 ||
       type->getScalarSizeInBits() > 16)
     return false;
   return !machine.getTargetTransformInfo(*call.getFunction())

@@ -14,8 +14,8 @@ typedef struct {
 void scale(const uint64_t *operands, int64_t firstRow, int64_t endRow, void *scratch) {
   Operands o;
   memcpy(&o, operands, sizeof o);
-  const int aligned = ((uintptr_t)scratch | (uintptr_t)o.bias) % 64 == 0 &&
-                      ((uintptr_t)o.from | (uintptr_t)o.to) % 16 == 0;
+  const int aligned =
+      (uintptr_t)scratch % 64 == 0 && ((uintptr_t)o.from | (uintptr_t)o.to) % 16 == 0;
   volatile float *staged = scratch; /* Threads that shared scratch would mix their values up. */
   for (int64_t row = firstRow; row < endRow; ++row)
     for (int64_t column = 0; column < o.columns; ++column) {
