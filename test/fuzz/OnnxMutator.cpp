@@ -41,7 +41,10 @@ public:
 
 private:
   int below(size_t count) { return static_cast<int>(random() % count); }
-  auto &any(auto &items) { return *std::next(items.begin(), below(items.size())); }
+  template <typename Items>
+  auto any(Items &items) -> decltype(*items.begin()) {
+    return *std::next(items.begin(), below(items.size()));
+  }
   int64_t integer() { return oneIn(3) ? any(kExtremes) : below(9) - 3; }
 
   /// Adds, removes or replaces one.

@@ -173,3 +173,11 @@ def test_narrow_dot(chip, types, instruction, size, rng, tmp_path):
 def test_bf16_dots_keep_subnormals_by_default(tmp_path):
     args = np.full((19, 8), 2.0**-130, tw.bfloat16), np.full((8, 21), 2.0**100, tw.bfloat16)
     assert "vdpbf16ps" not in check("znver4", lambda a, b: a @ b, args, tmp_path).emit("asm")
+
+
+def test_avx512_takes_masked_accesses_of_one_narrow_lane():
+    steps = [("i", 1), ("j", 1), ("k", 5)]
+    schedule = {"loops": [{"axis": a, "step": step} for a, step in steps], "vector_axis": "j"}
+    function = tw.jit(lambda a, b: a @ b, target="cpu:x86-64-v4", schedule=schedule)
+    module = function.compile(tw.Spec(("m", "k"), tw.float16), tw.Spec(("k", "n"), tw.float16))
+    assert "masked.load.v1i16" in module.emit("llvm")

@@ -60,6 +60,9 @@ Result<std::string> linkToMemory(std::span<const std::string> arguments) {
     return fail(ErrorKind::Device, "cannot make a pipe for the linker: {}", std::strerror(errno));
   const Descriptor from(ends[0]);
   Descriptor to(ends[1]);
+  // lld would never close its end if that got the number of a standard stream, all three of which
+  // may be closed.
+  const Descriptor third(fcntl(from, F_DUPFD_CLOEXEC, 0));
   std::future<Result<std::string>> linked;
   try {
     linked = std::async(std::launch::async, drain, static_cast<int>(from));
