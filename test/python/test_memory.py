@@ -59,4 +59,5 @@ def test_out_saves_the_result():
 def test_constants_are_used_where_they_lie():
     x = np.ones((1, 1024), "f4")
     module = tw.jit(lambda x: through(x, 2048)).compile(x)
+    module(x)  # which brings their own pages in
     assert growth_during(lambda: module(x)) < 1024 * 2048 * 4 / 2

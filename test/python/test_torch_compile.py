@@ -142,11 +142,11 @@ def test_powers_and_remainders_are_rounded(dtype):
 
 def test_what_would_not_be_exact_stays_with_pytorch(caplog):
     def function(image):
-        return F.interpolate(image, (9, 11), mode="bilinear"), image == -1
+        return torch.linspace(0, 1000, 77, dtype=torch.int64), image == -1
 
     check(function, torch.randint(256, (1, 3, 6, 7), dtype=torch.uint8))
     (warning,) = take_warnings(caplog)
-    assert warning.endswith("upsample_bilinear2d, eq")
+    assert warning.endswith("linspace, eq")
 
 
 def test_a_graph_that_the_compiler_refuses_stays_with_pytorch(monkeypatch, caplog):

@@ -53,10 +53,12 @@ def backend(
     check_options(chosen)
 
     def for_inference(aten: GraphModule, inputs: Sequence[Any]) -> Any:
+        view_inputs_instead(aten.graph)
         frozen = _weights(aten, example_inputs) if is_freezing else set()
         return _compile(aten, Settings(chosen, frozen), set())
 
     def for_training(aten: GraphModule, inputs: Sequence[Any]) -> Any:
+        view_inputs_instead(aten.graph)
         return _compile(aten, Settings(chosen, set()), _needing_gradients(aten, graph))
 
     compiled: Callable[..., Any] = aot_autograd(
@@ -68,7 +70,6 @@ def backend(
 
 
 def _compile(aten: GraphModule, settings: Settings, needing_gradients: set[Node]) -> Any:
-    view_inputs_instead(aten.graph)
     restore_products(aten.graph, needing_gradients)
     partition = Partition(aten, needing_gradients)
     groups = {
