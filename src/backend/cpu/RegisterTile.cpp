@@ -47,8 +47,10 @@ RegisterTile chooseRegisterTile(const CpuChip &chip, int64_t height, int64_t wid
                                 bool isAlongDepth) {
   // Along the depth each row is a stream from memory, and prefetchers follow only a few well.
   // Otherwise the rows may all fall in one set of L1, so a tile that can grow sideways does.
+  // One more row is better than low tiles, which wait for the wide operand.
+  const int64_t rowsInASet = kRowsInASet + (height % (kRowsInASet + 1) == 0 ? 1 : 0);
   const int64_t mostRows = isAlongDepth ? chip.vectorRegisters / 4
-                           : width >= 4 ? kRowsInASet
+                           : width >= 4 ? rowsInASet
                                         : kLongestSide;
   RegisterTile best{.cycles = INFINITY};
   for (int64_t rows = 1; rows <= std::min(height, mostRows); ++rows)

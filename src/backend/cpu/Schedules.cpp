@@ -24,7 +24,8 @@ std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel,
 }
 
 int64_t estimate(const Axis &axis) {
-  return std::max<int64_t>(axis.size.constant().value_or(kTypicalSize), 1);
+  return std::max<int64_t>(
+      axis.size.constant().value_or(std::max(kTypicalSize, axis.size.divisor())), 1);
 }
 
 int64_t maxTileElements(const CpuChip &chip) { return chip.vectorBytes * chip.vectorRegisters / 2; }

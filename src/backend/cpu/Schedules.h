@@ -33,7 +33,7 @@ inline constexpr int64_t kProgramsForAThread = 16;
 inline constexpr double kCyclesForAProgram = 3000;
 inline constexpr double kCyclesToReduceLanes = 2; // for each result
 
-/// An axis's size, or kTypicalSize; at least 1.
+/// An axis's size, or else kTypicalSize or its known factor; at least 1.
 int64_t estimate(const Axis &axis);
 /// Tiles are fully unrolled, and one much larger than the registers would only spill.
 int64_t maxTileElements(const CpuChip &chip);
