@@ -145,7 +145,9 @@ def test_a_full_standard_output(file, arguments):
 @pytest.mark.parametrize("closing", ["<&-", "<&- >&- 2>&-"])
 def test_standard_streams_that_are_closed(file, closing, tmp_path):
     command = [COMMAND, "compile", file, "-t", "cpu", "-t", "cuda:sm_80", "--no-cache", "-o"]
-    subprocess.run(["sh", "-c", f'"$@" {closing}', "sh", *command, tmp_path / "a"], check=True, timeout=120)
+    subprocess.run(
+        ["sh", "-c", f'"$@" {closing}', "sh", *command, tmp_path / "a"], check=True, timeout=120
+    )
     subprocess.run([*command, tmp_path / "b"], check=True)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 

@@ -9,6 +9,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 #include <cmath>
 #include <deque>
@@ -30,6 +31,28 @@ float truncateToBf16(float number) {
   const auto bits = std::bit_cast<uint32_t>(number);
   const uint32_t rounded = std::isnan(number) ? bits : bits + 0x7fff + (bits >> 16 & 1);
   return std::bit_cast<float>(rounded >> 16);
+}
+
+/// Between blocks x86 would carry a bf16 as an f32, and AVX-512 drops subnormals on the way back.
+/// Without a freeze, LLVM also takes the sign among its bits for zero.
+void keepBitsOfBf16(Function &function) {
+  for (Instruction &bits : make_early_inc_range(instructions(function)))
+    if (isa<BitCastInst>(bits) && bits.getOperand(0)->getType()->isBFloatTy()) {
+      auto *frozen = new FreezeInst(&bits, "", std::next(bits.getIterator()));
+      bits.replaceAllUsesWith(frozen);
+      frozen->setOperand(0, &bits);
+    }
+  const auto valuesThat = [&](auto holds) {
+    return to_vector(
+        make_pointer_range(make_filter_range(instructions(function), [&](Instruction &it) {
+          return it.getType()->isBFloatTy() && holds(it);
+        })));
+  };
+  for (Instruction *phi : valuesThat([](Instruction &it) { return isa<PHINode>(it); }))
+    DemotePHIToStack(cast<PHINode>(phi));
+  for (Instruction *value :
+       valuesThat([](Instruction &it) { return it.isUsedOutsideOfBlock(it.getParent()); }))
+    DemoteRegToStack(*value);
 }
 
 /// One kernel, compiled for the host.
@@ -145,6 +168,7 @@ private:
       return {};
     function.setCallingConv(CallingConv::C);
     function.setAttributes({});
+    keepBitsOfBf16(function);
     IRBuilder<> builder(&function.front().front());
     Value *slots = builder.CreateAlloca(ArrayType::get(builder.getInt8Ty(), sizeof(Slots)));
     for (Instruction &instruction : make_early_inc_range(instructions(function))) {
