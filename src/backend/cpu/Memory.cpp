@@ -166,19 +166,44 @@ private:
                    [&](int64_t lane) { return lane < lanes ? lane : width + lane; });
   }
 
+  /// `chosen` if `mask` holds in all lanes (AND) or in any (OR). Only one of the two runs.
+  Value branchOn(vector::CombiningKind kind, Value mask, function_ref<Value()> chosen,
+                 function_ref<Value()> otherwise) {
+    return scf::IfOp::create(
+               builder, vector::ReductionOp::create(builder, kind, mask),
+               [&](OpBuilder &, Location) { scf::YieldOp::create(builder, chosen()); },
+               [&](OpBuilder &, Location) { scf::YieldOp::create(builder, otherwise()); })
+        .getResult(0);
+  }
+
+  Value loadMasked(Value address, Value mask, Value filler) {
+    return LLVM::MaskedLoadOp::create(builder, type, address, mask, filler, alignment);
+  }
+
   /// A masked load of narrow elements is emulated, and most pieces of a padded row need none.
   Value loadUnlessMasked(Value address, Value mask, Value filler) {
-    const Value isWhole = vector::ReductionOp::create(builder, vector::CombiningKind::AND, mask);
-    const auto yield = [&](Value piece) { scf::YieldOp::create(builder, piece); };
-    return scf::IfOp::create(
-               builder, isWhole,
-               [&](OpBuilder &, Location) {
-                 yield(LLVM::LoadOp::create(builder, type, address, alignment));
-               },
-               [&](OpBuilder &, Location) {
-                 yield(LLVM::MaskedLoadOp::create(builder, type, address, mask, filler, alignment));
-               })
-        .getResult(0);
+    return branchOn(
+        vector::CombiningKind::AND, mask,
+        [&] { return LLVM::LoadOp::create(builder, type, address, alignment); },
+        [&] { return loadMasked(address, mask, filler); });
+  }
+
+  /// A gather takes as long with no lane as with all.
+  Value gatherPiece(Value addresses, Value mask, Value filler, bool mayBeEmpty) {
+    const auto gather = [&]() -> Value {
+      return LLVM::masked_gather::create(builder, type, addresses, mask, filler, alignment);
+    };
+    return mayBeEmpty ? branchOn(vector::CombiningKind::OR, mask, gather, [&] { return filler; })
+                      : gather();
+  }
+
+  Value loadBackwards(Value offset, int64_t first, Value mask, Value filler) {
+    const auto reversed = [&](Value piece) {
+      return shuffle(builder, piece, piece, width, [&](int64_t lane) { return width - 1 - lane; });
+    };
+    const Value lowest = offsetAt(offset, first + width - 1, last.stride);
+    return reversed(loadMasked(advance(builder, window.address, window.elementType, lowest),
+                               reversed(mask), filler));
   }
 
   /// `shifts` and `predicate` are for each lane, if they are given.
@@ -192,20 +217,22 @@ private:
                        : maskAt(first);
     };
     const int64_t lanes = predicate || shifts ? 0 : lanesAt(first).value_or(0);
-    if (const int64_t stride = getConstantIntValue(last.stride).value_or(INT64_MAX);
-        !isContiguous() && lanes > 0 && stride >= -1 && stride <= kShortStride)
+    const int64_t stride = getConstantIntValue(last.stride).value_or(INT64_MAX);
+    if (!isContiguous() && lanes > 0 && stride >= -1 && stride <= kShortStride)
       return loadStrided(offset, first, lanes, stride, filler);
+    if (!isContiguous() && stride == -1 && !shifts)
+      return loadBackwards(offset, first, mask(), filler);
 
     Value address = addressAt(offset, first, static_cast<bool>(shifts));
     if (shifts)
       address = LLVM::GEPOp::create(builder, type.clone(window.address.getType()),
                                     window.elementType, address, shifts);
     if (shifts || !isContiguous())
-      return LLVM::masked_gather::create(builder, type, address, mask(), filler, alignment);
+      return gatherPiece(address, mask(), filler, predicate || (first > 0 && !lanesAt(first)));
     if (predicate && alignment < 4 && !window.hasFastMasks)
       return loadUnlessMasked(address, mask(), filler);
     if (!llvm::isPowerOf2_64(lanes))
-      return LLVM::MaskedLoadOp::create(builder, type, address, mask(), filler, alignment);
+      return loadMasked(address, mask(), filler);
     const Value piece = LLVM::LoadOp::create(builder, VectorType::get(lanes, window.elementType),
                                              address, alignment);
     if (lanes == width)

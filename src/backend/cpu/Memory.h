@@ -6,7 +6,7 @@
 //   the last stride is 1             plain vector accesses
 //   the one before it is 1           the same along that dimension, and a transpose in registers;
 //                                    2 to 4 rows that leave no gap are stored as one vector
-//   the last is -1, 2, 3 or 4        for loads, two plain ones and a shuffle
+//   the last is -1, 2, 3 or 4        for loads, plain or masked ones and a shuffle
 //   otherwise                        gathers and scatters
 #pragma once
 
