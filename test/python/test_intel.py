@@ -160,3 +160,25 @@ def test_the_weight_of_an_only_key_is_exactly_one(rng):
     q, k, v = (rng.normal(size=(length, 16)).astype(F16) for length in (4, 40, 40))
     result = Device("opencl").jit(tw.nn.attention)(q, k, v, np.eye(4, 40, dtype=bool))
     np.testing.assert_array_equal(result, v[:4])
+
+
+NEGATIONS = {
+    "minus": lambda xp, x: -x,
+    "product": lambda xp, x: x * -1,
+    "quotient": lambda xp, x: x / -1,
+    "from minus zero": lambda xp, x: -0.0 - x,
+    "sign": lambda xp, x: xp.copysign(x, -1.0),
+    "either": lambda xp, x: xp.where(x > 0, -x, -xp.abs(x)),
+    "then more": lambda xp, x: xp.exp(-x),
+}
+
+
+@on_x86
+@pytest.mark.parametrize("dtype", [F16, F32, tw.float64])
+@pytest.mark.parametrize("negate", NEGATIONS.values(), ids=NEGATIONS)
+def test_each_work_item_keeps_its_negation_across_a_barrier(negate, dtype, rng):
+    def program(xp, x, places):
+        return negate(xp, xp.take_along_axis(x, places, axis=1))
+
+    x, places = rng.normal(size=(3, 5, 36)).astype(dtype), rng.integers(5, size=(3, 1, 36))
+    Device("opencl").check(program, x, places)

@@ -134,6 +134,8 @@ private:
     TW_TRY(const auto translated, translateToLlvm(module, *machine, context));
     matchCallingConventions(*translated);
     TW_CHECK(optimize(*translated, *machine, kPipeline));
+    if (!chip.hasDpas)
+      hideNegations(*translated);
     using enum llvm::CodeGenFileType;
     TW_TRY(generated.code, form == CodeForm::LlvmIr
                                ? llvm::to_string(*translated)

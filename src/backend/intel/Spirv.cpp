@@ -67,6 +67,27 @@ llvm::Value *replacementFor(llvm::Instruction &old) {
   return nullptr;
 }
 
+/// What `value` negates, in any form that LLVM would make an fneg of. Otherwise null.
+llvm::Value *negatedBy(llvm::Value *value) {
+  using namespace llvm::PatternMatch;
+  llvm::Value *x = nullptr;
+  const bool negates = match(value, m_FNeg(m_Value(x))) ||
+                       match(value, m_c_FMul(m_Value(x), m_SpecificFP(-1))) ||
+                       match(value, m_FDiv(m_Value(x), m_SpecificFP(-1)));
+  return negates ? x : nullptr;
+}
+
+/// It is the offset of the launch, which never has one.
+llvm::Value *opaqueZero(llvm::IRBuilder<> &builder, llvm::Type *type) {
+  llvm::FunctionCallee builtin = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
+      "_Z17get_global_offsetj", builder.getInt64Ty(), builder.getInt32Ty());
+  cast<llvm::Function>(builtin.getCallee())->setCallingConv(llvm::CallingConv::SPIR_FUNC);
+  llvm::Value *zero = builder.CreateTrunc(builder.CreateCall(builtin, builder.getInt32(0)),
+                                          type->getScalarType());
+  const auto *vector = dyn_cast<llvm::VectorType>(type);
+  return vector != nullptr ? builder.CreateVectorSplat(vector->getElementCount(), zero) : zero;
+}
+
 /// As Clang's `annotate` attribute, which is how Intel's compiler is told of one kernel.
 void annotateLargeKernels(llvm::Module &module) {
   llvm::IRBuilder<> builder(module.getContext());
@@ -140,6 +161,22 @@ void matchCallingConventions(llvm::Module &module) {
       if (auto *call = dyn_cast<llvm::CallInst>(user);
           call && call->getCalledFunction() == &function)
         call->setCallingConv(function.getCallingConv());
+}
+
+void hideNegations(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &old : llvm::make_early_inc_range(llvm::instructions(function)))
+      if (llvm::Value *x = negatedBy(&old)) {
+        llvm::IRBuilder<> builder(&old);
+        const unsigned width = old.getType()->getScalarSizeInBits();
+        llvm::Type *bits = old.getType()->getWithNewType(builder.getIntNTy(width));
+        llvm::Value *sign =
+            builder.CreateOr(opaqueZero(builder, bits), llvm::APInt::getSignMask(width));
+        llvm::Value *flipped = builder.CreateXor(builder.CreateBitCast(x, bits), sign);
+        old.replaceAllUsesWith(builder.CreateBitCast(flipped, old.getType()));
+        old.eraseFromParent();
+      }
+  matchCallingConventions(module);
 }
 
 Result<std::string> emitSpirv(llvm::Module &module, llvm::TargetMachine &machine,

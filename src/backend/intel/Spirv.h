@@ -25,6 +25,10 @@ void carryBFloat16AsIntegers(mlir::Operation *root);
 /// A call whose convention is not its callee's is undefined, and LLVM would remove it.
 void matchCallingConventions(llvm::Module &module);
 
+/// Intel's runtime for CPUs takes a negation for the same in all work-items, and so keeps only one
+/// across a barrier. This flips the sign with a mask that its optimizer cannot know.
+void hideNegations(llvm::Module &module);
+
 /// A kernel with this attribute of LLVM's asks for 256 registers in place of 128.
 inline constexpr llvm::StringLiteral kLargeRegistersAttr = "intel-large-registers";
 

@@ -134,6 +134,8 @@ private:
     // The code generator aborts on an alloca with a count, and on a phi of structs or arrays.
     TW_CHECK(optimize(module, machine,
                       "function(instcombine<no-verify-fixpoint>,reg2mem,sroa,instsimplify,adce)"));
+    if (!options.target.intel->hasDpas)
+      hideNegations(module);
     TW_TRY(std::string code,
            emitSpirv(module, machine, form == CodeForm::Binary ? ObjectFile : AssemblyFile));
     return GeneratedCode{.code = std::move(code)};
