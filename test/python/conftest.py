@@ -2,6 +2,7 @@
 
     pytest test/python                        a sample, on cpu, sim, hip and opencl
     pytest test/python --full --device sim    everything, on one device
+    pytest test/python --full --shard 3/24    the third of 24 parts, which are the same in every run
 
 A test that takes the `device` fixture runs on each chosen device. On `sim` the chip varies from
 test to test, unless it is named, as in `--device sim:sm_75`. These take the cutile target:
@@ -49,6 +50,7 @@ DEFAULT_DEVICES = ["cpu", "sim", "sim:cutile", "hip"] + ["opencl"] * (
 def pytest_addoption(parser):
     parser.addoption("--device", action="append", help="such as sim:sm_80 or cuda; repeatable")
     parser.addoption("--full", action="store_true", help="run every case, not a sample")
+    parser.addoption("--shard", default="1/1", help="K/N runs part K of N")
 
 
 def pytest_configure(config):
@@ -87,10 +89,15 @@ def is_in_sample(item):
     return not item.get_closest_marker("full") and seed_of(item) % one_in == 0
 
 
+def is_chosen(item):
+    part, parts = map(int, item.config.getoption("shard").split("/"))
+    is_in_shard = zlib.crc32(item.nodeid.encode()) % parts == part - 1
+    return is_in_shard and (item.config.getoption("full") or is_in_sample(item))
+
+
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("full"):
-        config.hook.pytest_deselected(items=[item for item in items if not is_in_sample(item)])
-        items[:] = filter(is_in_sample, items)
+    config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
+    items[:] = filter(is_chosen, items)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -117,7 +117,7 @@ def test_through_the_tuner_and_its_records(write):
 
 @pytest.mark.parametrize("name", NAMES.values(), ids=NAMES)
 def test_a_hand_written_kernel(device, name):
-    if device.name == "cpu" or "cutile" in device.target:
+    if device.name == "cpu" or "cutile" in str(device.target):
         pytest.skip("a gpu.module is not for this target")
     file = as_gpu_module(name, for_ptx=device.name in ("sim", "cuda"))
     module = tw.compile(file, device=device.name, target=device.target)

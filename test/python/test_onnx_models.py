@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import HAS_AMD_GPU
 from onnx_text import assert_agrees, compile_for, session_of
 
 from bench import models
@@ -16,7 +15,7 @@ TOLERANCE = 1e-4
 
 @pytest.fixture
 def hardware(device):
-    if device.name == "sim" or (device.name == "hip" and not HAS_AMD_GPU):
+    if device.is_simulated:
         pytest.skip("a whole model takes too long in a simulator")
     return device
 

@@ -18,7 +18,7 @@ const Driver &simulated() { return linkedSimulator->driver; }
 
 std::vector<std::string> imagesLoaded;
 std::atomic<int> allocations;
-int waits = 0;
+std::atomic<int> waits;
 std::atomic<int> kernelLaunches;
 std::atomic<int> graphLaunches;
 std::atomic<int> nodeUpdates;
