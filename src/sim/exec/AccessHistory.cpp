@@ -1,5 +1,8 @@
 #include "sim/exec/AccessHistory.h"
 
+#include <unordered_map>
+#include <utility>
+
 namespace tw::sim {
 
 using enum AccessKind;
@@ -15,15 +18,40 @@ void AccessHistory::unlink(uint32_t &link) {
   link = node(link).next;
 }
 
-std::optional<Conflict> AccessHistory::findUnordered(const Cell &cell, AccessKind kind,
+/// A thread's access stands for its earlier ones. `record` drops only those at the front, which
+/// misses them where warps take turns.
+void AccessHistory::dropRepeats(uint32_t &head) {
+  struct Seen {
+    LaneMask lanes = 0;
+    Time earliest = kInFlight;
+  };
+  std::unordered_map<uint64_t, Seen> seen;
+  for (uint32_t *link = &head; holds(*link);) {
+    Node &old = node(*link);
+    if (Seen &later = seen[uint64_t{old.warp} << kCellBytes | old.bytes];
+        old.time != kInFlight && old.time <= later.earliest)
+      old.lanes &= ~std::exchange(later, {later.lanes | old.lanes, old.time}).lanes;
+    if (old.lanes == 0)
+      unlink(*link);
+    else
+      link = &old.next;
+  }
+}
+
+std::optional<Conflict> AccessHistory::findUnordered(Cell &cell, AccessKind kind,
                                                      const WarpClock &clock, int lane,
                                                      ByteMask bytes) {
-  for (uint32_t id = cell[size_t(kind)]; bytes && holds(id); id = node(id).next) {
+  constexpr int kLongList = 64;
+  constexpr uint32_t kSearchesForATidying = 16;
+  int length = 0;
+  for (uint32_t id = cell[size_t(kind)]; bytes && holds(id); id = node(id).next, ++length) {
     const Node &old = node(id);
     if (old.bytes & bytes)
       if (const LaneMask lanes = clock.unordered(lane, old.warp, old.lanes, old.time))
         return Conflict{{kind, firstLane(lanes), old.time, old.line}, old.warp};
   }
+  if (length > kLongList && ++longSearches % kSearchesForATidying == 0)
+    dropRepeats(cell[size_t(kind)]);
   return std::nullopt;
 }
 

@@ -79,14 +79,16 @@ private:
   bool holds(uint32_t id) const { return id >= firstId; }
   Node &node(uint32_t id) { return nodes[id - firstId]; }
   void unlink(uint32_t &link);
-  std::optional<Conflict> findUnordered(const Cell &cell, AccessKind kind, const WarpClock &clock,
+  std::optional<Conflict> findUnordered(Cell &cell, AccessKind kind, const WarpClock &clock,
                                         int lane, ByteMask bytes);
   ByteMask notWritten(const Cell &cell, ByteMask bytes, const WarpClock *behind, int lane);
   void dropBytes(uint32_t &head, ByteMask bytes);
+  void dropRepeats(uint32_t &head);
 
   std::vector<Node> nodes;
   std::vector<uint32_t> freeIds;
   uint32_t firstId = 1;
+  uint32_t longSearches = 0;
 };
 
 } // namespace tw::sim
