@@ -78,8 +78,8 @@ Formulas Stages::enter(Rest rest, Formulas formulas) {
   if (!status)
     return formulas;
   for (const Packed operand : rest.loops.front().pack) {
-    if (!policy.packs &&
-        (operand != Packed::Padded || formsDot(rest.firstLeaf(), kernel, vectorAxis)))
+    if (!policy.packs && (operand != Packed::Padded || !policy.hasNearScratch ||
+                          formsDot(rest.firstLeaf(), kernel, vectorAxis)))
       continue;
     if (operand == Packed::Padded || operand == Packed::Transposed) {
       status = status.and_then([&] {

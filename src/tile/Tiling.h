@@ -25,6 +25,8 @@ struct TilingPolicy {
   /// Follow all of the schedule's `pack`, and its `prefetch`. A back end that stages operands by
   /// itself turns this off, and then only padded windows are packed.
   bool packs = true;
+  /// Without `packs`: scratch is nearer than memory, so that copying a window there can pay.
+  bool hasNearScratch = true;
   /// In a kernel of several passes, leave a costly value in the output for the last pass to use.
   bool keepsCostlyValues = false;
   /// A larger tile is walked in smaller ones. For a dot this bounds each of its three matrices.

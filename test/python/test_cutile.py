@@ -221,6 +221,21 @@ def test_loads_beside_sums_in_memory_are_waited_for(rng):
     SIMULATED.check(matmul, a, b, schedule={"loops": [*loops(j=16, k=1), {"axis": "i"}]})
 
 
+def test_a_padded_window_is_not_copied_to_global_scratch(rng):
+    """tileiras 13.5 can drop the barrier after such a copy, in a loop's last trip."""
+
+    def pool(xp, x):
+        return xp.nn.max_pool2d(x, 3, 1, 1)
+
+    x = ordinary(rng, (1, 6, 9, 9), F32)
+    [kernel] = SIMULATED.compile(pool, x).kernels
+    nest = [{"axis": axis, "step": 4} for axis in kernel.axes]
+    nest[0]["pack"] = ["padded"]
+    module = SIMULATED.compile(pool, x, schedule={"loops": nest})
+    assert "ptr_to_ptr" not in module.emit("cutile")
+    SIMULATED.check_compiled(module, pool, x)
+
+
 # Errors
 
 

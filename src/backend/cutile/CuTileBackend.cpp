@@ -36,6 +36,7 @@ public:
   tile::TilingPolicy tilingPolicy() const override {
     tile::TilingPolicy policy = simt::tilingPolicy(*vendor, options);
     policy.maxTileElements *= chip.hasTcgen05 ? 2 : 1; // for a pair of cores
+    policy.hasNearScratch = false;
     return policy;
   }
 

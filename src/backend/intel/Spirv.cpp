@@ -82,8 +82,8 @@ llvm::Value *opaqueZero(llvm::IRBuilder<> &builder, llvm::Type *type) {
   llvm::FunctionCallee builtin = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
       "_Z17get_global_offsetj", builder.getInt64Ty(), builder.getInt32Ty());
   cast<llvm::Function>(builtin.getCallee())->setCallingConv(llvm::CallingConv::SPIR_FUNC);
-  llvm::Value *zero = builder.CreateTrunc(builder.CreateCall(builtin, builder.getInt32(0)),
-                                          type->getScalarType());
+  llvm::Value *zero =
+      builder.CreateTrunc(builder.CreateCall(builtin, builder.getInt32(0)), type->getScalarType());
   const auto *vector = dyn_cast<llvm::VectorType>(type);
   return vector != nullptr ? builder.CreateVectorSplat(vector->getElementCount(), zero) : zero;
 }
