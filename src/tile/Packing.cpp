@@ -150,13 +150,24 @@ private:
     formulas.redirect(value.getDefiningOp(), packed);
   }
 
+  /// An image whose channels are last has them for the depth, but its filters may lie with their
+  /// taps last. The copy then runs along the taps.
+  void followTaps() {
+    const auto *last = llvm::find_if(depths, [&](int axis) { return source.strides[axis] == 1; });
+    if (!plainRead || request.words || depthIsInnermost() || last == depths.end())
+      return;
+    depth = *last;
+    std::ranges::rotate(depths, depths.begin() + (last - depths.begin()) + 1);
+  }
+
   /// A convolution's weights have a short last axis. Where the axes before it continue it in
   /// memory, the copy walks them as one.
   void mergeDepths(Ranges &walked) {
     SizeExpr whole = axes[depth].size;
     while (plainRead && !request.words && depths.size() > 1 && walked[depth].lengths.size() == 1 &&
            whole == walked[depth].lengths.front() &&
-           source.strides[depths.end()[-2]] == source.strides[depth] * whole) {
+           source.strides[depths.end()[-2]] == source.strides[depth] * whole &&
+           packed.strides[depths.end()[-2]] == packed.strides[depth] * whole) {
       const int axis = depths.end()[-2];
       const int64_t inner = *whole.constant();
       Range range = std::exchange(walked[axis], loops.withLengths(builder.valueOf(0), {}, {1}));
@@ -174,6 +185,7 @@ private:
   /// The copy follows the source's order, since that is the one in slow memory.
   void emitCopy() {
     Ranges walked = ranges;
+    followTaps();
     mergeDepths(walked);
     Array target = packed;
     target.origins = startsOf(walked);
@@ -183,8 +195,10 @@ private:
       nest.push_back({axes[axis].name, 1});
     const int64_t across = packed.panelAxis == own ? *request.panelWidth : kCopyWidth;
     const Loop overOwn{axes[own].name, depthIsInnermost() && readsAlongDepth() ? 1 : across};
-    const Loop overDepth{axes[depth].name, (overOwn.step == 1 ? kCopyWidth : kCopyDepth) *
-                                               (readsAlongDepth() ? packed.group : 1)};
+    const bool isOneTile = *walked[depth].limit.constant() <= kCopyWidth;
+    const Loop overDepth{axes[depth].name,
+                         (overOwn.step == 1 || isOneTile ? kCopyWidth : kCopyDepth) *
+                             (readsAlongDepth() ? packed.group : 1)};
     llvm::append_values(nest, readsAlongDepth() ? overOwn : overDepth,
                         readsAlongDepth() ? overDepth : overOwn);
     // Words are made before any transposing, which then has fewer elements to move.

@@ -21,6 +21,8 @@ namespace {
 constexpr int64_t kSymbolicBlock = 64;
 /// With this many, reading weights that are packed already takes no time to speak of.
 constexpr int64_t kPixelsWorthAPanel = 32;
+/// Packing a filter costs as much as copying about this many pixels.
+constexpr int64_t kPixelsForAFilter = 16;
 constexpr int64_t kMostUnrolledTaps = 9;
 /// A longer sum is added up in blocks.
 constexpr int64_t kLongSum = 16384;
@@ -55,18 +57,22 @@ public:
     int64_t pixels = 1;
     for (const int axis : order)
       pixels *= estimate(axes[axis]);
-    const bool pixelsAreMoreEven = kernel::readsConstant(dot.rhs) &&
-                                   pixels >= kPixelsWorthAPanel * machine.threads &&
-                                   estimate(axes[order.front()]) % machine.threads == 0 &&
-                                   ceilDiv(estimate(channels), panel) % machine.threads != 0;
-    const bool sharesChannels = estimate(channels) > pixels && !pixelsAreMoreEven;
+    const int64_t panelCount = ceilDiv(estimate(channels), panel);
+    const bool pixelsAreMoreEven =
+        kernel::readsConstant(dot.rhs) && pixels >= kPixelsWorthAPanel * machine.threads &&
+        estimate(axes[order.front()]) % machine.threads == 0 && panelCount % machine.threads != 0;
+    // Weights that are no constants are packed again for each block. Where that outweighs copying
+    // the image, the blocks outgrow L2, and no thread packs what another does.
+    const bool packsMuch = !kernel::readsConstant(dot.rhs) &&
+                           kPixelsForAFilter * estimate(channels) > pixels &&
+                           (panelCount % machine.threads == 0 || panelCount >= 4 * machine.threads);
+    const bool sharesChannels = packsMuch || (estimate(channels) > pixels && !pixelsAreMoreEven);
     const double cycles = static_cast<double>(terms * estimate(channels)) / (2.0 * lanes);
-    const int64_t programs =
-        addBlockLoops(machine.chip.level2Bytes * 5 / 8, sharesChannels ? 1 : threadsFor(cycles));
+    const int64_t programs = addBlockLoops(machine.chip.level2Bytes * (packsMuch ? 32 : 5) / 8,
+                                           sharesChannels ? 1 : threadsFor(cycles));
     const int64_t shares = threadsFor(cycles) / std::gcd(programs, threadsFor(cycles));
     if (shares > 1 && programs < 4 * machine.threads)
-      addLoop(channels, panel * ceilDiv(ceilDiv(estimate(channels), panel), shares)).parallel =
-          true;
+      addLoop(channels, panel * ceilDiv(panelCount, shares)).parallel = true;
     packImage();
     // Each step along the depth would touch another cache line.
     if (!isPadded(image) && dot.depth == kernel.outerCount() &&
