@@ -51,7 +51,7 @@ jobs:
           key: ci-${{ github.sha }}
           restore-keys: ci-
       - run: .ci/run
-      - run: make test-install
+      - run: make test-sanitizers test-install
       - uses: actions/upload-artifact@v4
         with:
           name: wheel

@@ -37,7 +37,7 @@ SIMULATED_CHIPS = ("sm_75", "sm_80", "sm_90a", "sm_100f", "sm_120")
 ASSEMBLED_ONLY = ("cutile:sm_90", "cutile:sm_100", "cutile:sm_120")
 # tileiras, the OpenCL driver and the emulator are slow. Unless --device asks for them, they get one
 # case in so many of the sample.
-SPARSITY = {":cutile": 29, "opencl": 23, "hip": 13}
+SPARSITY = {":cutile": 29, "opencl": 5, "hip": 13}
 # Intel's OpenCL runtime for CPUs, which scripts/setup.sh installs where there is one.
 CPU_OPENCL = Path(sys.prefix, "lib", "libintelocl.so")
 # The device hip takes this for a ROCm installation, unless the machine has an AMD GPU.
