@@ -20,7 +20,7 @@ llvm::PassPluginLibraryInfo getPollyPluginInfo() { return {}; }
 namespace tw::cpu {
 namespace {
 
-Status link(std::span<const std::string> arguments, Descriptor &&pipe) {
+Status runLld(std::span<const std::string> arguments, Descriptor &&pipe) {
   const Descriptor output = std::move(pipe); // Closing it ends what the reader gets.
   llvm::SmallVector<const char *> command{"ld.lld", "-shared", "--no-undefined", "--threads=1"};
   for (const std::string &argument : arguments)
@@ -63,14 +63,16 @@ Result<std::string> linkToMemory(std::span<const std::string> arguments) {
   // lld would never close its end if that got the number of a standard stream, all three of which
   // may be closed.
   const Descriptor third(fcntl(from, F_DUPFD_CLOEXEC, 0));
-  std::future<Result<std::string>> linked;
+  // Only the end of its thread frees lld's sections.
+  std::future<Status> linked;
   try {
-    linked = std::async(std::launch::async, drain, static_cast<int>(from));
+    linked = std::async(std::launch::async, runLld, arguments, std::move(to));
   } catch (const std::system_error &error) {
     return fail(ErrorKind::Device, "cannot start a thread for the linker: {}", error.what());
   }
-  TW_CHECK(link(arguments, std::move(to)));
-  return linked.get();
+  Result<std::string> bytes = drain(from);
+  TW_CHECK(linked.get());
+  return bytes;
 }
 
 } // namespace
