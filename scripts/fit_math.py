@@ -7,7 +7,7 @@ Each polynomial minimizes the greatest relative error of the function that it is
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from mpmath import mp, mpf
@@ -90,6 +90,15 @@ def fits(bits: int) -> list[Fit]:
     log_range = (0, 0.02944)  # of s^2, for arguments from sqrt(1/2) to sqrt(2)
     octant = (0, 0.63 if single else 0.618)  # of r^2: an inexact reduction overshoots pi/4
     erf_end = 4 if single else 6  # from here on erf rounds to 1
+    exp2 = Fit(
+        "Exp2",
+        "2^f - 1 = f P(f)",
+        lambda f: mp.powm1(2, f) / f,
+        lambda f: f / mp.powm1(2, f),
+        (-0.5, 0.5),
+        6 if single else 12,
+        bits,
+    )
     shared = [
         Fit(
             "Exp",
@@ -109,15 +118,7 @@ def fits(bits: int) -> list[Fit]:
             5 if single else 11,
             bits,
         ),
-        Fit(
-            "Exp2",
-            "2^f - 1 = f P(f)",
-            lambda f: mp.powm1(2, f) / f,
-            lambda f: f / mp.powm1(2, f),
-            (-0.5, 0.5),
-            6 if single else 12,
-            bits,
-        ),
+        exp2,
         Fit(
             "Erf",
             "log2(erfc(z)) = z P(z)",
@@ -175,7 +176,18 @@ def fits(bits: int) -> list[Fit]:
         22,
         bits,
     )
-    return shared if single else [*shared, long_log, erfc]
+    # The f32 pow works in f64, with these two.
+    short_log2 = Fit(
+        "ShortLog2",
+        "log2((1 + s) / (1 - s)) = s P(s^2)",
+        lambda z: (2 + z * odd_log(z)) / mp.ln2,
+        lambda z: mp.ln2 / (2 + z * odd_log(z)),
+        log_range,
+        5,
+        bits,
+    )
+    short_exp2 = replace(exp2, name="ShortExp2", terms=7)
+    return shared if single else [*shared, long_log, erfc, short_log2, short_exp2]
 
 
 def rounded(value: mpf, bits: int) -> mpf:

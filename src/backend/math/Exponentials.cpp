@@ -106,6 +106,15 @@ Expr exp2(Expr x) {
   return scaled(fma(f, exp2Slope(f), 1), power);
 }
 
+Expr narrowedExp2(Expr x) {
+  constexpr double kBeyondF32 = 160;
+  x = atLeast(atMost(x, kBeyondF32), -kBeyondF32);
+  const Whole power = Whole::nearest(x, 1, exponentBias(x));
+  const Expr f = x - power.n;
+  return (fma(f, polynomial(f, kShortExp2F64), 1) * withExponentField(power.biased))
+      .to(x.builder().getF32Type());
+}
+
 Expr expm1(Expr x) {
   constexpr double kGivesMinusOne = -40;
   return unlessTiny(x, quarterExpm1(atLeast(clampedAtOverflow(x), kGivesMinusOne)) * 4);

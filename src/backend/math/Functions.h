@@ -10,6 +10,8 @@ Expr exp(Expr x);
 /// For an x that is at most 0, or NaN.
 Expr expOfNotPositive(Expr x);
 Expr exp2(Expr x);
+/// Of an f64, in f32.
+Expr narrowedExp2(Expr x);
 Expr expm1(Expr x);
 Expr sinh(Expr x);
 Expr cosh(Expr x);

@@ -61,6 +61,14 @@ Pair longLog(Expr x) {
   return orderedSum(ofExponent, ofMantissa);
 }
 
+/// Of an f32, in f64, to about 37 bits: pow multiplies the error by up to 104.
+Expr widenedLog2(Expr x) {
+  const auto [e, narrowF] = split(x);
+  const Expr f = widened(narrowF);
+  const Expr s = f / (f + 2);
+  return fma(s, polynomial(s * s, kShortLog2F64), widened(withSpecialCases(x, e)));
+}
+
 /// log1p(x + rest), which must be log(2x) for a huge x, where `rest` may have overflowed.
 Expr logOfSum(Expr x, Expr rest) {
   const Expr isHuge = x > 0x1p60;
@@ -70,7 +78,7 @@ Expr logOfSum(Expr x, Expr rest) {
 /// For a base that is not negative. `exponent` is f64.
 Expr positivePower(Expr base, Expr exponent) {
   if (base.bits() == 32)
-    return exp(exponent * log(widened(base))).to(base.elementType());
+    return narrowedExp2(exponent * widenedLog2(base));
   const Pair logarithm = longLog(base);
   const Pair product = exactProduct(exponent, withSpecialCases(base, logarithm.high));
   return exp(Pair{product.high, fma(exponent, logarithm.low, product.low)});
