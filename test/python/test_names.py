@@ -15,7 +15,7 @@ from tuning import run
 
 import tilewright as tw
 
-ODD = r"""-o "a" 'b'); DROP TABLE trials; -- \ </text>]]>&lt; %s%n {} {0} $(touch c) `d` é漢"""
+ODD = r"""-o "a", 'b'); DROP TABLE trials; -- \ </text>]]>&lt; %s%n {} {0} $(touch c) `d` é漢"""
 ODD += "\n\r\x1bc\uffff"
 NAMES = {"odd": ODD, "long": "n" * 10_000}
 # A file's name need not be UTF-8.
@@ -64,9 +64,16 @@ def as_toy(name):
     return f"./{STEM}.toy"
 
 
-def as_gpu_module(name, for_ptx=False):
-    symbols = "@(kernels|main)" if for_ptx and not name.isalnum() else "@(kernels|main|saxpy)"
+def as_gpu_module(name, any_kernel_name=True):
+    symbols = "@(kernels|main|saxpy)" if any_kernel_name or name.isalnum() else "@(kernels|main)"
     text = re.sub(symbols, lambda it: "@" + quoted(name + it[1]), SAXPY.read_text())
+    doubler = f"""llvm.func internal @{quoted(name)}(%x: f32) -> f32 attributes {{no_inline}} {{
+      %y = llvm.fadd %x, %x : f32
+      llvm.return %y : f32
+    }}
+    gpu.func"""
+    call = f"%twice = llvm.call @{quoted(name)}(%sum) : (f32) -> f32\n memref.store %twice"
+    text = text.replace("gpu.func", doubler).replace("memref.store %sum", call)
     Path(f"{STEM}.mlir").write_text(text)
     return f"./{STEM}.mlir"
 
@@ -119,23 +126,25 @@ def test_through_the_tuner_and_its_records(write):
 def test_a_hand_written_kernel(device, name):
     if device.name == "cpu" or "cutile" in str(device.target):
         pytest.skip("a gpu.module is not for this target")
-    file = as_gpu_module(name, for_ptx=device.name in ("sim", "cuda"))
+    file = as_gpu_module(name, any_kernel_name=device.name == "hip")
     module = tw.compile(file, device=device.name, target=device.target)
     y = X.copy()
     module(2.0, X, y)
-    assert_array_equal(y, 3 * X)
+    assert_array_equal(y, 6 * X)
 
 
 def test_names_that_a_target_cannot_give_a_kernel():
     with pytest.raises(tw.UnsupportedError, match="PTX cannot name a function"):
         tw.compile(as_gpu_module(ODD), target="cuda:sm_80")
+    with pytest.raises(tw.UnsupportedError, match="OpenCL cannot name a function"):
+        tw.compile(as_gpu_module(ODD), target="xe:generic")
     with pytest.raises(tw.InputError, match=r"LLVM keeps names such as 'llvm\."):
         tw.compile(as_gpu_module("llvm."), target="rocm:gfx942")
 
 
 def test_a_hand_written_kernel_through_the_commands():
-    shown("compile", as_gpu_module(ODD), "-t", "rocm:gfx942", "-t", "xe:pvc", "-o", "a.twm")
-    file = as_gpu_module(ODD, for_ptx=True)
+    shown("compile", as_gpu_module(ODD), "-t", "rocm:gfx942", "-o", "a.twm")
+    file = as_gpu_module(ODD, any_kernel_name=False)
     targets = ["-t", "cuda:sm_80", "-t", "rocm:gfx942", "-t", "xe:pvc"]
     shown("check", file, *targets)
     shown("compile", file, *targets, "--emit", "binary", "-o", "out/")

@@ -161,6 +161,23 @@ LogicalResult checkLowered(gpu::GPUModuleOp module, const frontend::TargetSettin
   return verify(module);
 }
 
+LogicalResult checkIdentifiers(gpu::GPUModuleOp module, StringRef language) {
+  const auto fits = [](char at) { return llvm::isAlnum(at) || at == '_' || at == '$'; };
+  for (FunctionOpInterface function : module.getOps<FunctionOpInterface>()) {
+    const StringRef name = function.getName();
+    auto lowered = dyn_cast<LLVM::LLVMFuncOp>(*function);
+    if (function.isExternal() ||
+        (!name.empty() && !llvm::isDigit(name[0]) && llvm::all_of(name, fits)) ||
+        (lowered && llvm::is_contained({LLVM::Linkage::Internal, LLVM::Linkage::Private},
+                                       lowered.getLinkage())))
+      continue;
+    return emitError(function.getLoc())
+           << language << " cannot name a function '" << name
+           << "': use letters, digits, _ and $, and do not start with a digit";
+  }
+  return success();
+}
+
 LogicalResult simplifyForLlvm(gpu::GPUModuleOp module, int lanes) {
   registerConversions(module.getContext());
   if (usesDialect(module, "vector")) {

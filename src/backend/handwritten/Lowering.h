@@ -21,6 +21,9 @@ bool isLowered(mlir::gpu::GPUModuleOp module, const frontend::TargetSettings &se
 mlir::LogicalResult checkLowered(mlir::gpu::GPUModuleOp module,
                                  const frontend::TargetSettings &settings);
 
+/// Reports a public function whose name is not an identifier, which `language` needs it to be.
+mlir::LogicalResult checkIdentifiers(mlir::gpu::GPUModuleOp module, llvm::StringRef language);
+
 /// Leaves only what upstream converts to the llvm dialect in one step, and registers those
 /// conversions. Reductions over a subgroup of `lanes` become shuffles, and vector.print gpu.printf.
 mlir::LogicalResult simplifyForLlvm(mlir::gpu::GPUModuleOp module, int lanes);

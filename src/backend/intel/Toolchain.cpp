@@ -78,6 +78,9 @@ public:
 
 private:
   LogicalResult lowerToOwnDialect(gpu::GPUModuleOp module) const override {
+    // Intel's runtime for CPUs parses a function's name, and aborts on a comma in it.
+    if (failed(handwritten::checkIdentifiers(module, "OpenCL")))
+      return failure();
     if (handwritten::isLowered(module, options.settings))
       return success();
     const int lanes = options.target.gpuLimits()->lanesPerSubgroup;
@@ -121,6 +124,9 @@ private:
 
   Status complete(llvm::Module &module, llvm::TargetMachine &) const override {
     matchCallingConventions(module);
+    for (llvm::Function &function : module)
+      if (function.hasLocalLinkage()) // whose name `checkIdentifiers` lets pass
+        function.setName("helper");
     return {};
   }
 

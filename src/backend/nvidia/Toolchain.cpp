@@ -23,21 +23,6 @@ namespace {
 constexpr std::array<StringLiteral, 4> kSystemCalls{"vprintf", "malloc", "free", "__assertfail"};
 constexpr unsigned kSharedSpace = 3;
 
-/// LLVM renames only what is private to the module, and aborts on the rest.
-LogicalResult checkName(FunctionOpInterface function) {
-  const StringRef name = function.getName();
-  const auto fits = [](char at) { return llvm::isAlnum(at) || at == '_' || at == '$'; };
-  const auto lowered = dyn_cast<LLVM::LLVMFuncOp>(*function);
-  if (function.isExternal() ||
-      (!name.empty() && !llvm::isDigit(name[0]) && llvm::all_of(name, fits)) ||
-      (lowered && llvm::is_contained({LLVM::Linkage::Internal, LLVM::Linkage::Private},
-                                     LLVM::LLVMFuncOp(lowered).getLinkage())))
-    return success();
-  return emitError(function.getLoc())
-         << "PTX cannot name a function '" << name
-         << "': use letters, digits, _ and $, and do not start with a digit";
-}
-
 /// Upstream lowers nvgpu before it outlines kernels, so it never meets this type as a parameter.
 void passDescriptorsAsPointers(gpu::GPUFuncOp function) {
   OpBuilder builder = OpBuilder::atBlockBegin(&function.front());
@@ -121,9 +106,9 @@ public:
 
 private:
   LogicalResult lowerToOwnDialect(gpu::GPUModuleOp module) const override {
-    for (const FunctionOpInterface function : module.getOps<FunctionOpInterface>())
-      if (failed(checkName(function)))
-        return failure();
+    // LLVM renames only what is private to the module, and aborts on the rest.
+    if (failed(handwritten::checkIdentifiers(module, "PTX")))
+      return failure();
     if (handwritten::isLowered(module, options.settings))
       return success();
     if (failed(handwritten::simplifyForLlvm(module, chip.limits.lanesPerSubgroup)))
