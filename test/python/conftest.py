@@ -22,6 +22,7 @@ compiled for all its chips. `hip:gfx942` names one.
 import os
 import platform
 import re
+import signal
 import sys
 import zlib
 from pathlib import Path
@@ -54,6 +55,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Some tests press Ctrl-C, which a background job and its children would ignore.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if CPU_OPENCL.exists():
         os.environ.setdefault("OCL_ICD_VENDORS", str(CPU_OPENCL))
     for name in config.getoption("device") or []:

@@ -103,7 +103,6 @@ def test_an_exit_while_daemon_threads_are_busy(activity):
 
 
 def interrupt_and_go_on():
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     add = tw.jit(lambda x, number: x + number, cache=False)
     numbers = itertools.count()
     for delay in (0.002, 0.01, 0.02, 0.05):
