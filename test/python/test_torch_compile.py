@@ -149,16 +149,40 @@ def test_what_would_not_be_exact_stays_with_pytorch(caplog):
     assert warning.endswith("linspace, eq")
 
 
-def test_a_graph_that_the_compiler_refuses_stays_with_pytorch(monkeypatch, caplog):
+@pytest.fixture
+def refusing(monkeypatch):
     def refuse(*arguments):
         raise tw.UnsupportedError("too large")
 
     monkeypatch.setattr(Region, "_compile", refuse)
-    x = torch.ones(2)
-    assert check(lambda x: x + 1, x)(x).tolist() == [2, 2]
-    assert take_warnings(caplog) == [
-        "PyTorch runs a whole graph that Tilewright cannot compile: too large"
-    ]
+
+
+@pytest.mark.parametrize("settings", [{"dynamic": True}, {"options": {"freezing": True}}])
+def test_a_part_that_the_compiler_refuses_stays_with_pytorch(settings, refusing, caplog):
+    layer = nn.Linear(4, 6)
+
+    def function(x, count):
+        y = layer(x).reshape(-1, x.shape[1] * 2)
+        return y, y.max(1).values + x.shape[0] // 2, torch.arange(count + 1) * 2
+
+    compiled = check(function, torch.randn(5, 3, 4), 7, **settings)
+    x = torch.randn(8, 3, 4)
+    assert_same(compiled(x, 9), function(x, 9))
+    assert set(take_warnings(caplog)) == {
+        "PyTorch runs a part that Tilewright cannot compile: too large"
+    }
+
+
+def test_what_comes_before_a_refused_part_runs_once(refusing, caplog):
+    def function(x):
+        return torch.rand(3) + x
+
+    def first_calls(function):
+        torch.manual_seed(1)
+        return [function(torch.ones(3)) for _ in range(2)]
+
+    assert_same(first_calls(torch.compile(function, backend="tilewright")), first_calls(function))
+    assert len(take_warnings(caplog)) == 2
 
 
 def test_training_gives_the_gradients_of_eager(modules, caplog):

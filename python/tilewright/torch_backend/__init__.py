@@ -21,7 +21,7 @@ from tilewright._options import check_options
 from tilewright.torch_backend._aliases import view_inputs_instead
 from tilewright.torch_backend._partition import Partition
 from tilewright.torch_backend._products import restore_products
-from tilewright.torch_backend._region import RefusedRegion, Settings
+from tilewright.torch_backend._region import Settings
 from tilewright.torch_backend._table import fake_of, name_of
 
 __all__ = ["backend"]
@@ -80,18 +80,7 @@ def _compile(aten: GraphModule, settings: Settings, needing_gradients: set[Node]
     }
     if lists := [f"{kind}: {_counted(nodes)}" for kind, nodes in groups.items() if nodes]:
         _log.warning("PyTorch runs the %s", "; and the ".join(lists))
-    forward = partition.assemble(settings).forward
-
-    def run(*inputs: Any) -> Any:
-        nonlocal forward
-        try:
-            return forward(*inputs)
-        except RefusedRegion as refusal:
-            _log.warning("PyTorch runs a whole graph that Tilewright cannot compile: %s", refusal)
-            forward = aten.forward
-            return forward(*inputs)
-
-    return make_boxed_func(run)
+    return make_boxed_func(partition.assemble(settings).forward)
 
 
 def _counted(nodes: Iterable[Node]) -> str:

@@ -1,5 +1,6 @@
 """A part of PyTorch's graph that is compiled into one module, at its first call."""
 
+import logging
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from tilewright._locks import ProcessLock
 from tilewright._module import Source
 from tilewright._options import Options, resolve_targets
 from tilewright._trace import Trace
+from tilewright.torch_backend._eager import run_eagerly
 from tilewright.torch_backend._sizes import example_of, symbol_of
 from tilewright.torch_backend._table import fake_of, tensors_of
 from tilewright.torch_backend._translation import (
@@ -28,9 +30,7 @@ from tilewright.torch_backend._translation import (
     type_of_number,
 )
 
-
-class RefusedRegion(Exception):
-    """The compiler cannot take a region, although it took each of its operators alone."""
+_log = logging.getLogger("tilewright")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Settings:
     options: Options
     # The inputs that become constants.
     frozen: set[Node]
+
+
+# No module, if the compiler refuses a region although it took each of its operators alone.
+_Compiled = tuple[tw.Module | None, Any]
 
 
 def _memory_order(fake: Any) -> list[int]:
@@ -88,7 +92,7 @@ class Region:
         ]
         # By the identity of the frozen tensors, since all models of one class share a graph.
         # Each is kept with the weak references that drop it when one of those dies.
-        self._modules: dict[tuple[int, ...], tuple[tw.Module, Any]] = {}
+        self._modules: dict[tuple[int, ...], _Compiled] = {}
         self._lock = ProcessLock()
 
     def _missing_symbols(self, symbols: Mapping[Any, Node]) -> list[Any]:
@@ -103,6 +107,9 @@ class Region:
     def run(self, *operands: Any) -> Any:
         key = tuple(map(id, operands[: len(self._frozen)]))
         module, _ = self._modules.get(key) or self._add_module(key, operands)
+        if module is None:
+            values = dict(zip(self.operands, operands, strict=True))
+            return run_eagerly(self._body, values, self._outputs)
         results = module(*self._arguments(operands))
         results = list(results) if len(self._outputs) > 1 else [results]
         for index, permutation in self._permutations:
@@ -110,7 +117,7 @@ class Region:
             results[index] = results[index].permute(permutation).detach()
         return results
 
-    def _add_module(self, key: tuple[int, ...], operands: Sequence[Any]) -> tuple[tw.Module, Any]:
+    def _add_module(self, key: tuple[int, ...], operands: Sequence[Any]) -> _Compiled:
         def forget(_: Any) -> None:
             self._modules.pop(key, None)
 
@@ -119,7 +126,10 @@ class Region:
                 try:
                     module = self._compile(operands)
                 except (tw.UnsupportedError, tw.ShapeError, tw.InternalError) as error:
-                    raise RefusedRegion(error) from error
+                    _log.warning(
+                        "PyTorch runs a part that Tilewright cannot compile: %s", str(error)
+                    )
+                    module = None
                 self._modules[key] = module, [weakref.ref(x, forget) for x in operands[: len(key)]]
             return self._modules[key]
 
