@@ -283,8 +283,9 @@ Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,
                        isForCpus ? indirect::Form::Direct : indirect::Form::Portable);
     graph::rewriteGraph(fixed.function());
     TW_TRY(OwningOpRef<ModuleOp> module, graph::outlineKernels(fixed, cores, options.schedules));
-    TW_CHECK(foldConstants(*module, fixed.signature.arguments.size()));
-    functions.push_back({std::move(fixed), std::move(module), SourceLines(program.function())});
+    TW_TRY(graph::TemporaryData folded, foldConstants(*module, fixed.signature.arguments.size()));
+    functions.push_back(
+        {std::move(fixed), std::move(module), SourceLines(program.function()), std::move(folded)});
   }
   TW_CHECK(checkScheduleNames(functions, options.schedules));
   return functions;

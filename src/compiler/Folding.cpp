@@ -2,7 +2,6 @@
 
 #include "compiler/MemoryPlan.h"
 #include "compiler/Variant.h"
-#include "graph/ConstantData.h"
 #include "graph/HostCalls.h"
 #include "graph/KernelConstants.h"
 #include "runtime/AlignedBuffer.h"
@@ -157,17 +156,17 @@ Result<std::vector<Computed>> compute(ModuleOp outlined, ArrayRef<Value> wanted,
   return computed;
 }
 
-void replaceByConstant(Value buffer, ArrayRef<char> bytes, std::shared_ptr<const void> owner) {
+void replaceByConstant(Value buffer, Computed contents, graph::TemporaryData &data) {
   const Type element = getElementTypeOrSelf(buffer);
   const auto type =
-      RankedTensorType::get(std::ssize(bytes) / graph::storageBytes(element), element);
+      RankedTensorType::get(std::ssize(contents.bytes) / graph::storageBytes(element), element);
   OpBuilder builder(buffer.getDefiningOp());
-  buffer.replaceAllUsesWith(
-      kernel::ConstantOp::create(builder, buffer.getLoc(), buffer.getType(),
-                                 graph::dataAttribute(type, bytes, std::move(owner))));
+  buffer.replaceAllUsesWith(kernel::ConstantOp::create(
+      builder, buffer.getLoc(), buffer.getType(),
+      data.add(graph::dataAttribute(type, contents.bytes, std::move(contents.memory)))));
 }
 
-Status fold(ModuleOp outlined, runtime::Device &device) {
+Status fold(ModuleOp outlined, runtime::Device &device, graph::TemporaryData &data) {
   const func::FuncOp host = graph::hostOf(outlined);
   const std::vector<Step> steps = graph::callsOf(outlined);
   SetVector<Value> folded = chooseFolded(steps, findKnown(host, steps));
@@ -177,7 +176,7 @@ Status fold(ModuleOp outlined, runtime::Device &device) {
   DenseSet<Value> settled;
   for (auto [buffer, each] : llvm::zip(folded, computed)) {
     if (!isFault(buffer))
-      replaceByConstant(buffer, each.bytes, std::move(each.memory));
+      replaceByConstant(buffer, {std::move(each.memory), each.bytes}, data);
     // A check that fails stays, with the steps that it needs, and fails each call.
     if (!isFault(buffer) || llvm::count(each.bytes, 0) == std::ssize(each.bytes))
       settled.insert(buffer);
@@ -211,13 +210,14 @@ void markConstants(Step step) {
 
 } // namespace
 
-Status foldConstants(ModuleOp outlined, size_t argumentCount) {
+Result<graph::TemporaryData> foldConstants(ModuleOp outlined, size_t argumentCount) {
+  graph::TemporaryData data;
   // A machine that cannot run CPU kernels may still compile for others.
   if (const Result<runtime::Device *> device = runtime::openDevice("cpu");
       device && argumentCount > 0)
-    TW_CHECK(fold(outlined, **device));
+    TW_CHECK(fold(outlined, **device, data));
   llvm::for_each(graph::callsOf(outlined), markConstants);
-  return {};
+  return data;
 }
 
 } // namespace tw

@@ -13,6 +13,7 @@
 //   - all of a function that has no arguments, since running it on the target is its whole point
 #pragma once
 
+#include "graph/ConstantData.h"
 #include "support/Error.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -20,7 +21,7 @@
 namespace tw {
 
 /// Also gives the kernels' constant arguments kernel::kConstantAttr. The host function's first
-/// `argumentCount` arguments are the signature's.
-Status foldConstants(mlir::ModuleOp outlined, size_t argumentCount);
+/// `argumentCount` arguments are the signature's. The new constants last as long as the result.
+Result<graph::TemporaryData> foldConstants(mlir::ModuleOp outlined, size_t argumentCount);
 
 } // namespace tw

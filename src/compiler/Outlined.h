@@ -4,6 +4,7 @@
 #include "backend/Backend.h"
 #include "compiler/Compiler.h"
 #include "compiler/SourceLines.h"
+#include "graph/ConstantData.h"
 
 namespace tw {
 
@@ -12,6 +13,7 @@ struct Outlined {
   graph::Program program;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   SourceLines lines; // of the program as it was given
+  graph::TemporaryData folded;
 };
 
 Result<std::vector<Outlined>> outline(std::span<const graph::Program> programs,

@@ -4,6 +4,7 @@
 #include "runtime/DiskBuffer.h"
 
 #include "mlir/IR/AsmState.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <mutex>
@@ -73,6 +74,12 @@ ElementsAttr dataAttribute(RankedTensorType type, ArrayRef<char> bytes,
     return DenseElementsAttr::get(
         type, ArrayRef(reinterpret_cast<const bool *>(bytes.data()), bytes.size()));
   return DenseElementsAttr::getFromRawBuffer(type, bytes);
+}
+
+TemporaryData::~TemporaryData() {
+  for (const ElementsAttr data : attributes)
+    if (auto resource = dyn_cast<DenseResourceElementsAttr>(data))
+      resource.getRawHandle().getResource()->setBlob({});
 }
 
 ConstantBytes::ConstantBytes(ElementsAttr constant) {

@@ -15,6 +15,19 @@ namespace tw::graph {
 mlir::ElementsAttr dataAttribute(mlir::RankedTensorType type, llvm::ArrayRef<char> bytes,
                                  std::shared_ptr<const void> owner);
 
+/// Attributes of dataAttribute that lose their bytes with this object, and not with the context.
+class TemporaryData {
+public:
+  TemporaryData() = default;
+  TemporaryData(TemporaryData &&) = default;
+  ~TemporaryData();
+
+  mlir::ElementsAttr add(mlir::ElementsAttr data) { return attributes.emplace_back(data); }
+
+private:
+  std::vector<mlir::ElementsAttr> attributes;
+};
+
 /// What bytesOfConstant gives, without a copy of borrowed bytes. They may have any alignment.
 class ConstantBytes {
 public:

@@ -219,3 +219,18 @@ def compile_often(folder, count):
 def test_compiles_hold_on_to_nothing(tmp_path, monkeypatch, request):
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
     in_fresh_process(compile_often, tmp_path, 1000 if request.config.getoption("full") else 60)
+
+
+def test_a_module_keeps_no_copy_of_constants_that_were_folded():
+    x, halves = np.ones((8, 512), np.float32), np.eye(512, dtype=np.float32) / 2
+    module = tw.jit(lambda x: x @ (tw.asarray(halves) * 4), cache=False).compile(x)
+
+    def files_on_disk():
+        return sum("(deleted)" in line for line in mappings())
+
+    gc.collect()
+    before = files_on_disk()
+    for _ in range(3):
+        assert "kernel.constant" in module.emit("kernels")
+    assert files_on_disk() == before
+    np.testing.assert_array_equal(module(x), 2 * x)
