@@ -65,6 +65,7 @@ def every_kind_of_op(xp, x, n, h, b):
         floats,
         whole,
         xp.cumulative_sum(n, axis=1),
+        xp.cumulative_sum(xp.reshape(n, (2, 12, 4)), axis=1),
         softmax(xp, x),
         n @ n.T,
         bytes_product,
@@ -293,6 +294,11 @@ def test_a_small_transposed_operand_is_loaded_aligned(rng):
         return x @ (tw.constant(weights) if xp is tw else weights).T
 
     SIMULATED.check_shapes(program, [("n", 8)], [[(2, 8)], [(70, 8)]], rng)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((8, 32, 5), 1), ((13, 4, 16, 5), 2)])
+def test_warps_keep_their_parts_of_a_scan_apart(shape, axis, rng):
+    SIMULATED.check(lambda xp, x: xp.cumulative_sum(x, axis=axis), ordinary(rng, shape, F32))
 
 
 def test_the_chips_that_do_not_work_are_refused():

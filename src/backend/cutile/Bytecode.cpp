@@ -231,6 +231,7 @@ private:
       code.number(option.code);
   }
   void write(const Dimension &dimension) { code.number(dimension.number); }
+  void write(const Permutation &permutation) { code.list(permutation.dims, sizeof(int32_t)); }
   void write(const DivisibleBy &fact) { code.number(DivBy).number(fact.divisor).number(0); }
   void write(const Bounded &fact) {
     constexpr int kHasBothBounds = 3;

@@ -98,6 +98,17 @@ Id Emitter::reshape(Id value, const Extents &shape) {
   return std::exchange(type.shape, shape) == shape ? value : emit(op::kReshape, type, {value});
 }
 
+Id Emitter::swapDims(Id value, int64_t first, int64_t second) {
+  if (first == second)
+    return value;
+  ValueType type = typeOf(value);
+  Extents dims(type.shape.size());
+  std::iota(dims.begin(), dims.end(), 0);
+  std::swap(dims[first], dims[second]);
+  std::swap(type.shape[first], type.shape[second]);
+  return emit(op::kPermute, type, {value}, {Permutation{dims}});
+}
+
 Id Emitter::broadcast(Id value, const Extents &shape, llvm::ArrayRef<int64_t> dims) {
   Extents spread(shape.size(), 1);
   for (const int64_t dim : dims)

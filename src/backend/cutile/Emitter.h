@@ -42,6 +42,7 @@ public:
   /// To a wider or a narrower integer.
   Id resize(Id value, mlir::Type element, bool isUnsigned = false);
   Id reshape(Id value, const Extents &shape);
+  Id swapDims(Id value, int64_t first, int64_t second);
   /// As tile.broadcast.
   Id broadcast(Id value, const Extents &shape, llvm::ArrayRef<int64_t> dims = {});
   /// The elements at the i32 `position` along `dim`, which the result lacks.

@@ -59,6 +59,9 @@ struct Splat {
 struct Dimension {
   int64_t number;
 };
+struct Permutation {
+  Extents dims;
+};
 struct Identity {
   mlir::TypedAttr value;
 };
@@ -69,7 +72,8 @@ struct Bounded {
   int64_t least;
   int64_t most;
 };
-using OpAttribute = std::variant<Option, Splat, Dimension, Identity, DivisibleBy, Bounded>;
+using OpAttribute =
+    std::variant<Option, Splat, Dimension, Permutation, Identity, DivisibleBy, Bounded>;
 
 struct OpKind {
   std::string_view name;

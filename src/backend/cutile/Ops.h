@@ -114,6 +114,7 @@ inline constexpr OpKind kBroadcast{"broadcast", 11, kCast};
 inline constexpr OpKind kConstant{"constant", 16, "{options} : {to}"};
 inline constexpr OpKind kExtract{"extract", 38, "{head}[{tail}] : {first} -> {to}", {}, 0b1};
 inline constexpr OpKind kIota{"iota", 58, kLeaf};
+inline constexpr OpKind kPermute{"permute", 83, kCast};
 inline constexpr OpKind kReduce{"reduce", 88, kCast, {}, 0b1};
 inline constexpr OpKind kReshape{"reshape", 91, kCast};
 inline constexpr OpKind kScan{"scan", 94, kCast, {}, 0b1};

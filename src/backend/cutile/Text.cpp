@@ -49,6 +49,9 @@ struct AttributeText {
   std::string operator()(const Dimension &dimension) const {
     return fmt::format("dim={}", dimension.number);
   }
+  std::string operator()(const Permutation &permutation) const {
+    return fmt::format("{}", permutation.dims);
+  }
   std::string operator()(const Identity &identity) const {
     return fmt::format("identities={}",
                        printed(mlir::ArrayAttr::get(identity.value.getContext(), identity.value)));

@@ -220,18 +220,31 @@ private:
     return tile;
   }
 
-  void translateWhole(tile::ScanOp op) {
+  /// With more than one other dimension, tileiras 13.5 can give the partial results of two warps
+  /// the same place. So it only gets vectors and matrices to scan.
+  Id scanAlong(Id tile, int64_t dim, kernel::Combiner combiner) {
+    const ValueType type = emitter.typeOf(tile);
+    if (const int64_t last = std::ssize(type.shape) - 1; last > 1) {
+      const Id swapped = emitter.swapDims(tile, dim, last);
+      const Extents shape = emitter.typeOf(swapped).shape;
+      const Id rows =
+          emitter.reshape(swapped, {llvm::product_of(shape) / shape[last], shape[last]});
+      return emitter.swapDims(emitter.reshape(scanAlong(rows, 1, combiner), shape), dim, last);
+    }
     constexpr Option kForward{0, "reverse=false"};
-    const ValueType type = emitter.convert(op.getSource().getType());
+    const Identity identity{kernel::identityOf(combiner, type.element)};
+    return emitter
+        .add(op::kScan, {type}, {{tile}}, {Dimension{dim}, kForward, identity},
+             {regionOf(combiner, type.element)})
+        .front();
+  }
+
+  void translateWhole(tile::ScanOp op) {
     const int64_t dim = op.getDimAttr().getInt();
-    const Identity identity{kernel::identityOf(op.getCombiner(), type.element)};
-    const Id scanned =
-        emitter
-            .add(op::kScan, {type}, {{emitter.of(op.getSource())}},
-                 {Dimension{dim}, kForward, identity}, {regionOf(op.getCombiner(), type.element)})
-            .front();
+    const Id scanned = scanAlong(emitter.of(op.getSource()), dim, op.getCombiner());
+    const Id last = emitter.count(shapeOf(op.getSource())[dim] - 1);
     emitter.define(op.getResult(), scanned);
-    emitter.define(op.getTotal(), emitter.slice(scanned, dim, emitter.count(type.shape[dim] - 1)));
+    emitter.define(op.getTotal(), emitter.slice(scanned, dim, last));
   }
 
   /// Unrolling a long body takes many seconds, and the code outgrows the instruction cache. An
