@@ -106,6 +106,26 @@ def test_several_passes(device, function, dtype, axis, rng):
         device.check_compiled(module, program, ordinary(rng, shape, dtype))
 
 
+ALONG_AN_AXIS = {
+    "cumulative_sum": lambda xp, x, axis: xp.cumulative_sum(x, axis=axis),
+    "sum": lambda xp, x, axis: xp.sum(x, axis=axis),
+    "argmax": lambda xp, x, axis: xp.argmax(x, axis=axis),
+    "below_max": lambda xp, x, axis: x - xp.max(x, axis=axis, keepdims=True),
+}
+
+
+@pytest.mark.sample(20)
+@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize("name", ALONG_AN_AXIS)
+def test_one_long_side_among_short_ones(device, name, seed, rng):
+    """A tile then spans several dimensions, and its threads can lie in many ways."""
+    shape = rng.choice([2, 3, 4, 5, 8, 13], size=rng.integers(3, 5))
+    axis = int(rng.integers(len(shape)))
+    shape[axis] = rng.choice([9, 16, 31, 32, 64, 100])
+    x = ordinary(rng, tuple(shape), (tw.float32, tw.float64, tw.int16)[seed % 3])
+    device.check(functools.partial(ALONG_AN_AXIS[name], axis=axis), any_layout(rng, x))
+
+
 @pytest.mark.parametrize(
     ("shape", "axis"), [((300_001,), None), ((40_003, 5), 0), ((5000, 300), 0), ((3, 99_999), 1)]
 )
