@@ -301,6 +301,11 @@ def test_warps_keep_their_parts_of_a_scan_apart(shape, axis, rng):
     SIMULATED.check(lambda xp, x: xp.cumulative_sum(x, axis=axis), ordinary(rng, shape, F32))
 
 
+def test_a_small_operand_beside_a_transposed_one_is_loaded_aligned(rng):
+    shapes = [(2, 8, 17), (2, 1, 8)]
+    SIMULATED.check_shapes(lambda xp, x, y: x.mT * y, shapes, [shapes], rng, tw.float16)
+
+
 def test_the_chips_that_do_not_work_are_refused():
     with pytest.raises(tw.Error, match="needs sm_80 or later"):
         compile_two_kernels("sm_75")

@@ -162,7 +162,6 @@ void Memory::emitAccess(Operation *op) {
   const Ids after = isOrdered ? token : Ids();
   // Several threads load each element of a small tile while one of them stores it. The others drop
   // what they read, but only between relaxed accesses is that no data race.
-  constexpr int64_t kMostThreads = 256;
   const bool isRelaxed =
       needsOrder(access.buffer()) && ShapedType::getNumElements(access.shape) < kMostThreads;
   const bool hasMask = place.mask.has_value();

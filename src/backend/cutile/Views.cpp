@@ -89,10 +89,9 @@ std::optional<ViewStart> asTensorView(const simt::Access &access, std::span<cons
         !isPositive(stride))
       return std::nullopt;
 
-  // Through a view, tileiras 13.5 can load a small column-major tile with misaligned vectors.
-  constexpr int64_t kSmallTile = 128;
-  if (access.shape.size() > 1 && !isOneInteger(view.getStrides().back()) &&
-      ShapedType::getNumElements(access.shape) <= kSmallTile)
+  // Through a view, tileiras 13.5 can load a tile with fewer elements than a block has threads in
+  // the layout of another tile, but with the vectors of its own.
+  if (ShapedType::getNumElements(access.shape) < kMostThreads)
     return std::nullopt;
 
   ViewStart start;

@@ -17,6 +17,8 @@ namespace tw::cutile {
 
 /// The copy engine counts in 32 bits.
 inline constexpr int64_t kLargestViewExtent = INT32_MAX;
+/// Of those in a block that compute.
+inline constexpr int64_t kMostThreads = 256;
 
 /// Under these a size or a stride is known to be positive, and to suit the copy engine.
 std::array<Guard, 2> guardsOfExtent(const SizeExpr &extent);
