@@ -120,6 +120,9 @@ POOLS = {
     "ceil_padded": {"kernel_size": (2, 4), "stride": (2, 3), "padding": (1, 2), "ceil_mode": True},
     "dilated": {"kernel_size": 3, "stride": 2, "padding": ((2, 0), (1, 2)), "dilation": 2},
     "same": {"kernel_size": (4, 3), "stride": (1, 2), "padding": "same"},
+    # These take two passes.
+    "large": {"kernel_size": (5, 4), "padding": 1, "ceil_mode": True},
+    "large_dilated": {"kernel_size": (4, 7), "stride": (3, 2), "padding": "same", "dilation": 2},
 }
 FUNCTIONS = {
     "max": lambda xp, x, **options: xp.nn.max_pool2d(x, **options),

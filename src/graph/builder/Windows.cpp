@@ -166,10 +166,36 @@ Result<Value> convolve(Builder &builder, Emitter &emitter, Value image, Value we
                         [](std::span<const Expr> e) { return e[2] + e[0] * e[1]; });
 }
 
+/// Whether a pool should join the columns of its windows first, and then those along the last axis.
+/// Windows that overlap share their columns, and the first pass reads whole rows of the image.
+bool isWorthTwoPasses(std::span<const Sweep> sweeps, bool channelsLast) {
+  const auto tapsOf = [](const Sweep &sweep) {
+    return static_cast<double>(sweep.taps.constant().value_or(1));
+  };
+  double height = 1;
+  for (const Sweep &sweep : sweeps.first(sweeps.size() - 1))
+    height *= tapsOf(sweep);
+  const Sweep &last = sweeps.back();
+  const double width = tapsOf(last);
+  const double overlap = width - static_cast<double>(last.stride);
+  return 2 * (height + width) <= height * width && last.places != 1 &&
+         (channelsLast ? overlap > 0 : overlap >= 0);
+}
+
+/// The sweep that leaves an axis of this size as it is.
+Sweep still(const SizeExpr &size) { return {.size = size, .taps = 1, .places = size}; }
+
 /// Joins the elements of each window. `identity` pads the image too.
 Result<Value> pool(Builder &builder, Emitter &emitter, Value image, ElementType type,
-                   Value identity, Expr (*combine)(Expr, Expr), std::span<const Sweep> sweeps,
+                   Value identity, Expr (*combine)(Expr, Expr), std::vector<Sweep> sweeps,
                    bool channelsLast) {
+  if (isWorthTwoPasses(sweeps, channelsLast)) {
+    std::vector<Sweep> columns = sweeps;
+    columns.back() = still(sweeps.back().size);
+    TW_TRY(image, pool(builder, emitter, image, type, identity, combine, columns, channelsLast));
+    for (Sweep &sweep : std::span(sweeps).first(sweeps.size() - 1))
+      sweep = still(sweep.places);
+  }
   Loops loops(emitter);
   const std::vector<AffineExpr> places = loops.add(image.rank());
   const std::vector<AffineExpr> taps = loops.add(sweeps.size());
