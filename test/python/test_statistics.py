@@ -77,6 +77,23 @@ def test_the_first_of_equals_and_the_first_nan_win(device, name, dtype, shape, a
     )
 
 
+@pytest.mark.sample(3)
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+@pytest.mark.parametrize("dtype", [tw.bool, tw.uint8, tw.int64, tw.bfloat16, tw.float32], ids=str)
+@pytest.mark.parametrize("lengths", [[32_768], [33_001], [1, 255, 256, 257, 700]], ids=str)
+def test_a_search_of_one_row_in_blocks(device, name, dtype, lengths, rng):
+    spec = tw.Spec((1, "n" if lengths[1:] else lengths[0]), dtype)
+    module = device.jit(lambda x: getattr(tw, name)(x, 1)).compile(spec)
+    best = name == "argmax"
+    for length in lengths:
+        for places in ([], [-1], [0, -1], rng.integers(length, size=3)):
+            x = np.full((1, length), not best, dtype)
+            x[0, places] = best
+            if dtype in FLOATS and rng.random() < 0.5:
+                x[0, rng.integers(length, size=2)] = np.nan
+            assert_array_equal(module(x), getattr(np, name)(np.float64(x), 1), strict=True)
+
+
 @pytest.mark.sample(2)
 @pytest.mark.parametrize(("shape", "axis"), [((70_001,), 0), ((3, 5, 700), 1), ((5000, 3), 0)])
 def test_a_long_scan_between_other_ops(device, shape, axis, rng):

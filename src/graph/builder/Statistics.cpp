@@ -1,6 +1,7 @@
 // The statistical and searching functions that are formulas of reductions, scans and gathers.
 #include "graph/GraphDialect.h"
 #include "graph/builder/Emitter.h"
+#include "graph/builder/Gather.h"
 #include "graph/builder/Shapes.h"
 #include "graph/builder/Term.h"
 #include "graph/builder/Types.h"
@@ -34,6 +35,47 @@ Result<Value> endFor(Builder &builder, Value x, int dim, Value end) {
   return builder.full(shape, end, type);
 }
 
+/// As i64. Fusion knows this form, and makes one pass of it (graph/Online.h).
+Term firstExtreme(Builder &builder, Emitter &emitter, std::string_view extreme, Value given,
+                  int dim, bool keepDims) {
+  Shape line(given.rank() - dim, 1);
+  line[0] = given.shape()[dim];
+  const ElementType type = positionType(line[0]);
+  const Term x(builder, given);
+  ReduceOptions options{.axes = Axes{dim}, .keepDims = true, .allowEmpty = true};
+  Term isFound = x.apply("equal", x.reduce(extreme, options));
+  if (isFloat(given.type()))
+    isFound = isFound.apply("logical_or", x.apply("isnan"));
+  options.keepDims = keepDims;
+  return isFound.apply("where", emitter.positions(line, 0, type), llvm::maxIntN(8 * bytesOf(type)))
+      .reduce("min", options)
+      .to(ElementType::I64);
+}
+
+/// A vector's first extreme lies in the first whole block that has it, or after the last block.
+/// So the one pass over all elements keeps no positions.
+Result<Value> findInBlocks(Builder &builder, Emitter &emitter, std::string_view extreme,
+                           Value line) {
+  constexpr int64_t kBlock = 256;
+  const SizeExpr length = line.shape()[0];
+  const SizeExpr whole = floorDiv(length, kBlock);
+  const auto firstOf = [&](Value x) {
+    return firstExtreme(builder, emitter, extreme, x, 0, /*keepDims=*/true);
+  };
+  TW_TRY(const Value extremes,
+         Term(builder, emitter.slice(line, std::array{Range{0, whole * kBlock}}))
+             .reshape({whole, kBlock})
+             .reduce(extreme, {Axes{1}}));
+  const Term step(builder, builder.arange(0, 2 * kBlock, 1, ElementType::I64));
+  const Term block = firstOf(extremes).apply("minimum", whole);
+  const auto placeOf = [&](const Term &number) {
+    const Term skipped = number.apply("less", kBlock).apply("where", block, whole - 1);
+    return (skipped * kBlock + number).apply("minimum", length - 1);
+  };
+  TW_TRY(const Value places, placeOf(step));
+  return placeOf(firstOf(pickAlong(emitter, line, places, 0)));
+}
+
 } // namespace
 
 Result<Value> Builder::variance(Value x, const ReduceOptions &options, double correction) {
@@ -49,25 +91,23 @@ Result<Value> Builder::countNonzero(Value x, const ReduceOptions &options) {
   return Term(*this, x).to(ElementType::Bool).reduce("sum", options);
 }
 
-// Fusion knows this form, and makes one pass of it (graph/Online.h).
 Result<Value> Builder::positionOf(std::string_view extreme, Value given,
                                   std::optional<int64_t> axis, bool keepDims) {
+  constexpr int64_t kLongLine = 32768;
   TW_TRY(const auto along, alongAxis(*this, *emitter, given, axis));
-  Shape line(along.x.rank() - along.dim, 1);
-  line[0] = along.x.shape()[along.dim];
-  if (!emitter->symbols.requireAtMost(1, line[0]))
+  const Shape shape = emitter->shapeOf(along.x);
+  const SizeExpr &length = shape[along.dim];
+  if (!emitter->symbols.requireAtMost(1, length))
     return emitter->error(ErrorKind::Shape, "arg{} has no value along the empty axis {} of {}",
-                          extreme, along.dim, emitter->str(along.x.shape()));
-  const Axes axes{along.dim};
-  const ElementType type = positionType(line[0]);
-  const Term x(*this, along.x);
-  Term isFound = x.apply("equal", x.reduce(extreme, {axes, /*keepDims=*/true}));
-  if (isFloat(given.type()))
-    isFound = isFound.apply("logical_or", x.apply("isnan"));
-  const Term first =
-      isFound.apply("where", emitter->positions(line, 0, type), llvm::maxIntN(8 * bytesOf(type)))
-          .reduce("min", {axes, keepDims})
-          .to(ElementType::I64);
+                          extreme, along.dim, emitter->str(shape));
+  // What is computed would have to be stored for a search in blocks.
+  if (llvm::isa_and_present<mlir::BlockArgument>(given->ir) && elementCount(shape) == length &&
+      length.constant().value_or(kLongLine) >= kLongLine) {
+    TW_TRY(const Value line, reshape(along.x, {length}));
+    return Term(*this, findInBlocks(*this, *emitter, extreme, line))
+        .reshape(Shape(keepDims ? given.rank() : shape.size() - 1, 1));
+  }
+  const Term first = firstExtreme(*this, *emitter, extreme, along.x, along.dim, keepDims);
   return keepDims && !axis ? first.reshape(Shape(given.rank(), 1)) : first;
 }
 
