@@ -43,7 +43,7 @@ def Indirect_ScatterOp : Op<IndirectDialect, "scatter", [Pure, AllTypesMatch<["b
 // In a kernel. It has one of these, one reduced axis and no reduction, and writes the op's result.
 
 def Indirect_SortOp : Op<IndirectDialect, "sort", [Pure, AllTypesMatch<["value", "result"]>]> {
-  let summary = "The values along the reduced axis, in the stable order of their signed keys";
+  let summary = "The positions along the reduced axis, in the stable order of their signed keys";
   let arguments = (ins AnyTypeOf<[I32, I64]>:$value, AnyTypeOf<[I8, I16, I32, I64]>:$key);
   let results = (outs AnyTypeOf<[I32, I64]>:$result);
   let assemblyFormat = "$value `by` $key attr-dict `:` type($value) `,` type($key)";

@@ -1,5 +1,6 @@
 #include "tile/Cells.h"
 #include "tile/IndirectStages.h"
+#include "tile/SortingNetwork.h"
 
 using namespace mlir;
 
@@ -10,6 +11,10 @@ constexpr StringLiteral kWorkspaceAttr = "tile.workspace";
 /// Of the tiles of keys that are ranked together, and of counts.
 constexpr int64_t kWidth = 16;
 constexpr int64_t kUnroll = 4;
+
+int64_t keyBitsOf(indirect::SortOp sort) { return sort.getKey().getType().getIntOrFloatBitWidth(); }
+/// Those fit into one word with their positions.
+bool hasNarrowKeys(indirect::SortOp sort) { return keyBitsOf(sort) <= 32; }
 
 /// One row of a sort's kernel.
 struct Row {
@@ -26,6 +31,13 @@ struct Row {
     stages.loops.emitAll(rest.loops, formulas.ranges(), [&](const Ranges &ranges) {
       Formulas here = formulas.at(ranges, {along});
       body(here);
+    });
+  }
+
+  void write(llvm::function_ref<Expr(Formulas &)> sortedPositions) {
+    forEachTile([&](Formulas &here) {
+      here.define(sort, sortedPositions(here).to(sort.getType()).value());
+      stages.emitWrites(here);
     });
   }
 
@@ -61,8 +73,7 @@ Expr ranksOf(IndexBuilder &builder, const Cells &keys, Expr length, Expr first, 
 
 void sortByCounting(Row row) {
   IndexBuilder &builder = row.stages.builder;
-  const Type type = row.sort.getKey().getType().isInteger(64) ? builder.getI64Type() //
-                                                              : builder.getI32Type();
+  const Type type = hasNarrowKeys(row.sort) ? builder.getI32Type() : builder.getI64Type();
   const int64_t width = row.limit() <= kWidth / 2 ? kWidth / 2 : kWidth;
   const auto scratch = [&](Type element) {
     return Cells(builder, builder.scratch(roundUp(row.limit(), width), element));
@@ -89,15 +100,29 @@ void sortByCounting(Row row) {
   });
 }
 
+void sortByNetwork(Row row) {
+  IndexBuilder &builder = row.stages.builder;
+  const SortingNetwork network(builder, row.length(), row.limit(), keyBitsOf(row.sort));
+  const Array entries = row.arrayIn(network.entries(), 0, 1);
+  row.forEachTile([&](Formulas &here) {
+    const Expr key(builder, here.evaluate(row.sort.getKey()));
+    const Expr position(builder, here.evaluate(row.sort.getValue()));
+    here.store(network.entryOf(key, position).value(), entries);
+  });
+  network.sortEntries();
+  row.write([&](Formulas &here) {
+    return network.positionIn({builder, here.load(entries, here.dims())});
+  });
+}
+
 /// Orders entries by one digit of their keys after another, from the lowest. An entry is a word
 /// with the key in its upper half and the value in its lower, or if they need it, a word for each.
 class RadixSorter {
 public:
   explicit RadixSorter(const Row &given)
-      : row(given), builder(row.stages.builder),
-        keyBits(row.sort.getKey().getType().getIntOrFloatBitWidth()),
-        words(keyBits <= 32 && row.sort.getType().isInteger(32) ? 1 : 2),
-        passes(ceilDiv(keyBits, row.limit() <= kLongestRowOfShortDigits ? 8 : 11)),
+      : row(given), builder(row.stages.builder), keyBits(keyBitsOf(row.sort)),
+        words(hasNarrowKeys(row.sort) && row.sort.getType().isInteger(32) ? 1 : 2),
+        passes(ceilDiv(keyBits, row.limit() <= kLongestRowInNetwork ? 8 : 11)),
         digitBits(ceilDiv(keyBits, passes)), length(row.length()), origin(length.like(0)),
         entries(builder, roomForEntries()),
         counts(builder, builder.scratch(passes << digitBits, row.sort.getType())) {}
@@ -112,11 +137,9 @@ public:
           [&] { return Tiles{from.value()}; });
       return Expr(builder, next.front());
     });
-    row.forEachTile([&](Formulas &here) {
+    row.write([&](Formulas &here) {
       const Array values = row.arrayIn(entries, sorted + (words - 1), words);
-      here.define(row.sort,
-                  Expr(builder, here.load(values, here.dims())).to(row.sort.getType()).value());
-      row.stages.emitWrites(here);
+      return Expr(builder, here.load(values, here.dims()));
     });
   }
 
@@ -215,15 +238,22 @@ private:
 
 } // namespace
 
+int64_t longestCountedRow(indirect::SortOp sort) { return hasNarrowKeys(sort) ? 32 : 160; }
+
 void emitSort(Stages &stages, Rest rest, const Formulas &outer, indirect::SortOp sort) {
   std::vector<Loop> rows;
   for (const int axis : outer.dims())
     rows.push_back({stages.axes[axis].name, 1});
   stages.loops.emitAll(rows, outer.ranges(), [&](const Ranges &ranges) {
     const Row row{stages, rest, outer.at(ranges, {}), sort};
-    if (row.limit() <= kLongestCountedRow)
+    if (row.limit() <= longestCountedRow(sort))
       return sortByCounting(row);
-    stages.builder.when((row.length() > 0).value(), [&] { RadixSorter(row).run(); });
+    stages.builder.when((row.length() > 0).value(), [&] {
+      if (row.limit() <= kLongestRowInNetwork && hasNarrowKeys(sort))
+        sortByNetwork(row);
+      else
+        RadixSorter(row).run();
+    });
   });
 }
 

@@ -145,6 +145,13 @@ def Tile_BroadcastOp : Op<TileDialect, "broadcast", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_ExchangeOp : Op<TileDialect, "exchange", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Element i is the source's element `i xor bits`. The length is a power of two.";
+  let arguments = (ins 1DTensorOf<[AnyType]>:$source, I64Attr:$bits);
+  let results = (outs Tile:$result);
+  let assemblyFormat = "$source `by` $bits attr-dict `:` type($source)";
+}
+
 def Tile_DotOp : Op<TileDialect, "dot", [Pure, AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "accumulator + lhs * rhs, for M x K and K x N matrices";
   let description = [{

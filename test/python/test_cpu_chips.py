@@ -123,10 +123,11 @@ def build(module, chip, folder):
 
 
 def run(command, module, arrays):
-    """Returns the last array, as the kernel left it."""
+    """Returns the last array, as the first kernel left it."""
     offsets = 64 + np.cumsum([0, *(-(-array.nbytes // 64) * 64 for array in arrays)])
     call = re.search(r"call @\w+\((.*?)\)", module.emit("kernels"))[1]
-    operands = [offsets[int(index)] for index in re.findall(r"%arg(\d+)", call)]
+    # A temporary stands for the last array.
+    operands = [offsets[int(index or -2)] for index in re.findall(r"%(?:arg(\d+)|\d+)", call)]
     memory = np.resize(operands, 8).tobytes()
     for array, offset in zip(arrays, offsets, strict=False):
         memory = memory.ljust(offset) + array.tobytes()
@@ -168,6 +169,15 @@ def test_narrow_dot(chip, types, instruction, size, rng, tmp_path):
     args = operands_of(rng, SIZES[size], TYPES[types])
     options = {"precision": "tf32"} if types == "bf16" else {}
     assert re.search(instruction, check(chip, formula, args, tmp_path, **options).emit("asm"))
+
+
+@pytest.mark.parametrize("dtype", [tw.float32, tw.int16], ids=str)
+@pytest.mark.parametrize("chip", CHIPS)
+def test_sorting_network(chip, dtype, rng, tmp_path):
+    x = rng.integers(-99, 99, 333).astype(dtype)
+    module = tw.jit(tw.argsort, target=f"cpu:{chip}").compile(x)
+    order = run(build(module, chip, tmp_path), module, [x, np.empty(x.shape, np.int32)])
+    np.testing.assert_array_equal(order, np.argsort(x, kind="stable"))
 
 
 def test_bf16_dots_keep_subnormals_by_default(tmp_path):

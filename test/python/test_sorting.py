@@ -46,11 +46,18 @@ def test_sort_is_stable_with_nan_last(device, shape, axis, dtype, descending, rn
 def test_each_method_of_the_cpu(dtype, descending, rng):
     function = tw.jit(lambda x: sorts(x, descending=descending), cache=False)
     module = function.compile(tw.Spec(("rows", "n"), dtype))
-    for length in (0, 1, 16, 17, 160, 161, 1024, 1025, 2**18 + 1):
+    for length in (0, 1, 16, 17, 32, 33, 160, 161, 1024, 1025, 2**18 + 1):
         for draw in (awkward, ordinary):
             x = draw(rng, (3, length), tw.float32 if dtype == tw.float8_e4m3fn else dtype)
             with np.errstate(all="ignore"):
                 assert_sorts(module, x.astype(dtype), descending=descending)
+
+
+@pytest.mark.parametrize("dtype", [tw.float32, tw.int32, tw.uint16], ids=str)
+def test_the_sorting_network_at_each_length(dtype, rng):
+    module = tw.jit(sorts, cache=False).compile(tw.Spec((2, "n"), dtype))
+    for length in range(33, 1025):
+        assert_sorts(module, awkward(rng, (2, length), dtype))
 
 
 def test_a_long_row_has_as_few_kernels_as_a_short_one():

@@ -41,14 +41,15 @@ Schedule scatterSchedule(const kernel::Kernel &kernel, const Machine &machine) {
   return inRows(kernel, machine, kCyclesToUpdate, width, 1);
 }
 
-std::vector<GuardedSchedule> sortSchedules(const kernel::Kernel &kernel, const Machine &machine) {
+std::vector<GuardedSchedule> sortSchedules(const kernel::Kernel &kernel, indirect::SortOp sort,
+                                           const Machine &machine) {
   const Schedule schedule =
       inRows(kernel, machine, kCyclesToSort, 1, machine.chip.vectorBytes / sizeof(int32_t));
   std::vector<GuardedSchedule> schedules;
   // The tiler picks its method from a guard's bound.
   if (const SizeExpr &length = kernel.axes().back().size; !length.constant())
     for (const int64_t longest :
-         {tile::kLongestCountedRow, tile::kLongestRowOfShortDigits, kLongestRowInScratch})
+         {tile::longestCountedRow(sort), tile::kLongestRowInNetwork, kLongestRowInScratch})
       schedules.push_back({{{Guard::Kind::AtMost, length, longest}}, schedule});
   schedules.push_back({{}, schedule});
   return schedules;
@@ -61,8 +62,8 @@ std::vector<GuardedSchedule> indirectSchedules(const kernel::Kernel &kernel,
   Operation *op = indirect::findIn(kernel.function());
   if (op == nullptr)
     return {};
-  if (isa<indirect::SortOp>(op))
-    return sortSchedules(kernel, machine);
+  if (auto sort = dyn_cast<indirect::SortOp>(op))
+    return sortSchedules(kernel, sort, machine);
   return {{{}, scatterSchedule(kernel, machine)}};
 }
 

@@ -182,7 +182,7 @@ private:
         .Case([&](tile::ProgramIdOp id) { define(id, {program}); })
         .Case<tile::ScratchOp, tile::LoadOp, tile::StoreOp, tile::IotaOp, tile::BroadcastOp,
               tile::GatherOp, tile::PrefetchOp, tile::DotOp, tile::GroupOp, tile::WordDotOp,
-              tile::ReduceOp, tile::ScanOp>([&](auto typed) { emit(typed); });
+              tile::ExchangeOp, tile::ReduceOp, tile::ScanOp>([&](auto typed) { emit(typed); });
     return {};
   }
 
@@ -264,6 +264,16 @@ private:
         piece =
             keepsLanes ? pieceAt(op.getSource(), from) : spread(op.getSource(), from, lanesOf(op));
       return piece;
+    });
+  }
+
+  void emit(tile::ExchangeOp op) {
+    const auto bits = static_cast<int64_t>(op.getBits());
+    const int64_t width = lanesOf(op);
+    defineByPosition(op, [&](const SmallVector<int64_t> &position) {
+      const Value piece = pieceAt(op.getSource(), {position.back() ^ bits});
+      return shuffle(builder, piece, piece, width,
+                     [&](int64_t lane) { return (lane ^ bits) % width; });
     });
   }
 
