@@ -109,6 +109,14 @@ def test_a_reduction_reads_whole_sectors_once(axis, rng):
     assert "shfl.sync.bfly" in module.emit("ptx")
 
 
+def test_a_gather_takes_the_layout_of_its_indices():
+    def program(xp, x, places):
+        return xp.take_along_axis(x[:, None], places[None], -1).sum(1)
+
+    module = simulated("sm_80").compile(program, tw.Spec((5, 90)), tw.Spec((16, 77), tw.int64))
+    assert "bar.sync" not in module.emit("ptx").split(".entry")[-1]
+
+
 def test_a_long_sum_spreads_over_blocks():
     module = simulated("sm_90a").compile(lambda xp, x: xp.sum(x), tw.Spec((1 << 26,), F32))
     assert blocks_of(module)[0] >= 132

@@ -69,8 +69,13 @@ Access::Access(Operation *op) {
 
   const ValueRange strides = view.getStrides();
   fastDim = closestDim(shape, strides);
-  if (shape.empty() || !isOneInteger(strides[fastDim]))
+  if (shape.empty() || !isOneInteger(strides[fastDim])) {
+    // No layout makes such a gather contiguous, so it takes the one that suits its indices.
+    for (int dim = 0; offsets && dim < std::ssize(shape); ++dim)
+      if (shape[dim] > 1 && tile::variesAlong(offsets, dim))
+        fastDim = dim;
     return;
+  }
   const int64_t alignment = std::min(kWidestAccess, tile::knownAlignment(view.getBuffer()));
   width = std::clamp<int64_t>(alignment / bytesOf(elementType), 1, shape[fastDim]);
   width = narrowed(narrowed(width, view.getOffset()), indices[fastDim]);
