@@ -21,9 +21,12 @@ public:
   StreamingPlanner(const kernel::Kernel &kernel, const Machine &machine, std::vector<Axis> assumed)
       : kernel(kernel), axes(std::move(assumed)), machine(machine),
         lanes(lanesOf(kernel, machine.chip)), tiles(axes.size(), 1) {
-    for (kernel::ReadOp read : kernel.reads())
+    for (kernel::ReadOp read : kernel.reads()) {
       accesses.push_back(read.getAt().getSizes());
+      gatheredAxes.push_back(kernel.axesOf(read.getShift()));
+    }
     accesses.push_back(kernel.write().getAt().getSizes());
+    gatheredAxes.push_back(0);
     bodyCost = kernel.writtenAxes() == kernel.outerAxes() && !kernel.reduces().empty()
                    ? 1
                    : 1 + kernel.cost(kernel.write().getValue());
@@ -182,10 +185,11 @@ private:
     loops.push_back({.axis = axes.back().name, .unroll = isLean ? kRowsAtOnce / 2 : 1});
   }
 
-  double volumeOf(const Shape &strides) const {
+  double volumeOf(const Shape &strides, kernel::AxisSet gathered = 0) const {
     double volume = 1;
-    for (auto [axis, stride] : llvm::zip(axes, strides))
-      volume *= stride == 0 ? 1 : static_cast<double>(estimate(axis));
+    for (auto [number, axis] : llvm::enumerate(axes))
+      if (strides[number] != 0 || (gathered & kernel::axisBit(static_cast<int>(number))) != 0)
+        volume *= static_cast<double>(estimate(axis));
     return volume;
   }
 
@@ -200,9 +204,11 @@ private:
     if (!axes[axis].size.constant() &&
         llvm::none_of(accesses, [&](const Shape &strides) { return strides[axis] == 1; }))
       total *= 2;
-    for (const Shape &strides : accesses)
-      if (strides[axis] != 0 && strides[axis] != 1)
-        total += volumeOf(strides) * (strides[axis] == -1 ? 0.1 : kCyclesToRearrange);
+    for (auto [strides, gathered] : llvm::zip(accesses, gatheredAxes))
+      if ((gathered & kernel::axisBit(axis)) != 0)
+        total += volumeOf(strides, gathered) * kCyclesToRearrange;
+      else if (strides[axis] != 0 && strides[axis] != 1)
+        total += volumeOf(strides, gathered) * (strides[axis] == -1 ? 0.1 : kCyclesToRearrange);
     return total + (axes[axis].isReduced ? all / size * kCyclesToReduceLanes : 0);
   }
 
@@ -242,6 +248,7 @@ private:
   const Machine &machine;
   int64_t lanes;
   std::vector<Shape> accesses;
+  std::vector<kernel::AxisSet> gatheredAxes; // for each access, those that its shift varies along
   int64_t bodyCost;
   int vector = 0;
   std::vector<int64_t> tiles;
