@@ -71,6 +71,23 @@ def test_transposed_convolution_of_symbolic_sizes(device, window, attributes, rn
     check_node(device, "ConvTranspose", operands, symbols=IMAGE, **attributes)
 
 
+@pytest.mark.sample(2)
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("channels", [5, 21])
+@pytest.mark.parametrize("symbols", [None, {3: "batch", 9: "h", 10: "w", 7: "rows"}], ids=bool)
+def test_grid_sample(device, mode, channels, symbols, rng):
+    grid = rng.uniform(-1.2, 1.2, (3, 7, 11, 2)).astype(np.float32)
+    operands = [ordinary(rng, (3, channels, 9, 10)), grid]
+    check_node(device, "GridSample", operands, symbols=symbols, mode=mode)
+
+
+@pytest.mark.parametrize("channels", [4, 32])
+def test_deformable_convolution(device, channels, rng):
+    weights = ordinary(rng, (5, channels, 3, 3)).tolist()
+    operands = [ordinary(rng, (2, channels, 9, 10)), weights, ordinary(rng, (2, 36, 7, 8))]
+    check_node(device, "DeformConv", operands, offset_group=2)
+
+
 @pytest.mark.sample(3)
 @pytest.mark.parametrize("largest", [0, 1])
 @pytest.mark.parametrize(

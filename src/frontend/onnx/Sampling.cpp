@@ -27,6 +27,11 @@ Taps tapAt(const Term &index) {
   return {indices, indices.apply("equal", indices)};
 }
 
+/// The same array, read from a copy that has axis 1 last in memory.
+Term withChannelsLast(const Term &x) {
+  return x.then(&Builder::moveAxes, {1}, {-1}).stored().then(&Builder::moveAxes, {-1}, {1});
+}
+
 /// The weighted elements of `image` that make up each sample: (batch, channels, taps..., samples).
 Result<Value> weightedTaps(const Term &image, const std::vector<Taps> &axes) {
   TW_TRY(const Value pixels, image);
@@ -48,13 +53,30 @@ Result<Value> weightedTaps(const Term &image, const std::vector<Taps> &axes) {
   flat[1] = shape[1];
   flat.back() = elementCount(std::span(shape).subspan(2));
   const Term elements = image.reshape(flat).then(&Builder::takeAlongAxis, place, -1);
+  weight = weight.stored(); // for all channels
   return weight.apply("equal", 0).apply("where", 0, elements * weight);
+}
+
+/// With its channels last, a tap is a few whole vectors. That must pay for two transposes.
+bool isWorthTransposing(const Shape &image, const std::vector<Taps> &axes) {
+  constexpr int64_t kFewestChannels = 16;
+  if (image[1].constant().value_or(0) < kFewestChannels ||
+      llvm::any_of(axes, [](const Taps &taps) { return !taps.indices; }))
+    return false;
+  SizeExpr taps = 1;
+  for (const Taps &each : axes)
+    taps = taps * each.indices->shape()[1];
+  const std::optional<int64_t> read = (taps * axes.front().indices->shape()[2]).constant();
+  return taps != 1 && read.value_or(INT64_MAX) >=
+                          elementCount(std::span(image).subspan(2)).constant().value_or(0);
 }
 
 /// (batch, channels, samples).
 Term sampled(const Term &image, const std::vector<Taps> &axes) {
-  return Term(image.builder(), weightedTaps(image, axes))
-      .reduce("sum", {axesFrom(2, 2 + std::ssize(axes))});
+  const bool transposes = image && isWorthTransposing(image->shape(), axes);
+  const auto laidOut = [&](const Term &x) { return transposes ? withChannelsLast(x) : x; };
+  return laidOut(Term(image.builder(), weightedTaps(laidOut(image), axes))
+                     .reduce("sum", {axesFrom(2, 2 + std::ssize(axes))}));
 }
 
 /// Brings `x` into an axis of `size`, as GridSample's padding does.

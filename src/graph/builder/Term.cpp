@@ -1,9 +1,17 @@
 #include "graph/builder/Term.h"
 
+#include "graph/builder/Emitter.h"
+#include "graph/fusion/Ops.h"
+
 namespace tw::graph {
 
 Term Term::to(ElementType type) const { return then(&Builder::astype, type); }
 Term Term::reshape(const Shape &shape) const { return then(&Builder::reshape, shape); }
+Term Term::stored() const {
+  if (mlir::Operation *op = has_value() ? value()->ir.getDefiningOp() : nullptr)
+    op->setAttr(kStoredAttr, mlir::UnitAttr::get(op->getContext()));
+  return *this;
+}
 Term Term::permute(const Axes &axes) const { return then(&Builder::permute, axes); }
 Term Term::expandDims(const Axes &axes) const { return then(&Builder::expandDims, axes); }
 

@@ -33,6 +33,8 @@ public:
     return {*owner, (owner->*method)(**this, valueOf<Args>(args)...)};
   }
   Term to(ElementType type) const;
+  /// Keeps this array from being fused into what reads it.
+  Term stored() const;
   Term reshape(const Shape &shape) const;
   Term permute(const Axes &axes) const;
   Term expandDims(const Axes &axes) const;

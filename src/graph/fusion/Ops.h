@@ -8,7 +8,7 @@
 namespace tw::graph {
 
 inline constexpr size_t kMaxLoops = 30;
-/// On an op that is to have a kernel of its own, so that it can run when compiling.
+/// On an op that is to have a kernel of its own, such as one that can run when compiling.
 inline constexpr llvm::StringLiteral kStoredAttr = "graph.stored";
 
 /// A reduction of two inputs or more that reads some element again, as a matmul does.
