@@ -1,4 +1,7 @@
-"""Times the rows of bench.operator_cases. The timings are short: they are to find cliffs."""
+"""Times the rows of bench.operator_cases.
+
+The whole family is timed briskly, to find cliffs. That leaves caches cold, so chosen rows are not.
+"""
 
 import ast
 import functools
@@ -15,7 +18,7 @@ import tilewright as tw
 from bench import model_systems
 from bench.families import Sizes
 from bench.machines import DTYPES, WEIGHT_SPREAD, Machine
-from bench.measure import Contenders, Pace, interleaved_medians
+from bench.measure import STEADY, Contenders, Pace, interleaved_medians
 from bench.model_systems import ONNX_RUNTIME
 from bench.operator_cases import FORMULAS, NODES, OUTPUT_COUNTS, SIZES
 from bench.operator_names import NAMES
@@ -150,7 +153,7 @@ def _agree(results: list[np.ndarray], expected: list[np.ndarray], tolerance: flo
     )
 
 
-def _measure(name: str, makers: dict[str, Maker], machine: Machine, rounds: int) -> Row:
+def _measure(name: str, makers: dict[str, Maker], machine: Machine, rounds: int, pace: Pace) -> Row:
     row = Row(FAMILY, name)
     contenders: Contenders = {}
     results = {}
@@ -168,7 +171,7 @@ def _measure(name: str, makers: dict[str, Maker], machine: Machine, rounds: int)
     if ours and results and not any(_agree(ours, it, tolerance) for it in results.values()):
         row.failures[OURS] = "no peer gives its answer"
     elif ours:
-        row.seconds = interleaved_medians(contenders, machine, rounds, _BRISK)
+        row.seconds = interleaved_medians(contenders, machine, rounds, pace)
     return row
 
 
@@ -205,4 +208,4 @@ def rows(
             else:
                 makers = _node_makers(program, inputs, symbolic, Path(folder, "node.onnx"))
             asked = {system: make for system, make in makers.items() if system in (OURS, *peers)}
-            yield _measure(name, asked, machine, rounds)
+            yield _measure(name, asked, machine, rounds, STEADY if pattern else _BRISK)
