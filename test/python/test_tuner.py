@@ -166,7 +166,7 @@ def test_the_gpu_space_turns_off(dtype, knob):
         precision="tf32",
     )
     a = np.ones((64, 128), dtype)
-    result = tw.tune(function, a, a.copy(), trials=24)
+    result = tw.tune(function, a, a.copy(), trials=24, seed=0)
     assert_all_right(result)
     assert any(it.schedule["knobs"].get(knob) == 0 for it in result.trials)
 
