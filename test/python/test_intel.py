@@ -1,5 +1,6 @@
 """The code for Intel's GPUs. The conformance suite itself runs on the `opencl` device."""
 
+import os
 import platform
 import re
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from harness import Device
 from intel_tools import NEWER_COMPILER, compile_for_pvc
 from test_gpu_code import matmul, tiled
+from test_loop_attributes import matmul as scheduled_matmul
 from test_narrow_dots import TYPES, product_of
 from tuning import COMMAND
 
@@ -182,3 +184,14 @@ def test_each_work_item_keeps_its_negation_across_a_barrier(negate, dtype, rng):
 
     x, places = rng.normal(size=(3, 5, 36)).astype(dtype), rng.integers(5, size=(3, 1, 36))
     Device("opencl").check(program, x, places)
+
+
+@on_x86
+def test_many_values_that_live_across_barriers(tmp_path):
+    """glibc spoils freed memory here, so a driver that goes on using some crashes every time."""
+    schedule = """"r", "m", "m#11", "r#13",
+        "n[:4]" = {"m#5", "m#4", "m#2" = {"vectorize"}, "r#12" = {"vectorize"}},
+        "n[4:]" = {"r#4", "n#17" = {"vectorize"}, "r#2" = {"vectorize"}}"""
+    (tmp_path / "f.mlir").write_text(scheduled_matmul(schedule, m=17, n=22, r=22))
+    command = [COMMAND, "run", tmp_path / "f.mlir", "--device", "opencl", "--check"]
+    subprocess.run(command, env={**os.environ, "MALLOC_PERTURB_": "165"}, check=True)

@@ -59,7 +59,7 @@ Result<std::vector<Adapter>> findAdapters() {
         if (const Result<const IntelChip *> chip = chipOf(*driver, device))
           adapters.insert((*chip)->hasDpas ? std::ranges::find_if(adapters, lacksDpas)
                                            : adapters.end(),
-                          {platform, device, *chip});
+                          {platform, device, *chip, type == kDeviceTypeCpu});
         else
           none.notes.push_back(fmt::format(
               "{} {}", askText(driver->getDeviceInfo, device, kDeviceName), chip.error().message));

@@ -10,6 +10,7 @@ struct Adapter {
   Handle platform;
   Handle device;
   const IntelChip *chip;
+  bool isCpu;
 };
 
 /// At least one: those with DPAS, then other GPUs, then CPUs. opencl:N is the one at index N.

@@ -6,6 +6,8 @@
 
 #include <fmt/ranges.h>
 
+#include <cstdlib>
+
 namespace tw::opencl {
 namespace {
 
@@ -15,6 +17,12 @@ constexpr std::string_view kMacros = R"(#define KERNEL __kernel
 #define GLOBAL __global
 #define THREAD_INDEX ((long)get_global_id(0))
 )";
+
+/// Intel's runtime for CPUs writes to freed memory as it copies instructions across barriers. No
+/// build option stops the copies, only this variable, which it reads for its first context.
+void forbidCopiesAcrossBarriers() {
+  setenv("CL_CONFIG_LLVM_OPTIONS", "-sycl-barrier-copy-instruction-threshold=0", /*replace=*/0);
+}
 
 struct LoadedKernel {
   Gpu::Owned<void> handle;
@@ -37,6 +45,8 @@ public:
 
   Status open(int number) {
     TW_TRY(unified, unifiedMemoryOf(driver, adapter.platform));
+    if (adapter.isCpu)
+      forbidCopiesAcrossBarriers();
     Code code = 0;
     context = driver.createContext(nullptr, 1, &device, nullptr, nullptr, &code);
     TW_CHECK(check(code, "open the OpenCL device"));
