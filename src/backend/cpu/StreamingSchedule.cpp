@@ -16,17 +16,30 @@ constexpr int64_t kRowsAtOnce = 8;
 /// reducing lanes, and their last tile wastes little.
 constexpr int64_t kShortRow = 24;
 
+struct Access {
+  Shape strides;
+  kernel::AxisSet gathered = 0; // the axes that its shift varies along
+
+  bool isGatheredAlong(int axis) const { return (gathered & kernel::axisBit(axis)) != 0; }
+
+  /// For each element, to bring it into vectors along `axis`.
+  double cyclesToRearrange(int axis) const {
+    constexpr double kToReverse = 0.1;
+    constexpr double kToPick = 0.75;
+    if (!isGatheredAlong(axis) && (strides[axis] == 0 || strides[axis] == 1))
+      return 0;
+    return !isGatheredAlong(axis) && strides[axis] == -1 ? kToReverse : kToPick;
+  }
+};
+
 class StreamingPlanner {
 public:
   StreamingPlanner(const kernel::Kernel &kernel, const Machine &machine, std::vector<Axis> assumed)
       : kernel(kernel), axes(std::move(assumed)), machine(machine),
         lanes(lanesOf(kernel, machine.chip)), tiles(axes.size(), 1) {
-    for (kernel::ReadOp read : kernel.reads()) {
-      accesses.push_back(read.getAt().getSizes());
-      gatheredAxes.push_back(kernel.axesOf(read.getShift()));
-    }
-    accesses.push_back(kernel.write().getAt().getSizes());
-    gatheredAxes.push_back(0);
+    for (kernel::ReadOp read : kernel.reads())
+      accesses.push_back({read.getAt().getSizes(), kernel.axesOf(read.getShift())});
+    accesses.push_back({kernel.write().getAt().getSizes()});
     bodyCost = kernel.writtenAxes() == kernel.outerAxes() && !kernel.reduces().empty()
                    ? 1
                    : 1 + kernel.cost(kernel.write().getValue());
@@ -124,7 +137,7 @@ private:
     // Only the first pass would wait for memory, and it has the least to do meanwhile.
     if (kernel.space().hasSeveralPasses && !kernel.scan() && !outer.empty() &&
         axes[vector].isReduced &&
-        volumeOf(Shape(axes.size(), 1)) * machine.chip.vectorBytes >
+        volumeOf({Shape(axes.size(), 1)}) * machine.chip.vectorBytes >
             static_cast<double>(machine.chip.level2Bytes * lanes))
       schedule.nest.loops.back().prefetch = true;
     for (auto [axis, tile] : llvm::zip(axes, tiles))
@@ -136,10 +149,10 @@ private:
 
   bool rowsCollide() const {
     const int64_t bytes = machine.chip.vectorBytes / lanes;
-    return accesses.back()[vector] == 1 && estimate(axes[vector]) >= 64 &&
-           llvm::any_of(accesses, [&](const Shape &strides) {
+    return accesses.back().strides[vector] == 1 && estimate(axes[vector]) >= 64 &&
+           llvm::any_of(accesses, [&](const Access &access) {
              return llvm::any_of(outer, [&](const OuterAxis &axis) {
-               const SizeExpr &stride = strides[axis.axis - axes.data()];
+               const SizeExpr &stride = access.strides[axis.axis - axes.data()];
                return axis.tile > 1 && stride != 0 &&
                       (stride * bytes).divisor() % kCollidingBytes == 0;
              });
@@ -185,36 +198,32 @@ private:
     loops.push_back({.axis = axes.back().name, .unroll = isLean ? kRowsAtOnce / 2 : 1});
   }
 
-  double volumeOf(const Shape &strides, kernel::AxisSet gathered = 0) const {
+  double volumeOf(const Access &access) const {
     double volume = 1;
     for (auto [number, axis] : llvm::enumerate(axes))
-      if (strides[number] != 0 || (gathered & kernel::axisBit(static_cast<int>(number))) != 0)
+      if (access.strides[number] != 0 || access.isGatheredAlong(static_cast<int>(number)))
         volume *= static_cast<double>(estimate(axis));
     return volume;
   }
 
   /// For the whole kernel, if its vectors lie along `axis`.
   double cyclesAlong(int axis) const {
-    constexpr double kCyclesToRearrange = 0.75; // for each element
     const auto size = static_cast<double>(estimate(axes[axis]));
-    const double all = volumeOf(Shape(axes.size(), 1));
+    const double all = volumeOf({Shape(axes.size(), 1)});
     double total = all / size * std::ceil(size / static_cast<double>(lanes)) *
                    static_cast<double>(bodyCost) / 2;
     // A symbolic axis along which nothing is contiguous is most often a batch, which may be 1.
     if (!axes[axis].size.constant() &&
-        llvm::none_of(accesses, [&](const Shape &strides) { return strides[axis] == 1; }))
+        llvm::none_of(accesses, [&](const Access &it) { return it.strides[axis] == 1; }))
       total *= 2;
-    for (auto [strides, gathered] : llvm::zip(accesses, gatheredAxes))
-      if ((gathered & kernel::axisBit(axis)) != 0)
-        total += volumeOf(strides, gathered) * kCyclesToRearrange;
-      else if (strides[axis] != 0 && strides[axis] != 1)
-        total += volumeOf(strides, gathered) * (strides[axis] == -1 ? 0.1 : kCyclesToRearrange);
+    for (const Access &access : accesses)
+      total += volumeOf(access) * access.cyclesToRearrange(axis);
     return total + (axes[axis].isReduced ? all / size * kCyclesToReduceLanes : 0);
   }
 
   /// The axis along which an access is contiguous, if that is not so along the vectors.
   std::optional<int> crossAxis() const {
-    for (const Shape &strides : accesses)
+    for (const auto &[strides, gathered] : accesses)
       if (std::abs(strides[vector].constant().value_or(INT64_MAX)) > 1)
         for (int axis = 0; axis < std::ssize(axes); ++axis)
           if (strides[axis] == 1)
@@ -247,8 +256,7 @@ private:
   std::vector<Axis> axes;
   const Machine &machine;
   int64_t lanes;
-  std::vector<Shape> accesses;
-  std::vector<kernel::AxisSet> gatheredAxes; // for each access, those that its shift varies along
+  std::vector<Access> accesses;
   int64_t bodyCost;
   int vector = 0;
   std::vector<int64_t> tiles;

@@ -72,7 +72,7 @@ Access::Access(Operation *op) {
   if (shape.empty() || !isOneInteger(strides[fastDim])) {
     // No layout makes such a gather contiguous, so it takes the one that suits its indices.
     for (int dim = 0; offsets && dim < std::ssize(shape); ++dim)
-      if (shape[dim] > 1 && tile::variesAlong(offsets, dim))
+      if (tile::variesAlong(offsets, dim))
         fastDim = dim;
     return;
   }
