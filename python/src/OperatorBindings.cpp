@@ -100,6 +100,7 @@ void bindArithmetic(nb::class_<Builder> &builder) {
       .def("diff", raising(&Builder::diff))
       .def("search_sorted", raising(&Builder::searchSorted))
       .def("sorted_positions", raising(&Builder::sortedPositions))
+      .def("sort", raising(&Builder::sort))
       .def("is_in", raising(&Builder::isIn))
       .def("matmul", raising(&Builder::matmul))
       .def("tensordot", raising(&Builder::tensordot))

@@ -14,7 +14,7 @@ from tilewright._arguments import (
     real_of,
 )
 from tilewright._array import Array, build, elementwise, node_of, optional_node
-from tilewright._indexing import take, take_along_axis
+from tilewright._indexing import take
 from tilewright._manipulation import moveaxis, reshape
 from tilewright._size import expression_of
 
@@ -129,7 +129,8 @@ def argsort(x: Any, /, axis: int = -1, *, descending: bool = False, stable: bool
 
 
 def sort(x: Any, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Array:
-    return take_along_axis(x, argsort(x, axis, descending=descending), axis)
+    lines = moveaxis(x, axis, -1)
+    return moveaxis(build("sort", node_of(lines), -1, bool(descending)), -1, axis)
 
 
 def searchsorted(x1: Any, x2: Any, /, side: str = "left", sorter: Any = None) -> Array:

@@ -222,6 +222,8 @@ public:
   /// The positions of the first `count` elements in sorted order. NaN is the greatest, and equal
   /// elements keep their order.
   Result<Value> sortedPositions(Value x, int64_t axis, const SizeExpr &count, bool descends);
+  /// The elements in that order.
+  Result<Value> sort(Value x, int64_t axis, bool descends);
 
   /// NumPy's `a @ b`: leading dimensions broadcast, and an operand may be a vector. The factors are
   /// converted to `type`, as for an i32 product of i8 matrices.

@@ -11,7 +11,7 @@ using namespace mlir;
 namespace tw::indirect {
 
 void IndirectDialect::initialize() {
-  addOperations<EitherOp, ArgsortOp, ScatterOp, SortOp, SendOp>();
+  addOperations<EitherOp, SortRowsOp, ScatterOp, SortOp, SendOp>();
 }
 
 void keepForm(Operation *graph, Form form) {

@@ -17,10 +17,11 @@ def Indirect_EitherOp : Op<IndirectDialect, "either", [
   let assemblyFormat = "$portable `or` $direct attr-dict `:` type($result)";
 }
 
-def Indirect_ArgsortOp : Op<IndirectDialect, "argsort", [Pure]> {
-  let summary = "The positions of each row's keys in order. It is stable, and NaN is the greatest.";
-  let arguments = (ins 2DTensorOf<[AnyType]>:$keys, UnitAttr:$is_unsigned, UnitAttr:$descends);
-  let results = (outs 2DTensorOf<[I32, I64]>:$result);
+def Indirect_SortRowsOp : Op<IndirectDialect, "sort_rows", [Pure]> {
+  let summary = "Each row's keys in order, or their positions. It is stable, and NaN is the greatest.";
+  let arguments = (ins 2DTensorOf<[AnyType]>:$keys, UnitAttr:$is_unsigned, UnitAttr:$descends,
+                       UnitAttr:$gives_positions);
+  let results = (outs 2DTensorOf<[AnyType]>:$result);
   let assemblyFormat = "$keys attr-dict `:` type($keys) `to` type($result)";
 }
 
@@ -40,13 +41,21 @@ def Indirect_ScatterOp : Op<IndirectDialect, "scatter", [Pure, AllTypesMatch<["b
   }];
 }
 
-// In a kernel. It has one of these, one reduced axis and no reduction, and writes the op's result.
+// In a kernel. It has one of these, one reduced axis and no reduction, and what it writes follows
+// from the op's result alone.
 
-def Indirect_SortOp : Op<IndirectDialect, "sort", [Pure, AllTypesMatch<["value", "result"]>]> {
-  let summary = "The positions along the reduced axis, in the stable order of their signed keys";
-  let arguments = (ins AnyTypeOf<[I32, I64]>:$value, AnyTypeOf<[I8, I16, I32, I64]>:$key);
-  let results = (outs AnyTypeOf<[I32, I64]>:$result);
-  let assemblyFormat = "$value `by` $key attr-dict `:` type($value) `,` type($key)";
+def Indirect_SortOp : Op<IndirectDialect, "sort", [Pure]> {
+  let summary = "The signed keys along the reduced axis in stable order, or their positions";
+  let description = [{
+    `position` is the index along that axis. `ties` has the first and the last key of each range
+    whose keys count as equal.
+  }];
+  let arguments = (ins AnyTypeOf<[I8, I16, I32, I64]>:$key, AnyTypeOf<[I32, I64]>:$position,
+                       DenseI64ArrayAttr:$ties, UnitAttr:$gives_positions);
+  let results = (outs AnyTypeOf<[I8, I16, I32, I64]>:$result);
+  let assemblyFormat = [{
+    $key `at` $position attr-dict `:` type($key) `,` type($position) `to` type($result)
+  }];
 }
 
 def Indirect_SendOp : Op<IndirectDialect, "send", [Pure, AllTypesMatch<["value", "result"]>]> {

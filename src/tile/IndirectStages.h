@@ -10,13 +10,12 @@ namespace tw::tile {
 /// Takes the updates in order. Along the axes that its place does not vary on, an update is a tile.
 void emitScatter(Stages &stages, Rest rest, const Formulas &outer, indirect::SendOp send);
 
-/// In a short row, each key counts those before it, in vectors. A longer one gets a radix sort,
-/// or a sorting network if it is not too long and its keys have up to 32 bits.
+/// In a short row, each key counts those before it, in vectors. A longer one gets a sorting
+/// network, or a radix sort if it is too long for that.
 void emitSort(Stages &stages, Rest rest, const Formulas &outer, indirect::SortOp sort);
 
-/// A sort's code is made for rows of at most one of these lengths, or of any.
-int64_t longestCountedRow(indirect::SortOp sort);
-inline constexpr int64_t kLongestRowInNetwork = 1024;
+/// A sort's code is made for rows of at most one of these lengths, which ascend, or of any.
+std::array<int64_t, 2> rowLimitsOf(indirect::SortOp sort);
 
 /// Of the buffer that a sort's function takes after the kernel's own, if its rows may be too long
 /// for scratch.

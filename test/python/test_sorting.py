@@ -46,18 +46,51 @@ def test_sort_is_stable_with_nan_last(device, shape, axis, dtype, descending, rn
 def test_each_method_of_the_cpu(dtype, descending, rng):
     function = tw.jit(lambda x: sorts(x, descending=descending), cache=False)
     module = function.compile(tw.Spec(("rows", "n"), dtype))
-    for length in (0, 1, 16, 17, 32, 33, 160, 161, 1024, 1025, 2**18 + 1):
+    for length in (0, 1, 16, 17, 32, 33, 160, 161, 1024, 1025, 4096, 4097, 8192, 8193, 2**18 + 1):
         for draw in (awkward, ordinary):
             x = draw(rng, (3, length), tw.float32 if dtype == tw.float8_e4m3fn else dtype)
             with np.errstate(all="ignore"):
                 assert_sorts(module, x.astype(dtype), descending=descending)
 
 
-@pytest.mark.parametrize("dtype", [tw.float32, tw.int32, tw.uint16], ids=str)
+@pytest.mark.parametrize("dtype", [tw.float32, tw.int64, tw.uint16], ids=str)
 def test_the_sorting_network_at_each_length(dtype, rng):
     module = tw.jit(sorts, cache=False).compile(tw.Spec((2, "n"), dtype))
-    for length in range(33, 1025):
+    for length in range(17, 1025):
         assert_sorts(module, awkward(rng, (2, length), dtype))
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", [tw.float32, tw.float64], ids=str)
+def test_zeros_and_nans_keep_their_bits_and_their_order(dtype, descending, rng):
+    bits = np.dtype(f"u{dtype.itemsize}")
+    payloads = np.array([np.nan, -np.nan], dtype).view(bits) | np.array([[0], [1], [99]], bits)
+    others = np.array([0, -0.0, np.inf, -np.inf, 1, np.finfo(dtype).smallest_subnormal], dtype)
+    choices = np.concatenate([payloads.view(dtype).ravel(), others, -others])
+    function = tw.jit(lambda x: tw.sort(x, descending=descending), cache=False)
+    module = function.compile(tw.Spec(("rows", "n"), dtype))
+    for length in (2, 16, 17, 100, 8193, 2**18 + 1):
+        # Some rows lack one kind or another.
+        x = np.stack([rng.choice(rng.choice(choices, 6), length) for _ in range(8)])
+        ranks = np.searchsorted(np.sort(choices), x)
+        order = np.argsort(-ranks if descending else ranks, kind="stable")
+        np.testing.assert_array_equal(
+            module(x).view(bits), np.take_along_axis(x, order, 1).view(bits)
+        )
+
+
+@pytest.mark.parametrize(
+    "dtype", [tw.float16, tw.bfloat16, tw.float8_e4m3fn, tw.float8_e5m2], ids=str
+)
+def test_every_value_of_a_narrow_float(dtype, rng):
+    bits = rng.permutation(256**dtype.itemsize).astype(f"u{dtype.itemsize}")
+    with np.errstate(invalid="ignore"):
+        assert_sorts(tw.jit(sorts, cache=False), bits.view(dtype))
+
+
+def test_a_sort_is_one_kernel():
+    module = tw.jit(tw.sort, target="cpu", cache=False).compile(tw.Spec((9, 99), tw.float32))
+    assert len(module.kernels) == 1
 
 
 def test_a_long_row_has_as_few_kernels_as_a_short_one():

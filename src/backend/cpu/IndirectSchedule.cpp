@@ -47,9 +47,9 @@ std::vector<GuardedSchedule> sortSchedules(const kernel::Kernel &kernel, indirec
       inRows(kernel, machine, kCyclesToSort, 1, machine.chip.vectorBytes / sizeof(int32_t));
   std::vector<GuardedSchedule> schedules;
   // The tiler picks its method from a guard's bound.
+  const auto [brief, medium] = tile::rowLimitsOf(sort);
   if (const SizeExpr &length = kernel.axes().back().size; !length.constant())
-    for (const int64_t longest :
-         {tile::longestCountedRow(sort), tile::kLongestRowInNetwork, kLongestRowInScratch})
+    for (const int64_t longest : {brief, medium, kLongestRowInScratch})
       schedules.push_back({{{Guard::Kind::AtMost, length, longest}}, schedule});
   schedules.push_back({{}, schedule});
   return schedules;

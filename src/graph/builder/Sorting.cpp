@@ -89,6 +89,16 @@ Term sortByMerging(Builder &builder, Emitter &emitter, const Rows &rows, int64_t
   return Term(builder, runs).reshape({shape[0], count});
 }
 
+/// Gives the keys, unless it has a type for their positions.
+Value sortDirectly(Emitter &emitter, const Rows &rows, std::optional<ElementType> positions) {
+  const ElementType type = positions.value_or(rows.keys.type());
+  return emitter.wrap(indirect::SortRowsOp::create(
+                          emitter.builder, tensorType(rows.keys.shape(), emitter.mlirType(type)),
+                          rows.keys->ir, isUnsigned(rows.keys.type()), rows.descends,
+                          positions.has_value()),
+                      type);
+}
+
 /// Gives the first `count` positions, as i64.
 Result<Value> sortWhole(Builder &builder, Emitter &emitter, const Rows &rows,
                         const SizeExpr &count) {
@@ -102,11 +112,7 @@ Result<Value> sortWhole(Builder &builder, Emitter &emitter, const Rows &rows,
              .to(ElementType::I64));
 
   emitter.symbols.requireAtMost(shape[1], std::max<int64_t>(length, INT32_MAX));
-  const ElementType type = positionType(length);
-  const Value order = emitter.wrap(
-      indirect::ArgsortOp::create(emitter.builder, tensorType(shape, emitter.mlirType(type)),
-                                  rows.keys->ir, isUnsigned(rows.keys.type()), rows.descends),
-      type);
+  const Value order = sortDirectly(emitter, rows, positionType(length));
   TW_TRY(const Value direct,
          builder.astype(emitter.slice(order, std::array{Range{0, shape[0]}, Range{0, count}}),
                         ElementType::I64));
@@ -173,22 +179,43 @@ Result<Value> sortRows(Builder &builder, Emitter &emitter, const Rows &rows,
   return selectFromBlocks(builder, emitter, rows, kept, roundUp(size, kBlockUnit));
 }
 
+/// Applies `change` to a matrix whose rows are the lines of `x` along `dim`.
+Result<Value> alongRows(Builder &builder, Emitter &emitter, Value x, int dim,
+                        llvm::function_ref<Result<Value>(Value)> change) {
+  TW_TRY(const Value moved, builder.moveAxes(x, {dim}, {-1}));
+  Shape shape = emitter.shapeOf(moved);
+  const SizeExpr length = shape.back();
+  shape.pop_back();
+  TW_TRY(const Value changed,
+         builder.reshape(moved, {elementCount(shape), length}).and_then(change));
+  shape.push_back(changed.shape()[1]);
+  return Term(builder, changed).reshape(shape).then(&Builder::moveAxes, {-1}, {dim});
+}
+
 } // namespace
 
 Result<Value> Builder::sortedPositions(Value x, int64_t axis, const SizeExpr &count,
                                        bool descends) {
   TW_TRY(const int dim, emitter->normalizeAxis(axis, x));
-  TW_TRY(const Value moved, moveAxes(x, {dim}, {-1}));
-  Shape shape = emitter->shapeOf(moved);
-  const SizeExpr length = shape.back();
-  if (!emitter->symbols.requireAtMost(0, count) || !emitter->symbols.requireAtMost(count, length))
+  if (!emitter->symbols.requireAtMost(0, count) ||
+      !emitter->symbols.requireAtMost(count, emitter->shapeOf(x)[dim]))
     return emitter->error(ErrorKind::Shape, "axis {} of {} has no first {} elements", dim,
                           emitter->str(x.shape()), emitter->str(count));
-  shape.pop_back();
-  TW_TRY(const Value keys, reshape(moved, {elementCount(shape), length}));
-  shape.push_back(count);
-  const Term sorted(*this, sortRows(*this, *emitter, {keys, descends}, resolve(count)));
-  return sorted.reshape(shape).then(&Builder::moveAxes, {-1}, {dim});
+  return alongRows(*this, *emitter, x, dim, [&](Value keys) {
+    return sortRows(*this, *emitter, {keys, descends}, resolve(count));
+  });
+}
+
+Result<Value> Builder::sort(Value x, int64_t axis, bool descends) {
+  TW_TRY(const int dim, emitter->normalizeAxis(axis, x));
+  return alongRows(*this, *emitter, x, dim, [&](Value keys) -> Result<Value> {
+    const Rows rows{keys, descends};
+    TW_TRY(const Value order, sortWhole(*this, *emitter, rows, emitter->shapeOf(keys)[1]));
+    const Value portable = pickAlong(*emitter, keys, order, 1);
+    const Value direct = sortDirectly(*emitter, rows, std::nullopt);
+    return emitter->wrap(indirect::EitherOp::create(emitter->builder, portable->ir, direct->ir),
+                         keys.type());
+  });
 }
 
 // A binary search, unrolled: each step tries to pass the next power of two of elements.
@@ -233,8 +260,7 @@ Result<Value> Builder::isIn(Value x, Value candidates) {
     const Term each = x.isWeak() ? Term(*this, x) : Term(*this, expandDims(x, {-1}));
     return each.apply("equal", line).reduce("any", {Axes{-1}});
   }
-  TW_TRY(const Value order, sortedPositions(line, 0, count, /*descends=*/false));
-  const Value sorted = pickAlong(*emitter, line, order, 0);
+  TW_TRY(const Value sorted, sort(line, 0, /*descends=*/false));
   TW_TRY(const Value keys, reshape(x, {elementCount(x.shape())}));
   TW_TRY(const Value places, searchSorted(sorted, keys, /*afterEqual=*/false));
   return Term(*this, pickAlong(*emitter, sorted, places, 0))

@@ -37,7 +37,7 @@ bool hasSchedule(Operation *op) { return op->hasAttr(kernel::kScheduleAttr); }
 
 /// It is neither a view nor data.
 bool isComputation(Operation *op) {
-  return isa_and_present<linalg::GenericOp, ConcatOp, ScanOp, indirect::ArgsortOp,
+  return isa_and_present<linalg::GenericOp, ConcatOp, ScanOp, indirect::SortRowsOp,
                          indirect::ScatterOp>(op);
 }
 
@@ -150,7 +150,7 @@ private:
       visitConcat(concat);
     } else if (auto scan = dyn_cast<ScanOp>(op)) {
       addSite(scan, !isPlaced && joins(scan, wanted) ? wanted.front() : inOwnGroup());
-    } else if (auto sort = dyn_cast<indirect::ArgsortOp>(op)) {
+    } else if (auto sort = dyn_cast<indirect::SortRowsOp>(op)) {
       addIndirectGroup(op, sort.getKeys(), /*dim=*/1);
     } else if (auto scatter = dyn_cast<indirect::ScatterOp>(op)) {
       addIndirectGroup(op, {scatter.getIndices(), scatter.getUpdates()}, scatter.getDim());
@@ -196,7 +196,7 @@ private:
     group.reducedAxes = axesIn({use.indices[dim]});
     group.hasScan = true;
     plan.sites[op].push_back({use.group, use.indices});
-    if (isa<indirect::ArgsortOp>(op)) // Wider types beside its keys would shorten its vectors.
+    if (isa<indirect::SortRowsOp>(op)) // Wider types beside its keys would shorten its vectors.
       use.feeds = Feeds::Dot;
     for (const Value input : inputs)
       want(input, use);

@@ -194,7 +194,7 @@ private:
       return kernel::ScanOp::create(builder, *kernel::symbolizeCombiner(scan.getCombiner()), term)
           .getResult();
     }
-    if (auto sort = dyn_cast<indirect::ArgsortOp>(op))
+    if (auto sort = dyn_cast<indirect::SortRowsOp>(op))
       return computeSort(sort, site.result);
     if (auto scatter = dyn_cast<indirect::ScatterOp>(op))
       return computeScatter(scatter, site.result);
@@ -206,11 +206,12 @@ private:
     return arith::ConstantOp::create(builder, builder.getZeroAttr(type)).getResult();
   }
 
-  Value computeSort(indirect::ArgsortOp op, const Indices &place) {
-    const Value position =
-        kernel::IndexOp::create(builder, op.getType().getElementType(), indices.at(place.back()));
-    return indirect::SortOp::create(builder, position,
-                                    emitSortKey(builder, op, elementOf(op.getKeys(), place)));
+  Value computeSort(indirect::SortRowsOp op, const Indices &place) {
+    const bool isLong = shapeOf(op.getType()).back().constant() > INT32_MAX;
+    const Type type = op.getGivesPositions() ? op.getType().getElementType()
+                                             : builder.getIntegerType(isLong ? 64 : 32);
+    const Value position = kernel::IndexOp::create(builder, type, indices.at(place.back()));
+    return sortElements(builder, op, elementOf(op.getKeys(), place), position);
   }
 
   Value computeScatter(indirect::ScatterOp op, const Indices &place) {

@@ -6,9 +6,8 @@
 
 namespace tw::graph {
 
-/// A signed integer, as wide as `op`'s keys, that ascends in the order that `op` puts them in.
-/// `element` is a key as a kernel holds it.
-mlir::Value emitSortKey(mlir::ImplicitLocOpBuilder &builder, indirect::ArgsortOp op,
-                        mlir::Value element);
+/// The result of `op` in a kernel, which sorts signed integers that stand for its elements.
+mlir::Value sortElements(mlir::ImplicitLocOpBuilder &builder, indirect::SortRowsOp op,
+                         mlir::Value element, mlir::Value position);
 
 } // namespace tw::graph

@@ -10,19 +10,15 @@ namespace tw::tile {
 
 class SortingNetwork {
 public:
-  /// For a row of 1 to `limit` keys of up to 32 bits. `limit` is at most kLongestRowInNetwork.
-  SortingNetwork(IndexBuilder &builder, const Expr &length, int64_t limit, int64_t keyBits);
-
-  /// An entry holds a key above its position. It is a float, since every chip has a minimum of
-  /// those, and few have one of i64.
-  Expr entryOf(const Expr &key, const Expr &position) const;
-  Expr positionIn(const Expr &entry) const;
+  /// For a row of 1 to `limit` entries: signed integers, or floats that are neither NaN nor zero.
+  SortingNetwork(IndexBuilder &builder, const Expr &length, int64_t limit, mlir::Type type);
 
   const Cells &entries() const { return cells; }
+  /// Where the cells have room for another row.
+  const Expr &spare() const { return end; }
   void sortEntries() const;
 
 private:
-  mlir::Type integerType() const { return builder.getIntegerType(type.getIntOrFloatBitWidth()); }
   void changeEachBlock(llvm::function_ref<Expr(Expr)> change) const;
   void compareBlocks(const Expr &gap, bool isMirrored) const;
   Expr compareLanes(const Expr &block, int64_t bits) const;

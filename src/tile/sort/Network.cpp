@@ -1,10 +1,8 @@
-#include "tile/SortingNetwork.h"
+#include "tile/sort/Network.h"
 
-#include "tile/IndirectStages.h"
+#include "graph/Kernel.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-
-#include <limits>
 
 using namespace mlir;
 
@@ -12,16 +10,16 @@ namespace tw::tile {
 namespace {
 
 constexpr int64_t kBlockBytes = 128;
-constexpr int64_t kPositionBits = llvm::ConstantLog2<kLongestRowInNetwork>();
 
-/// Of entries, which are neither NaN nor zero.
-template <typename Op>
+template <typename FloatOp, typename IntegerOp>
 Expr extreme(const Expr &a, const Expr &b) {
+  if (!a.isFloat())
+    return a.apply<IntegerOp>(b);
   const arith::FastMathFlags flags = arith::FastMathFlags::nnan | arith::FastMathFlags::nsz;
-  return {a.builder(), Op::create(a.builder(), a.value(), b.value(), flags)};
+  return {a.builder(), FloatOp::create(a.builder(), a.value(), b.value(), flags)};
 }
-constexpr auto kLesser = extreme<arith::MinNumFOp>;
-constexpr auto kGreater = extreme<arith::MaxNumFOp>;
+constexpr auto kLesser = extreme<arith::MinNumFOp, arith::MinSIOp>;
+constexpr auto kGreater = extreme<arith::MaxNumFOp, arith::MaxSIOp>;
 
 Expr exchange(const Expr &block, int64_t bits) {
   return {block.builder(), ExchangeOp::create(block.builder(), block.value(), bits)};
@@ -29,24 +27,12 @@ Expr exchange(const Expr &block, int64_t bits) {
 
 } // namespace
 
-SortingNetwork::SortingNetwork(IndexBuilder &builder, const Expr &length, int64_t limit,
-                               int64_t keyBits)
-    : builder(builder), type(keyBits <= 16 ? builder.getF32Type() : builder.getF64Type()),
-      width(kBlockBytes / graph::storageBytes(type)), end((length + (width - 1)) & -width),
-      cells(builder, builder.scratch(roundUp(limit, width), type)) {
-  const TypedAttr last = builder.getFloatAttr(type, std::numeric_limits<double>::infinity());
+SortingNetwork::SortingNetwork(IndexBuilder &builder, const Expr &length, int64_t limit, Type type)
+    : builder(builder), type(type), width(kBlockBytes / graph::storageBytes(type)),
+      end((length + (width - 1)) & -width),
+      cells(builder, builder.scratch(2 * roundUp(limit, width), type)) {
+  const TypedAttr last = kernel::identityOf(kernel::Combiner::Min, type);
   cells.store(end - width, repeated({builder, arith::ConstantOp::create(builder, last)}, width));
-}
-
-Expr SortingNetwork::entryOf(const Expr &key, const Expr &position) const {
-  // The bits near those of 2 are all of positive, normal numbers.
-  const int64_t two = int64_t{1} << (type.getIntOrFloatBitWidth() - 2);
-  return ((key.to(integerType()) << kPositionBits) + position.to(integerType()) + two)
-      .bitcast(type);
-}
-
-Expr SortingNetwork::positionIn(const Expr &entry) const {
-  return entry.bitcast(integerType()) & (kLongestRowInNetwork - 1);
 }
 
 void SortingNetwork::sortEntries() const {
@@ -87,7 +73,8 @@ void SortingNetwork::compareBlocks(const Expr &gap, bool isMirrored) const {
 
 /// Compares the lanes whose numbers differ in `bits`.
 Expr SortingNetwork::compareLanes(const Expr &block, int64_t bits) const {
-  const Expr lanes(builder, IotaOp::create(builder, RankedTensorType::get(width, integerType())));
+  const Type integer = builder.getIntegerType(type.getIntOrFloatBitWidth());
+  const Expr lanes(builder, IotaOp::create(builder, RankedTensorType::get(width, integer)));
   const Expr other = exchange(block, bits);
   const Expr lesser = kLesser(block, other);
   const Expr greater = kGreater(block, other);
