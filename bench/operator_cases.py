@@ -138,7 +138,7 @@ FORMULAS: dict[str, tuple[str, ...]] = {
 # The operators that only the ONNX importer has, with their attributes in ONNX's text form. An input
 # may also be a list of numbers, or be left out.
 NODES: dict[str, tuple[str, ...]] = {
-    "TopK": ("1,n; [20]", "8,50257; [50]", "m,k; [10]", "k,64; [4]", "1,n; [1000]"),
+    "TopK": ("1,n; [20]", "8,50257; [50]", "m,k; [10]", "k,64; [4]", "1,n; [600]"),
     "ScatterElements<axis=1>": ("m,k; m,m <k; m,m",),
     'ScatterElements<reduction="add">': ("k; n <k; n", "m,16; k,16 <m; k,16"),
     "ScatterND": ("n,8; k,1 <n; k,8",),
