@@ -30,6 +30,11 @@ EQUATIONS = [
     "bhij,bjhk->bihk",
     "abl,lba->",
     "ihl,hlj->ij",
+    "ihl,lh->i",
+    "lbha,jhblI->jI",
+    "hl,ilh->i : ol,ilh",
+    "jli,li->ji",
+    "lhi,hbi->lbi",
     "ij,kl->ik",
     "iij,jl->il",
     ",ij->ij",
@@ -68,6 +73,12 @@ def test_einsum_of_symbolic_sizes(device, case, rng):
     specs = [[1 if letter == "o" else letter for letter in word] for word in words]
     shapes = [[[min(SIZES[c], most) for c in word] for word in words] for most in (1, 99)]
     device.check_shapes(program, specs, shapes, rng)
+
+
+def test_a_small_factor_takes_the_order_of_the_large_one():
+    function = tw.jit(lambda x, w: tw.einsum("cab,ba->c", x, w), target="cpu")
+    *_, product = function.compile(tw.Spec((400, 7, 100)), tw.Spec((100, 7))).kernels
+    assert product.sizes[-1] == 700
 
 
 def test_einsum_keeps_its_intermediates_small():

@@ -1,5 +1,7 @@
 #include "graph/builder/Contraction.h"
 
+#include "graph/builder/Term.h"
+
 #include <map>
 
 namespace tw::graph {
@@ -24,11 +26,11 @@ public:
     }
     while (factors.size() > 2) {
       const auto [first, second] = cheapestPair();
-      TW_TRY(factors[first],
-             multiply(std::array{factors[first], factors[second]}, keptOf(first, second)));
+      TW_TRY(factors[first], multiplyPair(factors[first], factors[second], keptOf(first, second)));
       factors.erase(factors.begin() + second);
     }
-    TW_TRY(const Factor product, multiply(factors, result));
+    TW_TRY(const Factor product, factors.size() == 2 ? multiplyPair(factors[0], factors[1], result)
+                                                     : multiply(factors, result));
     return product.value;
   }
 
@@ -76,6 +78,30 @@ private:
                            second);
       }
     return byCost.begin()->second;
+  }
+
+  /// Where the two have their summed axes in different orders, no walk suits both. So one that is
+  /// much smaller is first copied into the other's order.
+  Result<Factor> multiplyPair(Factor left, Factor right, const Labels &kept) {
+    constexpr double kTimesSmaller = 2;
+    const auto volume = [&](const Factor &factor) { return volumeOf(labelsOf({&factor, 1})); };
+    const auto isSummed = [&](int label) {
+      return !llvm::is_contained(kept, label) && sizes.at(label) != 1;
+    };
+    const auto summedOf = [&](const Factor &factor) {
+      return llvm::filter_to_vector(labelsOf({&factor, 1}), isSummed);
+    };
+    Factor &smaller = volume(left) < volume(right) ? left : right;
+    const Factor &larger = &smaller == &left ? right : left;
+    if (kTimesSmaller * volume(smaller) <= volume(larger) &&
+        summedOf(smaller) != summedOf(larger)) {
+      Labels order = labelsOf({&smaller, 1});
+      std::erase_if(order, isSummed);
+      llvm::append_range(order, summedOf(larger));
+      TW_TRY(smaller, multiply({&smaller, 1}, order));
+      TW_TRY(smaller.value, Term(builder, smaller.value).stored());
+    }
+    return multiply(std::array{left, right}, kept);
   }
 
   /// One loop nest, on one factor or two.
