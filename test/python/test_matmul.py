@@ -1,6 +1,7 @@
 """Matmul in each type, shape and layout, alone and with what fuses into it."""
 
 import pytest
+from harness import Device
 from samples import FLOATS, INTEGERS, LAYOUTS, NUMBERS, any_layout, ordinary
 
 import tilewright as tw
@@ -91,6 +92,32 @@ def test_layouts(device, dtype, layout, side, size, rng):
 )
 def test_vectors_and_batches(device, shapes, dtype, rng):
     device.check(matmul, *(ordinary(rng, shape, dtype) for shape in shapes))
+
+
+@pytest.mark.sample(3)
+@pytest.mark.parametrize("dtype", [tw.float16, tw.float32, tw.float64, tw.int8], ids=str)
+@pytest.mark.parametrize("batch", [2, 19, 1100])
+@pytest.mark.parametrize(
+    "sizes", [(9, 1, 5), (1, 6, 600), (3, 3, 3), (13, 22, 7), (2, 2, 0)], ids=str
+)
+def test_interleaved_matrices(sizes, batch, dtype, rng):
+    def program(xp, a, b, bias):
+        return xp.einsum("ikn,kjn->ijn", a, b) + bias
+
+    m, n, k = sizes
+    shapes = [(m, k, batch), (k, n, batch), (batch,)]
+    Device("cpu").check(program, *(ordinary(rng, shape, dtype) for shape in shapes))
+
+
+def test_each_lane_takes_one_of_many_weighted_sums(rng):
+    def program(xp, x, w):
+        return (x * w).sum(axis=1)
+
+    specs = [("c", "k", "n"), ("k", "n")]
+    module = Device("cpu").compile(program, *(tw.Spec(spec) for spec in specs))
+    assert module.kernels[0].schedules[-1]["vector_axis"] == "b0"
+    shapes = [[(c, k, n), (k, n)] for c, k, n in [(1, 1, 1), (7, 600, 70), (30, 3, 2001)]]
+    Device("cpu").check_shapes(program, specs, shapes, rng)
 
 
 @pytest.mark.every_chip

@@ -18,9 +18,11 @@ std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel,
     return nestedSchedules(kernel, machine);
   if (std::optional<Schedule> schedule = windowSchedule(kernel, machine))
     return {{.schedule = *schedule}};
-  if (kernel.contraction())
-    return matmulSchedules(kernel, machine);
-  return streamingSchedules(kernel, machine);
+  if (!kernel.contraction())
+    return streamingSchedules(kernel, machine);
+  if (std::optional<Schedule> schedule = batchSchedule(kernel, machine))
+    return {{.schedule = *schedule}};
+  return matmulSchedules(kernel, machine);
 }
 
 int64_t estimate(const Axis &axis) {

@@ -12,9 +12,11 @@ struct Machine {
   tile::WordDots wordDots;
 };
 
-/// It chooses among the four below.
+/// It chooses among the five below.
 std::vector<GuardedSchedule> defaultSchedules(const kernel::Kernel &kernel, const Machine &machine);
 std::vector<GuardedSchedule> matmulSchedules(const kernel::Kernel &kernel, const Machine &machine);
+/// For small matmuls that lie interleaved in memory. Nothing for any other.
+std::optional<Schedule> batchSchedule(const kernel::Kernel &kernel, const Machine &machine);
 /// For a reduction of dots, and for attention.
 std::vector<GuardedSchedule> nestedSchedules(const kernel::Kernel &kernel, const Machine &machine);
 /// For convolutions and pools. Nothing, if the kernel is neither.
