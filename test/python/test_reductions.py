@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+from harness import Device
 from samples import DTYPES, FLOATS, LAYOUTS, NUMBERS, any_layout, ordinary
 
 import tilewright as tw
@@ -151,3 +152,13 @@ def test_dividing_by_a_subnormal_sum_does_not_overflow(device):
     x = np.full((2, 4), 1e-41, np.float32)
     shares = device.jit(lambda x: x / tw.sum(x, axis=1, keepdims=True))(x)
     np.testing.assert_array_equal(shares, np.full((2, 4), 0.25))
+
+
+def test_rows_with_a_weight_each_are_not_taken_for_a_pool(rng):
+    def program(xp, x, w):
+        return ((x - w) ** 2).sum(axis=(1, 2))
+
+    x, w = ordinary(rng, (40, 3, 500)), ordinary(rng, (3, 1))
+    (kernel,) = Device("cpu").compile(program, x, w).kernels
+    assert kernel.schedules[0]["vector_axis"] == "k"
+    Device("cpu").check(program, x, w)

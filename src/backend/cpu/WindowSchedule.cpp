@@ -274,7 +274,7 @@ bool sharesWeightsAcrossRows(const kernel::Kernel &kernel, const kernel::Contrac
 /// Whether a short reduced axis is padded, or moves along the same dimension as an outer one.
 bool slidesWindow(const kernel::Kernel &kernel, kernel::ReadOp image) {
   constexpr int64_t kLongestSide = 32;
-  const int64_t reducedCount = std::ssize(kernel.axes()) - kernel.outerCount();
+  kernel::AxisSet touching = 0;
   for (int inner = kernel.outerCount(); inner < std::ssize(kernel.axes()); ++inner) {
     const SizeExpr &tap = kernel::strideOf(image, inner);
     const int64_t size = estimate(kernel.axes()[inner]);
@@ -283,12 +283,14 @@ bool slidesWindow(const kernel::Kernel &kernel, kernel::ReadOp image) {
     for (int outer = 0; outer < kernel.outerCount(); ++outer) {
       const int64_t taps =
           kernel::strideOf(image, outer).divideExactly(tap).value_or(0).constant().value_or(0);
-      // Windows that only touch are plain rows, unless they have two sides.
-      if (isPadded(image) || (taps > 0 && taps < size + (reducedCount > 1 ? 1 : 0)))
+      if (isPadded(image) || (taps > 0 && taps < size))
         return true;
+      if (taps == size)
+        touching |= axisBit(inner);
     }
   }
-  return false;
+  // Windows that only touch are plain rows, unless they do so on two sides.
+  return std::popcount(touching) > 1;
 }
 
 } // namespace
