@@ -293,6 +293,11 @@ bool slidesWindow(const kernel::Kernel &kernel, kernel::ReadOp image) {
   return std::popcount(touching) > 1;
 }
 
+/// As a grouped convolution does with its channels last. Its pixels would make poor vectors.
+bool slidesOverStridedRows(const kernel::Kernel &kernel, const kernel::Contraction &dot) {
+  return kernel::strideOf(dot.lhs, dot.row) != 1 && slidesWindow(kernel, dot.lhs);
+}
+
 } // namespace
 
 std::optional<Schedule> windowSchedule(const kernel::Kernel &kernel, const Machine &machine) {
@@ -303,7 +308,8 @@ std::optional<Schedule> windowSchedule(const kernel::Kernel &kernel, const Machi
 
   const std::optional<kernel::Contraction> &dot = kernel.contraction();
   if (dot && estimate(kernel.axes()[dot->column]) > 2 &&
-      (isPadded(dot->lhs) || sharesWeightsAcrossRows(kernel, *dot)))
+      (isPadded(dot->lhs) || sharesWeightsAcrossRows(kernel, *dot) ||
+       slidesOverStridedRows(kernel, *dot)))
     return WindowPlanner(kernel, machine, dot->lhs).planDense();
 
   if (kernel.reads().empty())
