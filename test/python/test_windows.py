@@ -24,6 +24,7 @@ CONVOLUTIONS = {
     "whole_image": ((3, 4, 5, 6), (7, 4, 5, 6), {"padding": "valid"}),
     "only_padding": ((1, 2, 1, 2), (3, 2, 3, 3), {"padding": 4}),
     "grouped": ((2, 12, 8, 9), (18, 4, 3, 3), {"groups": 3, "padding": 1}),
+    "grouped_unpadded": ((2, 12, 8, 9), (18, 4, 3, 2), {"groups": 3, "stride": (1, 2)}),
     "depthwise": ((2, 19, 12, 17), (19, 1, 3, 3), {"groups": 19, "padding": 1}),
     "depthwise_twice": ((1, 8, 12, 35), (16, 1, 5, 5), {"groups": 8, "stride": 2, "padding": 2}),
     "no_images": ((0, 3, 5, 5), (4, 3, 3, 3), {"padding": 1}),
