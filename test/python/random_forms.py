@@ -87,6 +87,7 @@ ALONG_AN_AXIS = [
     "xp.cumulative_prod(xp.sign({x}), axis={axis})",
     "xp.prod(xp.sign({x}), axis={axis})",
     "xp.diff({x}, axis={axis})",
+    "xp.sort({x}, axis={axis})",
     "xp.vecdot({x}, {x}, axis={axis})",
     "xp.where(xp.any({x} > 1, axis={axis}, keepdims=True), {x}, 1)",
     "xp.where(xp.all({x} < 2, axis={axis}, keepdims=True), {x}, 1)",
@@ -109,6 +110,7 @@ FLOAT_ALONG_AN_AXIS = rounded(
 SEARCHES = [
     "xp.argmax({x}, axis={axis})",
     "xp.argmin({x}, axis={axis}, keepdims=True)",
+    "xp.argsort({x}, axis={axis}, stable=True)",
     "xp.count_nonzero({x} > 1, axis={axis})",
     "xp.searchsorted(xp.asarray([0, 1, 1, 5, 90]), xp.astype({x}, tw.int32))",
 ]

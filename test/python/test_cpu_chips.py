@@ -180,6 +180,15 @@ def test_sorting_network(chip, dtype, rng, tmp_path):
     np.testing.assert_array_equal(order, np.argsort(x, kind="stable"))
 
 
+@pytest.mark.parametrize("dtype", [tw.float32, tw.float64], ids=str)
+@pytest.mark.parametrize("chip", CHIPS)
+def test_sorting_bare_keys(chip, dtype, rng, tmp_path):
+    x = (rng.integers(0, 99, 333) * rng.choice([-1.0, 1.0], 333)).astype(dtype)
+    module = tw.jit(tw.sort, target=f"cpu:{chip}").compile(x)
+    ordered = run(build(module, chip, tmp_path), module, [x, np.empty_like(x)])
+    assert ordered.tobytes() == np.sort(x, kind="stable").tobytes()
+
+
 def test_bf16_dots_keep_subnormals_by_default(tmp_path):
     args = np.full((19, 8), 2.0**-130, tw.bfloat16), np.full((8, 21), 2.0**100, tw.bfloat16)
     assert "vdpbf16ps" not in check("znver4", lambda a, b: a @ b, args, tmp_path).emit("asm")

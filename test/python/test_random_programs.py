@@ -12,6 +12,7 @@ SPELLED_OTHERWISE = """
     bitwise_right_shift concatenate cumsum cumprod transpose empty empty_like
     broadcast_shapes can_cast finfo iinfo isdtype result_type
     compile constant describe_device jit load thread_count tune export_records import_records
+    profile list_counters cpu_bandwidth cpu_peak __dir__ __getattr__
 """
 
 
