@@ -108,9 +108,9 @@ FORMULAS: dict[str, tuple[str, ...]] = {
     "outer(x, y)": ("m; k", "n; 3"),
     "cross(x, y)": ("n,3; n,3",),
     "trace(x)": ("m,m",),
-    "sum(x * y, axis=1)": ("c,9,k; 9,k", "m,c,k; c,k"),
-    "einsum('ikn,kjn->ijn', x, y)": ("3,3,n; 3,3,n", "s,s,m; s,s,m"),
-    "einsum('cab,ba->c', x, y)": ("m,7,k; k,7",),
+    "sum(x * y, axis=1)": ("c,9,k; 9,k", "s,c,k; c,k"),
+    "einsum('ikn,kjn->ijn', x, y)": ("3,3,n; 3,3,n", "c,9,k; 9,20,k"),
+    "einsum('cab,ba->c', x, y)": ("s,7,k; k,7",),
     "einsum('bij,bj->bi', x, y)": ("n,3,3; n,3", "s,c,k; s,k"),
     # Layers
     "gelu(x)": ("n", "n bf16"),
