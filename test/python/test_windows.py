@@ -21,6 +21,7 @@ CONVOLUTIONS = {
     "dilated": ((1, 4, 13, 20), (9, 4, 3, 2), {"dilation": (2, 3), "padding": (2, 0)}),
     "same": ((1, 4, 10, 11), (5, 4, 4, 2), {"padding": "same", "stride": (2, 3), "dilation": 2}),
     "same_lower": ((1, 4, 10, 11), (5, 4, 2, 4), {"padding": "same_lower"}),
+    "round_planes": ((1, 3, 32, 16), (70, 3, 3, 3), {"padding": 1}),
     "whole_image": ((3, 4, 5, 6), (7, 4, 5, 6), {"padding": "valid"}),
     "only_padding": ((1, 2, 1, 2), (3, 2, 3, 3), {"padding": 4}),
     "grouped": ((2, 12, 8, 9), (18, 4, 3, 3), {"groups": 3, "padding": 1}),

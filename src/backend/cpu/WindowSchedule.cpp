@@ -46,8 +46,7 @@ public:
   Schedule planDense() {
     const kernel::Contraction &dot = *kernel.contraction();
     const Axis &channels = axes[dot.column];
-    const RegisterTile tile = chooseRegisterTile(machine.chip, estimate(axes[dot.row]),
-                                                 ceilDiv(estimate(channels), lanes), false);
+    const RegisterTile tile = denseTile(dot);
     tiles[dot.row] = tile.rows;
     const int64_t panel = tile.vectors * lanes;
     schedule.vectorAxis = channels.name;
@@ -132,6 +131,24 @@ public:
 private:
   Loop &addLoop(const Axis &axis, int64_t step) {
     return schedule.nest.loops.emplace_back(Loop{axis.name, step});
+  }
+
+  /// Planes of the result that lie a round distance apart share a few sets of the cache, and a
+  /// symbolic distance may well be round. Then a tile stores to few planes, and much to each.
+  RegisterTile denseTile(const kernel::Contraction &dot) const {
+    constexpr int64_t kRoundBytes = 512;
+    constexpr int64_t kMostPlanes = 32;
+    constexpr int64_t kPixels = 8;
+    const int64_t rows = estimate(axes[dot.row]);
+    const RegisterTile usual =
+        chooseRegisterTile(machine.chip, rows, ceilDiv(estimate(axes[dot.column]), lanes), false);
+    const std::optional<int64_t> distance = kernel::strideOf(kernel.write(), dot.column).constant();
+    const int64_t bytes = graph::storageBytes(kernel.write().getValue().getType());
+    const RegisterTile narrow{.rows = kPixels,
+                              .vectors = std::max<int64_t>(kMostPlanes / lanes, 1)};
+    const bool collides =
+        usual.vectors > narrow.vectors && (!distance || *distance * bytes % kRoundBytes == 0);
+    return collides && rows >= kPixels && fitsRegisters(narrow, machine.chip) ? narrow : usual;
   }
 
   bool variesAlong(Value value, int axis) const {
