@@ -72,7 +72,13 @@ def check(function, sample):
         return [leaf.clone() for leaf in leaves if torch.is_tensor(leaf)]
 
     # Without Dynamo, which would quietly leave to eager whatever it cannot trace.
-    assert_same(aot_function(run, compile_graph)(*copies()), run(*copies()), strides=False)
+    result = aot_function(run, compile_graph)(*copies())
+    # Eager resizes bytes in fixed point, but tracing gives every back end a graph of floats.
+    is_traced_otherwise = (
+        function is torch.nn.functional.interpolate and result.dtype == torch.uint8
+    )
+    reference = aot_function(run, lambda graph, inputs: graph) if is_traced_otherwise else run
+    assert_same(result, reference(*copies()), strides=False)
 
 
 @pytest.mark.filterwarnings("ignore")
