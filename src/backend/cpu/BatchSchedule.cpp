@@ -85,10 +85,7 @@ std::optional<Schedule> batchSchedule(const kernel::Kernel &kernel, const Machin
   for (const OuterAxis &axis : outer)
     schedule.nest.loops.push_back({axis.axis->name, axis.tile});
   schedule.nest.loops.push_back({batch.axis->name, batch.tile});
-  for (const Axis &axis : ArrayRef(axes).drop_front(kernel.outerCount())) {
-    addReductionLoops(schedule.nest, axis, 1, 1);
-    schedule.nest.loops.back().buffer = &axis != &axes.back();
-  }
+  addAllReductionLoops(schedule.nest, axes, std::vector<int64_t>(axes.size(), 1));
   return schedule;
 }
 

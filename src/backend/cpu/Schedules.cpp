@@ -96,4 +96,12 @@ void addReductionLoops(Nest &nest, const Axis &axis, int64_t tile, int64_t unrol
   nest.loops.push_back({.axis = axis.name, .step = tile, .unroll = unroll});
 }
 
+void addAllReductionLoops(Nest &nest, std::span<const Axis> axes, std::span<const int64_t> tiles) {
+  for (auto [axis, tile] : llvm::zip_equal(axes, tiles))
+    if (axis.isReduced) {
+      addReductionLoops(nest, axis, tile, 1);
+      nest.loops.back().buffer = &axis != &axes.back();
+    }
+}
+
 } // namespace tw::cpu

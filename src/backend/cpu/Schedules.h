@@ -63,4 +63,8 @@ void addSplitLoop(Nest &nest, const Axis &axis, int64_t parts, int64_t unit, int
 /// are summed apart, so that its error does not grow with its length.
 void addReductionLoops(Nest &nest, const Axis &axis, int64_t tile, int64_t unroll);
 
+/// The same for each reduced one of `axes`, whose inner sums are kept apart too. `tiles` has one
+/// for each axis.
+void addAllReductionLoops(Nest &nest, std::span<const Axis> axes, std::span<const int64_t> tiles);
+
 } // namespace tw::cpu

@@ -140,11 +140,7 @@ private:
         volumeOf({Shape(axes.size(), 1)}) * machine.chip.vectorBytes >
             static_cast<double>(machine.chip.level2Bytes * lanes))
       schedule.nest.loops.back().prefetch = true;
-    for (auto [axis, tile] : llvm::zip(axes, tiles))
-      if (axis.isReduced) {
-        addReductionLoops(schedule.nest, axis, tile, 1);
-        schedule.nest.loops.back().buffer = &axis != &axes.back();
-      }
+    addAllReductionLoops(schedule.nest, axes, tiles);
   }
 
   bool rowsCollide() const {
