@@ -18,8 +18,8 @@ constexpr std::string_view kMacros = R"(#define KERNEL __kernel
 #define THREAD_INDEX ((long)get_global_id(0))
 )";
 
-/// Intel's runtime for CPUs writes to freed memory as it copies instructions across barriers. No
-/// build option stops the copies, only this variable, which it reads for its first context.
+/// Intel's runtime for CPUs writes to freed memory as it copies instructions across barriers. It
+/// reads this variable for its first context. -cl-opt-disable is no remedy: it gave wrong results.
 void forbidCopiesAcrossBarriers() {
   setenv("CL_CONFIG_LLVM_OPTIONS", "-sycl-barrier-copy-instruction-threshold=0", /*replace=*/0);
 }
